@@ -1,0 +1,86 @@
+//! The contrast window: percentiles of one frame, and their smoothing from frame to frame.
+
+use crate::domain::{Image, Timestamp, Window};
+
+/// The shares of pixels below the window and up to its top. People are hot and small, so little is cut there.
+const LOW: f32 = 0.005;
+const HIGH: f32 = 0.999;
+/// About this many pixels are looked at, whatever the frame's size.
+const SAMPLES: usize = 16_384;
+const BINS: usize = 1024;
+/// The window's time constant, in seconds.
+const SETTLING: f32 = 1.0;
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Levels {
+    pub low: f32,
+    pub median: f32,
+    pub high: f32,
+}
+
+impl Levels {
+    pub fn of(image: &Image) -> Self {
+        let size = image.size();
+        let (step, width) = ((size.area() / SAMPLES).isqrt().max(1), size.width as usize);
+        let mut samples = Vec::with_capacity(size.area() / (step * step) + width + size.height as usize);
+        for (row, y) in (0..size.height as usize).step_by(step).enumerate() {
+            // Staggered, so that no column pattern of the sensor dominates.
+            image.levels(y, (row % step).min(width - 1)..width, step, |level| samples.push(level));
+        }
+        let ranks = [LOW, 0.5, HIGH].map(|share| ((samples.len() - 1) as f32 * share).round() as usize);
+        // Two counting passes, of the upper and then the lower bits, give exact values at any spread.
+        const FINE: usize = 65_536 / BINS;
+        let mut coarse = [0u32; BINS];
+        samples.iter().for_each(|&level| coarse[usize::from(level) / FINE] += 1);
+        let bins = ranks.map(|rank| locate(&coarse, rank));
+        let [low, median, high] = bins.map(|(bin, rank)| {
+            let mut fine = [0u32; FINE + 1];
+            samples.iter().for_each(|&level| fine[usize::from(level).wrapping_sub(bin * FINE).min(FINE)] += 1);
+            (bin * FINE + locate(&fine, rank).0) as f32
+        });
+        Self { low, median, high }
+    }
+
+    /// At least `min_width` wide, so that the noise of a flat scene is not stretched into texture.
+    pub fn window(&self, min_width: f32) -> Window {
+        let missing = (min_width - (self.high - self.low)).max(0.0) / 2.0;
+        Window { low: self.low - missing, high: self.high + missing }
+    }
+}
+
+/// The bin that holds the value of this rank, and the rank within that bin.
+fn locate(counts: &[u32], mut rank: usize) -> (usize, usize) {
+    for (bin, &count) in counts.iter().enumerate() {
+        if rank < count as usize {
+            return (bin, rank);
+        }
+        rank -= count as usize;
+    }
+    (counts.len() - 1, 0)
+}
+
+#[derive(Default)]
+pub struct Steady(Option<(Window, Timestamp)>);
+
+impl Steady {
+    pub fn current(&self) -> Option<Window> {
+        self.0.map(|(window, _)| window)
+    }
+
+    pub fn follow(&mut self, target: Window, now: Timestamp) -> Window {
+        let window = self.0.map_or(target, |(window, then)| {
+            let share = 1.0 - (-now.since(then).as_secs_f32() / SETTLING).exp();
+            Window {
+                low: window.low + (target.low - window.low) * share,
+                high: window.high + (target.high - window.high) * share,
+            }
+        });
+        self.0 = Some((window, now));
+        window
+    }
+
+    /// Moves the window with the sensor's level, which steps after a shutter.
+    pub fn shift(&mut self, by: f32, now: Timestamp) {
+        self.0 = self.0.map(|(window, _)| (Window { low: window.low + by, high: window.high + by }, now));
+    }
+}

@@ -1,0 +1,30 @@
+use super::{Rig, terminal};
+use crate::daemon::{Pipeline, Playback, new_run_id};
+use crate::error::{Result, failure};
+use crate::telemetry::Event;
+
+pub fn run(rig: &Rig) -> Result<()> {
+    let config = rig.load()?;
+    let mut playback = Playback::open(&config)?;
+    let mut loaded = terminal::load(&config)?;
+    let (mut pipeline, model) = (Pipeline::new(&config, new_run_id()), (&loaded.status).into());
+    while let Some(set) = playback.next_set()? {
+        let message = pipeline.process(&mut loaded.detector, &model, &set)?;
+        for fault in &message.faults {
+            Event::NotFinite.about(fault.camera).error(format_args!(
+                "the network gave NaN or infinity for the {} frame of message {}",
+                fault.camera, message.seq
+            ));
+        }
+        if !terminal::print(serde_json::to_string(&message).map_err(|error| failure!("{error}"))?)? {
+            break;
+        }
+    }
+    if pipeline.over_cap > 0 {
+        log::warn!(
+            "{} of the lowest-scoring candidates, detections and tracks were dropped at their caps; raise `min_score`",
+            pipeline.over_cap
+        );
+    }
+    Ok(())
+}

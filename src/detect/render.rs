@@ -1,0 +1,31 @@
+//! Frames as upright pictures for people and for calibration, through the same code that feeds the networks.
+
+use image::{GrayImage, RgbImage};
+
+use super::{Polarity, Shot, preprocess};
+use crate::domain::{DataType, Frame, Size};
+use crate::gpu::Fill;
+use crate::model::Fit;
+
+/// The frame, reduced until no side is longer than `longest`. Thermal frames are stretched, with hot things bright.
+pub fn render(frame: &Frame, longest: u32) -> RgbImage {
+    let (size, pixels) = pixels(frame, longest, 3);
+    RgbImage::from_raw(size.width, size.height, pixels).unwrap_or_default()
+}
+
+pub fn render_grey(frame: &Frame, longest: u32) -> GrayImage {
+    let (size, pixels) = pixels(frame, longest, 1);
+    GrayImage::from_raw(size.width, size.height, pixels).unwrap_or_default()
+}
+
+fn pixels(frame: &Frame, longest: u32, channels: u32) -> (Size, Vec<u8>) {
+    let full = frame.size();
+    let side = |side: u32| (side * longest.min(Size::MAX_SIDE) / full.width.max(full.height)).clamp(1, side);
+    let size = Size::new(side(full.width), side(full.height));
+    let fill =
+        Fill { width: size.width, height: size.height, channels, interleaved: 1, scale: [1.0; 3], ..Fill::default() };
+    // `HotDark` always stretches, and turning the sensor's polarity around undoes its inversion.
+    let frame = Frame { white_hot: frame.white_hot.map(|white_hot| !white_hot), ..frame.clone() };
+    let shot = Shot::new(&frame, 0, size, Fit::Stretch, Polarity::HotDark);
+    (size, DataType::Uint8.encode(&preprocess::fill(&fill, &shot.sources)))
+}

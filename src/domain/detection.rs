@@ -1,0 +1,54 @@
+use std::sync::Arc;
+use std::time::Duration;
+
+use serde::{Deserialize, Serialize};
+
+use super::{BoundingBox, Camera, PerCamera};
+
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Detection {
+    /// An index into the rig's class names.
+    pub class: u32,
+    pub score: f32,
+    pub bounds: BoundingBox,
+}
+
+/// What one run of a network found, best first.
+#[derive(Clone, Debug)]
+pub struct Sighting {
+    /// The camera in whose upright pixels the boxes are.
+    pub space: Camera,
+    /// The cameras whose pictures the network was shown.
+    pub shown: PerCamera<bool>,
+    pub detections: Arc<[Detection]>,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub struct StageTimes {
+    pub preprocess: Duration,
+    pub inference: Duration,
+    pub postprocess: Duration,
+}
+
+impl StageTimes {
+    /// Each stage's longer time.
+    pub fn slower(self, other: Self) -> Self {
+        Self {
+            preprocess: self.preprocess.max(other.preprocess),
+            inference: self.inference.max(other.inference),
+            postprocess: self.postprocess.max(other.postprocess),
+        }
+    }
+}
+
+/// Everything the detector has to say about one set of frames.
+#[derive(Clone, Debug, Default)]
+pub struct Findings {
+    /// One for each camera in late fusion, else one in all.
+    pub sightings: Vec<Sighting>,
+    pub times: StageTimes,
+    /// Candidates and detections with the lowest scores, dropped at their caps.
+    pub over_cap: u64,
+    /// Cameras whose run gave NaN or infinity. They have no sighting.
+    pub not_finite: Vec<Camera>,
+}

@@ -1,0 +1,21 @@
+//! The values that pass between the stages.
+
+mod camera;
+mod detection;
+mod frame;
+mod geometry;
+mod grid;
+mod image;
+mod message;
+mod tensor;
+mod time;
+
+pub use self::image::{Colour, Image, PixelFormat, Plane};
+pub use camera::{Camera, PerCamera};
+pub use detection::{Detection, Findings, Sighting, StageTimes};
+pub use frame::{DropCause, Frame, FrameSet, Orientation, Radiometry, Slot, Window};
+pub use geometry::{BoundingBox, Homography, Size};
+pub use grid::Grid;
+pub use message::*;
+pub use tensor::{DataType, Tensor, TensorInfo, shape_text};
+pub use time::Timestamp;

@@ -1,0 +1,61 @@
+use std::ops::{Add, Sub};
+use std::time::{Duration, SystemTime};
+
+use rustix::time::{ClockId, clock_gettime};
+
+/// Nanoseconds on `CLOCK_MONOTONIC`, the clock to which every camera is mapped.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Timestamp(pub i64);
+
+impl Timestamp {
+    pub fn now() -> Self {
+        let now = clock_gettime(ClockId::Monotonic);
+        Self(now.tv_sec * 1_000_000_000 + now.tv_nsec)
+    }
+
+    /// The time since `earlier`, or zero if that is later.
+    pub fn since(self, earlier: Self) -> Duration {
+        Duration::from_nanos(self.0.saturating_sub(earlier.0).max(0).unsigned_abs())
+    }
+
+    pub fn elapsed(self) -> Duration {
+        Self::now().since(self)
+    }
+
+    pub fn distance(self, other: Self) -> Duration {
+        Duration::from_nanos(self.0.abs_diff(other.0))
+    }
+
+    /// Signed seconds after `other`.
+    pub fn seconds_after(self, other: Self) -> f64 {
+        self.0.saturating_sub(other.0) as f64 / 1e9
+    }
+
+    pub fn shifted(self, seconds: f64) -> Self {
+        Self(self.0.saturating_add((seconds * 1e9) as i64))
+    }
+
+    /// What the wall clock, as it is set now, showed at this instant.
+    pub fn wall(self) -> SystemTime {
+        let (wall, now) = (SystemTime::now(), Self::now());
+        (wall + self.since(now)).checked_sub(now.since(self)).unwrap_or(wall).max(SystemTime::UNIX_EPOCH)
+    }
+}
+
+fn nanoseconds(duration: Duration) -> i64 {
+    i64::try_from(duration.as_nanos()).unwrap_or(i64::MAX)
+}
+
+impl Add<Duration> for Timestamp {
+    type Output = Self;
+    fn add(self, duration: Duration) -> Self {
+        Self(self.0.saturating_add(nanoseconds(duration)))
+    }
+}
+
+impl Sub<Duration> for Timestamp {
+    type Output = Self;
+    fn sub(self, duration: Duration) -> Self {
+        Self(self.0.saturating_sub(nanoseconds(duration)))
+    }
+}

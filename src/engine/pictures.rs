@@ -1,0 +1,141 @@
+//! The pictures that a model is tested on: the operator's, recent frames from the rig, and rendered ones.
+
+use std::path::{Path, PathBuf};
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use super::rendered;
+use crate::capture;
+use crate::detect::{self, Polarity, Shot};
+use crate::domain::{Camera, Frame, FrameSet, Homography, PerCamera};
+use crate::error::{Result, bad_input};
+use crate::model::Description;
+use crate::store;
+
+/// How many sets of frames from the rig are kept.
+const MAX_SAMPLES: usize = 4;
+const SAMPLE_SIDE: u32 = 960;
+
+/// A picture from the operator, and what must be found in it.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct Expected {
+    pub image: PathBuf,
+    /// The picture is a thermal one, with hot things bright.
+    #[serde(default)]
+    pub infrared: bool,
+    /// Class names. A name given twice must be found twice.
+    #[serde(default)]
+    pub expect: Vec<String>,
+    /// The score that each must reach.
+    #[serde(default = "default_score")]
+    pub min_score: f32,
+}
+
+fn default_score() -> f32 {
+    0.4
+}
+
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub struct TestSet {
+    pub supplied: Vec<Expected>,
+    /// The folder of frames from the rig.
+    pub samples: Option<PathBuf>,
+    /// As configured; without it, hot things are dark.
+    pub polarity: Option<Polarity>,
+}
+
+pub struct Picture {
+    frames: PerCamera<Option<Frame>>,
+    polarity: Polarity,
+}
+
+impl Picture {
+    /// One run for a model that takes both cameras, else one for each frame.
+    pub fn shots(&self, description: &Description) -> Vec<Shot<'_>> {
+        let both = description.takes_both_cameras();
+        let shot = |camera, frame| {
+            Shot::new(
+                frame,
+                usize::from(both && camera == Camera::Infrared),
+                description.size,
+                description.preprocess.fit,
+                self.polarity,
+            )
+        };
+        match self.frames.both() {
+            Some((visible, infrared)) if both => {
+                let stretch = Homography::stretch(visible.size(), infrared.size());
+                vec![shot(Camera::Visible, visible).with_second(infrared, &stretch, self.polarity)]
+            }
+            _ => self.frames.present().map(|(camera, frame)| shot(camera, frame)).collect(),
+        }
+    }
+}
+
+impl TestSet {
+    /// Changes with the operator's pictures and expectations, but not with the rig's frames.
+    pub fn key(&self) -> Result<String> {
+        let content = |expected: &Expected| {
+            let bytes = store::read(&expected.image, capture::MAX_PICTURE_BYTES);
+            let bytes = bytes
+                .map_err(|error| bad_input!("cannot read the test picture {}: {error}", expected.image.display()))?;
+            Ok((store::sha256_hex(&bytes), expected.infrared, expected.expect.clone(), expected.min_score))
+        };
+        Ok(store::key_of(&(self.supplied.iter().map(content).collect::<Result<Vec<_>>>()?, self.polarity)))
+    }
+
+    fn picture(&self, frames: PerCamera<Option<Frame>>) -> Picture {
+        Picture { frames, polarity: self.polarity.unwrap_or(Polarity::HotDark) }
+    }
+
+    pub(super) fn load(&self, expected: &Expected) -> Result<Picture> {
+        let (mut frames, camera) =
+            (PerCamera::default(), if expected.infrared { Camera::Infrared } else { Camera::Visible });
+        frames[camera] = Some(capture::still(&expected.image, camera).map_err(|error| bad_input!("{error}"))?);
+        Ok(self.picture(frames))
+    }
+
+    pub(super) fn all(&self) -> Result<Vec<Picture>> {
+        let mut pictures: Vec<Picture> =
+            self.supplied.iter().map(|expected| self.load(expected)).collect::<Result<_>>()?;
+        for (folder, slot) in self.samples.iter().flat_map(|folder| (0..MAX_SAMPLES).map(move |slot| (folder, slot))) {
+            pictures.push(
+                self.picture(PerCamera::from_fn(|camera| {
+                    capture::still(&sample_path(folder, slot, camera), camera).ok()
+                })),
+            );
+        }
+        pictures.extend(rendered::pictures()?.into_iter().map(|frames| self.picture(frames)));
+        Ok(pictures)
+    }
+}
+
+fn sample_path(folder: &Path, slot: usize, camera: Camera) -> PathBuf {
+    folder.join(format!("{slot}-{camera}.png"))
+}
+
+/// Keeps a set of frames for later tests, in place of the oldest.
+pub fn save_sample(folder: &Path, set: &FrameSet) -> std::io::Result<()> {
+    let written = |slot: &usize| {
+        Camera::BOTH
+            .map(|camera| sample_path(folder, *slot, camera).metadata().and_then(|about| about.modified()).ok())
+            .into_iter()
+            .max()
+    };
+    let slot = (0..MAX_SAMPLES).min_by_key(written).unwrap_or(0);
+    for camera in Camera::BOTH {
+        let path = sample_path(folder, slot, camera);
+        if let Some(entry) = &set[camera] {
+            let mut png = std::io::Cursor::new(Vec::new());
+            detect::render(&entry.frame, SAMPLE_SIDE)
+                .write_to(&mut png, image::ImageFormat::Png)
+                .map_err(std::io::Error::other)?;
+            store::write(&path, &[png.get_ref()])?;
+        } else if path.exists() {
+            std::fs::remove_file(path)?;
+        }
+    }
+    Ok(())
+}

@@ -1,0 +1,59 @@
+//! The one error type. Its text is written for the operator: the cause, then the fix.
+
+use serde::{Deserialize, Serialize};
+
+pub type Result<T, E = Error> = std::result::Result<T, E>;
+
+/// Who has to act, which decides the exit status.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub enum Blame {
+    /// The rig file or the model is wrong. A restart cannot help.
+    Input,
+    /// The command line is wrong.
+    Usage,
+    /// Something on the machine failed. A restart may help.
+    System,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, thiserror::Error)]
+#[error("{message}")]
+pub struct Error {
+    pub blame: Blame,
+    pub message: String,
+}
+
+impl Error {
+    pub fn exit_status(&self) -> u8 {
+        match self.blame {
+            Blame::Input => 78,
+            Blame::Usage => 2,
+            Blame::System => 1,
+        }
+    }
+
+    /// Puts what the error is about in front of its text.
+    pub fn about(self, subject: impl std::fmt::Display) -> Self {
+        Self { blame: self.blame, message: format!("{subject}: {}", self.message) }
+    }
+}
+
+/// An error in the rig file or the model.
+macro_rules! bad_input {
+    ($($text:tt)*) => {
+        $crate::error::Error { blame: $crate::error::Blame::Input, message: format!($($text)*) }
+    };
+}
+
+/// A failure of the machine or of a library.
+macro_rules! failure {
+    ($($text:tt)*) => {
+        $crate::error::Error { blame: $crate::error::Blame::System, message: format!($($text)*) }
+    };
+}
+
+pub(crate) use {bad_input, failure};
+
+/// Locks a mutex even if a thread panicked with it: every value guarded here is valid between any two statements.
+pub fn lock<T>(mutex: &std::sync::Mutex<T>) -> std::sync::MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(std::sync::PoisonError::into_inner)
+}

@@ -1,0 +1,327 @@
+//! One network run from pixels to candidates, as one CUDA graph on a stream of its own. Lanes overlap on the GPU.
+
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use super::cuda::{DeviceMemory, Event, Graph, Pinned, Stream};
+use super::params::{Candidate, Content, Feed, Fill, Sources, Table, Wiring};
+use super::staging::Layout;
+use super::tensorrt::{Context, Engine};
+use super::{Gpu, Kernels};
+use crate::domain::{DataType, StageTimes, Tensor, TensorInfo};
+use crate::error::{Result, failure};
+
+/// The results start with the header's two counters.
+const COUNTERS: usize = 8;
+
+/// How pixels reach the kernel.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Memory {
+    /// Copied from pinned to device memory.
+    Copied,
+    /// Read where they lie, which saves a copy where the CPU and the GPU share their memory.
+    Mapped,
+}
+
+struct Bound {
+    info: TensorInfo,
+    memory: DeviceMemory,
+}
+
+/// The buffers and the graph for pictures of one shape.
+struct Staged {
+    layout: Layout,
+    /// Absent if the engine cannot be captured; the same work is then enqueued call by call.
+    graph: Option<Graph>,
+    host: Pinned,
+    device: DeviceMemory,
+}
+
+pub struct Lane {
+    staged: Option<Staged>,
+    /// Absent only in tests of the kernels alone.
+    context: Option<Context>,
+    kernels: Arc<Kernels>,
+    memory: Memory,
+    pictures: Vec<(Fill, Bound)>,
+    _constants: Vec<DeviceMemory>,
+    outputs: Vec<Bound>,
+    tables: Vec<Table>,
+    /// The counters, then either candidates, which the kernel writes here directly, or the whole outputs.
+    results: Pinned,
+    marks: [Event; 4],
+    done: Event,
+    stream: Stream,
+    running: bool,
+    packing: Duration,
+}
+
+impl Lane {
+    /// Binds by name. Types and shapes come from the engine, and must be able to hold what `wiring` describes.
+    pub fn new(engine: &Arc<Engine>, kernels: &Arc<Kernels>, wiring: &Wiring, memory: Memory) -> Result<Self> {
+        let mut lane = Self::bind(Some(engine.context()?), &engine.tensors, kernels, wiring, memory)?;
+        // TensorRT finishes setting itself up in its first run, which must not be the captured one.
+        lane.infer()?;
+        lane.stream.synchronise()?;
+        lane.running = false;
+        Ok(lane)
+    }
+
+    /// A lane with no network, whose outputs hold `outputs`.
+    #[cfg(test)]
+    pub fn without_network(
+        kernels: &Arc<Kernels>,
+        tensors: &[TensorInfo],
+        wiring: &Wiring,
+        outputs: &[Tensor],
+        memory: Memory,
+    ) -> Result<Self> {
+        let mut lane = Self::bind(None, tensors, kernels, wiring, memory)?;
+        for (bound, values) in lane.outputs.iter_mut().zip(outputs) {
+            assert_eq!(values.len(), bound.info.elements());
+            bound.memory = DeviceMemory::holding(&lane.stream, &bound.info.data_type.encode(values))?;
+        }
+        Ok(lane)
+    }
+
+    fn bind(
+        mut context: Option<Context>,
+        tensors: &[TensorInfo],
+        kernels: &Arc<Kernels>,
+        wiring: &Wiring,
+        memory: Memory,
+    ) -> Result<Self> {
+        let gpu: &'static Gpu = kernels.gpu;
+        let stream = Stream::new(gpu)?;
+        let mismatch = |what: &dyn std::fmt::Display| failure!("the engine's tensor {what} does not match the model");
+        let mut attach = |name: &str, values: &[f32]| -> Result<Bound> {
+            let info = tensors.iter().find(|tensor| tensor.name == name).ok_or_else(|| mismatch(&name))?.clone();
+            let values: Vec<f32> = values.iter().copied().cycle().take(info.elements()).collect();
+            let mut bytes = info.data_type.encode(&values);
+            bytes.resize(info.bytes(), 0);
+            let memory = DeviceMemory::holding(&stream, &bytes)?;
+            if let Some(context) = &mut context {
+                // SAFETY: the memory has the tensor's size, and the lane keeps it for as long as the context.
+                unsafe { context.set_address(name, memory.raw) }?;
+            }
+            Ok(Bound { info, memory })
+        };
+        let (mut pictures, mut constants, mut outputs) = (Vec::new(), Vec::new(), Vec::new());
+        for (name, feed) in &wiring.inputs {
+            match feed {
+                Feed::Constant(values) => constants.push(attach(name, values)?.memory),
+                Feed::Picture(fill) => {
+                    let bound = attach(name, &[])?;
+                    let channels: &[u32] = if fill.content == Content::Stacked as u32 { &[4, 6] } else { &[1, 3] };
+                    let writable = matches!(bound.info.data_type, DataType::Fp32 | DataType::Fp16 | DataType::Uint8);
+                    if !writable || bound.info.elements() != fill.elements() || !channels.contains(&fill.channels) {
+                        return Err(mismatch(&bound.info));
+                    }
+                    pictures.push((Fill { data_type: bound.info.data_type as u32, ..*fill }, bound));
+                }
+            }
+        }
+        for expected in &wiring.outputs {
+            let bound = attach(&expected.name, &[])?;
+            if bound.info.shape != expected.shape || !(wiring.tables.is_empty() || bound.info.data_type.is_float()) {
+                return Err(mismatch(&bound.info));
+            }
+            outputs.push(bound);
+        }
+        let lengths: Vec<usize> = outputs.iter().map(|bound| bound.info.elements()).collect();
+        if tensors.len() != wiring.inputs.len() + outputs.len()
+            || !wiring.tables.iter().all(|table| table.fits(&lengths))
+        {
+            return Err(mismatch(&"list"));
+        }
+        let room: usize = if wiring.tables.is_empty() {
+            outputs.iter().map(|bound| bound.info.bytes()).sum()
+        } else {
+            wiring.tables.iter().map(|table| table.rows as usize * size_of::<Candidate>()).sum()
+        };
+        Ok(Self {
+            staged: None,
+            context,
+            kernels: kernels.clone(),
+            memory,
+            pictures,
+            _constants: constants,
+            outputs,
+            tables: wiring.tables.clone(),
+            results: Pinned::new(gpu, COUNTERS + room)?,
+            marks: [Event::timer(gpu)?, Event::timer(gpu)?, Event::timer(gpu)?, Event::timer(gpu)?],
+            done: Event::signal(gpu)?,
+            stream,
+            running: false,
+            packing: Duration::ZERO,
+        })
+    }
+
+    /// Copies the pictures and starts the run, without waiting for it.
+    pub fn launch(&mut self, sources: &Sources, min_score: f32) -> Result<()> {
+        self.kernels.gpu.bind()?;
+        self.settle()?;
+        let mut staged = match self.staged.take() {
+            Some(staged) if staged.layout.suits(sources) => staged,
+            _ => self.stage(sources)?,
+        };
+        let started = Instant::now();
+        // SAFETY: the last run was awaited above.
+        staged.layout.pack(sources, min_score, unsafe { staged.host.bytes() });
+        self.packing = started.elapsed();
+        self.running = true;
+        let launched = match &staged.graph {
+            // SAFETY: the graph names only memory of this lane and of `staged`, and both outlive the run: nothing
+            // frees them without `settle`.
+            Some(graph) => unsafe { graph.launch(&self.stream) },
+            None => self.enqueue(&staged, false),
+        };
+        self.staged = Some(staged);
+        launched?;
+        self.done.record(&self.stream, false)
+    }
+
+    fn stage(&self, sources: &Sources) -> Result<Staged> {
+        let gpu = self.kernels.gpu;
+        let layout = Layout::new(sources, self.pictures.iter().map(|(fill, _)| fill.height).max().unwrap_or(0));
+        let (host, device) = (Pinned::new(gpu, layout.length)?, DeviceMemory::new(gpu, self.uploaded(&layout))?);
+        let mut staged = Staged { layout, graph: None, host, device };
+        match self.stream.capture(|| self.enqueue(&staged, true)) {
+            Ok(graph) => staged.graph = Some(graph),
+            Err(error) => log::warn!("this engine runs without a CUDA graph, which is slower: {error}"),
+        }
+        Ok(staged)
+    }
+
+    fn uploaded(&self, layout: &Layout) -> usize {
+        if self.memory == Memory::Mapped { layout.pixels_start } else { layout.length }
+    }
+
+    fn enqueue(&self, staged: &Staged, capturing: bool) -> Result<()> {
+        let (stream, header) = (&self.stream, staged.device.raw);
+        let base = if self.memory == Memory::Mapped { staged.host.device } else { header };
+        let pixels = base + staged.layout.pixels_start as u64;
+        let mark = |index: usize| self.marks[index].record(stream, capturing);
+        let typed = |index: u32| {
+            let bound = &self.outputs[index as usize];
+            (bound.memory.raw, bound.info.data_type)
+        };
+        // SAFETY: `stage` sized both upload buffers for the layout that `launch` packs. `bind` checked every fill and
+        // table against the engine's tensors and sized `results`. The host touches none of it until `settle`.
+        unsafe {
+            mark(0)?;
+            stream.upload(header, staged.host.pointer(), self.uploaded(&staged.layout))?;
+            for (fill, bound) in &self.pictures {
+                self.kernels.preprocess(stream, fill, [header, pixels, bound.memory.raw])?;
+            }
+            mark(1)?;
+            self.infer()?;
+            mark(2)?;
+            for (index, table) in (0..).zip(&self.tables) {
+                let tensors = [typed(table.scores.tensor), typed(table.boxes.tensor)];
+                self.kernels.filter(
+                    stream,
+                    (index, table),
+                    tensors,
+                    [header, self.results.device + COUNTERS as u64],
+                )?;
+            }
+            if self.tables.is_empty() {
+                let mut to = self.results.pointer().add(COUNTERS);
+                for bound in &self.outputs {
+                    stream.download(to, bound.memory.raw, bound.info.bytes())?;
+                    to = to.add(bound.info.bytes());
+                }
+            } else {
+                stream.download(self.results.pointer(), header, COUNTERS)?;
+            }
+            mark(3)
+        }
+    }
+
+    fn infer(&self) -> Result<()> {
+        // SAFETY: `bind` gave every tensor an address that lives as long as the context.
+        self.context.as_ref().map_or(Ok(()), |context| unsafe { context.enqueue(&self.stream) })
+    }
+
+    fn settle(&mut self) -> Result<()> {
+        if self.running {
+            self.stream.synchronise()?;
+            self.running = false;
+        }
+        Ok(())
+    }
+
+    /// Sleeps until the run ends. The times come from CUDA events; packing on the host counts as preprocessing.
+    pub fn wait(&mut self) -> Result<StageTimes> {
+        self.done.wait()?;
+        self.settle()?;
+        let [start, filled, inferred, end] = &self.marks;
+        Ok(StageTimes {
+            preprocess: self.packing + filled.since(start)?,
+            inference: inferred.since(filled)?,
+            postprocess: end.since(inferred)?,
+        })
+    }
+
+    fn results(&mut self) -> Result<&[u8]> {
+        self.settle()?;
+        // SAFETY: no run is in flight, and starting one needs the borrow that this slice holds.
+        Ok(unsafe { self.results.bytes() })
+    }
+
+    /// The last run's candidates, in no order, and the number of rows whose scores were not finite.
+    pub fn candidates(&mut self) -> Result<(&[Candidate], u32)> {
+        let (counters, rest) = self.results()?.split_at(COUNTERS);
+        let [count, not_finite]: [u32; 2] = bytemuck::pod_read_unaligned(counters);
+        let bytes = rest.get(..count as usize * size_of::<Candidate>());
+        Ok((bytemuck::cast_slice(bytes.ok_or_else(|| failure!("the GPU reported {count} candidates"))?), not_finite))
+    }
+
+    /// The last run's outputs, whole.
+    pub fn outputs(&mut self) -> Result<Vec<Tensor>> {
+        if !self.tables.is_empty() {
+            return self.outputs.iter().map(|bound| self.read(bound)).collect();
+        }
+        let kinds: Vec<_> = self.outputs.iter().map(|bound| (bound.info.data_type, bound.info.bytes())).collect();
+        let mut rest = &self.results()?[COUNTERS..];
+        let split =
+            |(data_type, bytes): (DataType, usize)| data_type.decode(rest.split_off(..bytes).unwrap_or_default());
+        Ok(kinds.into_iter().map(split).collect())
+    }
+
+    /// The picture inputs as the kernel last wrote them.
+    #[cfg(test)]
+    pub fn inputs(&self) -> Result<Vec<Tensor>> {
+        self.pictures.iter().map(|(_, bound)| self.read(bound)).collect()
+    }
+
+    fn read(&self, bound: &Bound) -> Result<Tensor> {
+        // SAFETY: the memory was allocated with the tensor's size.
+        Ok(bound.info.data_type.decode(&unsafe { bound.memory.read(&self.stream, bound.info.bytes()) }?))
+    }
+
+    /// Times `runs` runs of the engine alone, each as a CUDA graph with the quickest wait, or by a plain `enqueueV3`.
+    pub fn time_bare_engine(&mut self, runs: usize, as_graph: bool) -> Result<Vec<Duration>> {
+        self.kernels.gpu.bind()?;
+        self.settle()?;
+        let graph = as_graph.then(|| self.stream.capture(|| self.infer())).transpose()?;
+        let run = |_| {
+            let started = Instant::now();
+            match &graph {
+                // SAFETY: the graph names only this lane's memory, and the run is awaited on the next line.
+                Some(graph) => unsafe { graph.launch(&self.stream) },
+                None => self.infer(),
+            }?;
+            self.stream.synchronise().map(|()| started.elapsed())
+        };
+        (0..runs).map(run).collect()
+    }
+}
+
+impl Drop for Lane {
+    fn drop(&mut self) {
+        // An error means that the context is dead, and then nothing is running either.
+        let _ = self.stream.synchronise();
+    }
+}

@@ -1,0 +1,15 @@
+//! CUDA, the kernels and the TensorRT binding: the only module with `unsafe`. Everything it exports is safe to call.
+#![allow(unsafe_code)]
+
+mod cuda;
+mod device;
+mod kernels;
+mod lane;
+mod params;
+mod staging;
+pub mod tensorrt;
+
+pub use device::Gpu;
+pub use kernels::Kernels;
+pub use lane::{Lane, Memory};
+pub use params::{Candidate, Columns, Content, Feed, Fill, Source, Sources, Table, View, Wiring};

@@ -1,0 +1,15 @@
+//! TensorRT 8.5, 8.6, 10 and 11, loaded at run time.
+//!
+//! TensorRT has no C API beyond a few factory functions. Every other call goes through a C++ virtual table, with the
+//! slot numbers in [`slots`].
+
+mod builder;
+mod library;
+mod logger;
+mod object;
+mod runtime;
+mod slots;
+
+pub use builder::{BuildOptions, Builder};
+pub use library::{Library, Version};
+pub use runtime::{Context, Engine};

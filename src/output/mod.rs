@@ -1,0 +1,12 @@
+//! Where messages go. Each output has a bounded queue of its own, so none can slow detection.
+
+mod hub;
+mod journal;
+mod queue;
+mod stdout;
+mod tap;
+
+pub use hub::{Hub, Outputs};
+pub use journal::describe_objects;
+pub use stdout::Style;
+pub use tap::{Glimpse, Tap};

@@ -1,0 +1,162 @@
+//! Files that survive a power cut: bounded reads, atomic writes, and a checksummed container.
+
+use std::fs::{self, File};
+use std::io::{self, Read, Write};
+use std::os::unix::fs::{MetadataExt, PermissionsExt};
+use std::path::Path;
+
+use serde::Serialize;
+use serde::de::DeserializeOwned;
+use sha2::{Digest, Sha256};
+
+/// Half-written files start with this, so that a later run can clear them away.
+pub const TEMPORARY: &str = ".partial-";
+
+const MAGIC: &[u8; 8] = b"PITVIPER";
+/// The version of the container and of the headers inside it.
+const FORMAT: u32 = 1;
+const MAX_SEALED: u64 = 4 << 30;
+
+fn hex(bytes: &[u8]) -> String {
+    bytes.iter().map(|byte| format!("{byte:02x}")).collect()
+}
+
+pub fn sha256_hex(bytes: &[u8]) -> String {
+    hex(&Sha256::digest(bytes))
+}
+
+/// A short name that changes with any part of `value`.
+pub fn key_of(value: &impl Serialize) -> String {
+    sha256_hex(&serde_json::to_vec(value).unwrap_or_default())[..24].to_owned()
+}
+
+/// Reads a regular file of at most `limit` bytes. A larger one is refused before any of it is read.
+pub fn read(path: &Path, limit: u64) -> io::Result<Vec<u8>> {
+    let about = fs::metadata(path)?;
+    if !about.is_file() {
+        return Err(io::Error::other(if about.is_dir() { "it is a folder" } else { "it is not a regular file" }));
+    }
+    if about.len() > limit {
+        let why = format!("it has {} bytes, and the limit is {limit}", about.len());
+        return Err(io::Error::new(io::ErrorKind::FileTooLarge, why));
+    }
+    let mut bytes = Vec::with_capacity(about.len() as usize);
+    File::open(path)?.take(limit).read_to_end(&mut bytes)?;
+    Ok(bytes)
+}
+
+/// Reads text in UTF-8 or, where a byte order mark says so, UTF-16.
+pub fn read_text(path: &Path, limit: u64) -> io::Result<String> {
+    let bytes = read(path, limit)?;
+    match encoding_rs::UTF_8.decode(&bytes) {
+        (text, _, false) => Ok(text.replace("\r\n", "\n").replace('\r', "\n")),
+        (text, _, true) => {
+            let line = text.split('\u{fffd}').next().unwrap_or_default().split('\n').count();
+            Err(io::Error::other(format!("line {line} is not UTF-8; save the file as UTF-8")))
+        }
+    }
+}
+
+/// When root makes something in the service's folder, the service must still be able to replace it.
+pub fn give_to_folder_owner(path: &Path) -> io::Result<()> {
+    if rustix::process::geteuid().is_root() {
+        let owner = fs::metadata(parent(path))?;
+        std::os::unix::fs::lchown(path, Some(owner.uid()), Some(owner.gid()))?;
+    }
+    Ok(())
+}
+
+pub fn create_folder(path: &Path) -> io::Result<()> {
+    if !path.is_dir() {
+        fs::create_dir_all(path)?;
+        // Some file systems have no owners.
+        let _ = give_to_folder_owner(path);
+    }
+    Ok(())
+}
+
+pub fn parent(path: &Path) -> &Path {
+    path.parent().filter(|folder| !folder.as_os_str().is_empty()).unwrap_or(Path::new("."))
+}
+
+/// Writes `parts` one after another. After a crash the file is whole, in its old form or its new one.
+pub fn write(path: &Path, parts: &[&[u8]]) -> io::Result<()> {
+    let folder = parent(path);
+    create_folder(folder)?;
+    let mut file = tempfile::Builder::new()
+        .prefix(TEMPORARY)
+        .permissions(fs::Permissions::from_mode(0o644))
+        .tempfile_in(folder)?;
+    parts.iter().try_for_each(|part| file.write_all(part))?;
+    let _ = give_to_folder_owner(file.path());
+    file.as_file().sync_all()?;
+    file.persist(path)?;
+    File::open(folder)?.sync_all()
+}
+
+/// Writes the magic, the format version, the header's length, the header as JSON, the body, and the SHA-256 of all that.
+pub fn seal(path: &Path, header: &impl Serialize, body: &[u8]) -> io::Result<()> {
+    let header = serde_json::to_vec(header)?;
+    let start = [MAGIC.as_slice(), &FORMAT.to_le_bytes(), &(header.len() as u32).to_le_bytes(), &header].concat();
+    let checksum = Sha256::new().chain_update(&start).chain_update(body).finalize();
+    write(path, &[&start, body, &checksum])
+}
+
+/// The header and body of a sealed file. Any change to its bytes is an error.
+pub fn unseal<T: DeserializeOwned>(path: &Path) -> io::Result<(T, Vec<u8>)> {
+    let damaged = |why: &str| io::Error::new(io::ErrorKind::InvalidData, why);
+    let mut bytes = read(path, MAX_SEALED)?;
+    let (content, checksum) = bytes.split_last_chunk::<32>().ok_or_else(|| damaged("it is empty or cut short"))?;
+    if Sha256::digest(content)[..] != checksum[..] {
+        return Err(damaged("its checksum does not match"));
+    }
+    let rest = content.strip_prefix(MAGIC).and_then(|rest| rest.strip_prefix(&FORMAT.to_le_bytes()));
+    let (length, rest) = rest.and_then(<[u8]>::split_first_chunk).ok_or_else(|| damaged("a later version wrote it"))?;
+    let header = rest.get(..u32::from_le_bytes(*length) as usize).ok_or_else(|| damaged("its header is cut short"))?;
+    let (value, start, end) = (serde_json::from_slice(header)?, 16 + header.len(), content.len());
+    bytes.truncate(end);
+    bytes.drain(..start);
+    Ok((value, bytes))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn every_cut_and_every_flipped_byte_is_found() {
+        let folder = tempfile::tempdir().unwrap();
+        let path = folder.path().join("sealed");
+        seal(&path, &"header", b"body").unwrap();
+        assert_eq!(unseal::<String>(&path).unwrap(), ("header".into(), b"body".to_vec()));
+        let whole = fs::read(&path).unwrap();
+        for at in 0..whole.len() {
+            let mut flipped = whole.clone();
+            flipped[at] ^= 1;
+            for damaged in [&flipped[..], &whole[..at]] {
+                fs::write(&path, damaged).unwrap();
+                assert_eq!(unseal::<String>(&path).unwrap_err().kind(), io::ErrorKind::InvalidData);
+            }
+        }
+    }
+
+    #[test]
+    fn format_1_is_laid_out_as_documented() {
+        let folder = tempfile::tempdir().unwrap();
+        let content = b"PITVIPER\x01\0\0\0\x02\0\0\0{}plan";
+        fs::write(folder.path().join("old"), [&content[..], &Sha256::digest(content)].concat()).unwrap();
+        assert_eq!(unseal::<serde_json::Value>(&folder.path().join("old")).unwrap().1, b"plan");
+    }
+
+    #[test]
+    fn text_is_read_as_windows_saves_it() {
+        let folder = tempfile::tempdir().unwrap();
+        let path = folder.path().join("text");
+        for bytes in [&b"\xef\xbb\xbfa\r\nb"[..], b"\xff\xfea\0\r\0\n\0b\0"] {
+            fs::write(&path, bytes).unwrap();
+            assert_eq!(read_text(&path, 100).unwrap(), "a\nb");
+        }
+        fs::write(&path, b"a\ncaf\xe9").unwrap();
+        assert!(read_text(&path, 100).unwrap_err().to_string().starts_with("line 2 is not UTF-8"));
+    }
+}

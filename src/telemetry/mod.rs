@@ -1,0 +1,12 @@
+//! What the daemon knows about itself: its status, latency histograms, counters, log events and the Jetson's sensors.
+
+mod event;
+pub mod jetson;
+mod monitor;
+mod redact;
+mod status;
+
+pub use event::Event;
+pub use monitor::Monitor;
+pub use redact::redact;
+pub use status::*;

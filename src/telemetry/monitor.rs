@@ -1,0 +1,225 @@
+//! Collects the counters and histograms that every thread reports to.
+
+use std::collections::BTreeMap;
+use std::sync::Mutex;
+use std::time::Instant;
+
+use hdrhistogram::Histogram;
+
+use super::{CameraStatus, Event, Percentiles, Phase, Status, Summary, Work, jetson};
+use crate::capture::CameraState;
+use crate::domain::{Camera, DropCause, Latency, Message};
+use crate::error::lock;
+
+/// Latencies are kept in microseconds, to three digits, up to this.
+const LONGEST_US: u64 = 600_000_000;
+
+/// The figures of one summary period.
+struct Period {
+    began: Instant,
+    messages: u64,
+    frames: BTreeMap<Camera, u64>,
+    drops: BTreeMap<DropCause, u64>,
+    stages: Vec<Histogram<u32>>,
+}
+
+impl Period {
+    fn new() -> Self {
+        let stages = Latency::STAGES.iter().filter_map(|_| Histogram::new_with_max(LONGEST_US, 3).ok()).collect();
+        Self { began: Instant::now(), messages: 0, frames: BTreeMap::new(), drops: BTreeMap::new(), stages }
+    }
+
+    fn summary(&self, cameras: impl Iterator<Item = Camera>) -> Summary {
+        let seconds = self.began.elapsed().as_secs_f32().max(1e-3);
+        let percentiles = |histogram: &Histogram<u32>| {
+            let [p50, p99] = [0.5, 0.99].map(|quantile| histogram.value_at_quantile(quantile) as f32 / 1000.0);
+            Percentiles { p50, p99 }
+        };
+        let stages = Latency::STAGES.iter().zip(&self.stages).filter(|(_, histogram)| !histogram.is_empty());
+        Summary {
+            seconds,
+            messages_per_second: self.messages as f32 / seconds,
+            frames_per_second: cameras
+                .map(|camera| (camera, self.frames.get(&camera).copied().unwrap_or(0) as f32 / seconds))
+                .collect(),
+            drops: self.drops.clone(),
+            latency_ms: stages.map(|(stage, histogram)| ((*stage).to_owned(), percentiles(histogram))).collect(),
+        }
+    }
+}
+
+struct State {
+    status: Status,
+    period: Period,
+    last_summary: Option<Summary>,
+    last_message: Option<Instant>,
+    work_began: Instant,
+}
+
+pub struct Monitor {
+    started: Instant,
+    state: Mutex<State>,
+}
+
+impl Monitor {
+    pub fn new(rig: &str, run_id: &str) -> Self {
+        let status = Status {
+            rig: rig.into(),
+            run_id: run_id.into(),
+            version: env!("CARGO_PKG_VERSION").into(),
+            uptime_s: 0,
+            phase: Phase::Starting,
+            work: None,
+            model: None,
+            cameras: BTreeMap::new(),
+            messages: 0,
+            mode: None,
+            alignment: None,
+            misalignment_px: None,
+            last_message_s: None,
+            not_finite: 0,
+            over_cap: 0,
+            output_drops: BTreeMap::new(),
+            recent: Summary::default(),
+            problems: BTreeMap::new(),
+            jetson: None,
+            memory_mb: 0.0,
+        };
+        let now = Instant::now();
+        Self {
+            started: now,
+            state: Mutex::new(State {
+                status,
+                period: Period::new(),
+                last_summary: None,
+                last_message: None,
+                work_began: now,
+            }),
+        }
+    }
+
+    /// Reads or changes the stored status. The times and `recent` are only filled in by [`Self::status`].
+    pub fn with<T>(&self, change: impl FnOnce(&mut Status) -> T) -> T {
+        change(&mut lock(&self.state).status)
+    }
+
+    pub fn status(&self) -> Status {
+        let (memory_mb, state) = (jetson::resident_mb(), lock(&self.state));
+        Status {
+            uptime_s: self.started.elapsed().as_secs(),
+            work: state.status.work.clone().map(|work| Work { seconds: state.work_began.elapsed().as_secs(), ..work }),
+            last_message_s: state.last_message.map(|at| at.elapsed().as_secs_f32()),
+            recent: state
+                .last_summary
+                .clone()
+                .unwrap_or_else(|| state.period.summary(state.status.cameras.keys().copied())),
+            memory_mb,
+            ..state.status.clone()
+        }
+    }
+
+    /// Sets or clears a problem, and says whether that changed anything.
+    pub fn problem(&self, subject: &str, text: Option<String>) -> bool {
+        self.with(|status| match text.as_deref().map(super::redact) {
+            Some(text) => status.problems.insert(subject.into(), text.clone()) != Some(text),
+            None => status.problems.remove(subject).is_some(),
+        })
+    }
+
+    pub fn work(&self, step: Option<(String, Option<f32>)>) {
+        let mut state = lock(&self.state);
+        if state.status.work.is_none() {
+            state.work_began = Instant::now();
+        }
+        state.status.work = step.map(|(doing, fraction)| Work { doing, fraction, seconds: 0 });
+    }
+
+    /// Returns the state before.
+    pub fn camera(&self, camera: Camera, state: CameraState, detail: &str) -> (CameraState, String) {
+        self.with(|status| {
+            let new = || CameraStatus {
+                state: CameraState::Opening,
+                detail: String::new(),
+                frames: 0,
+                connections: 0,
+                drops: BTreeMap::new(),
+            };
+            let status = status.cameras.entry(camera).or_insert_with(new);
+            status.connections += u64::from(state == CameraState::Streaming && status.state != CameraState::Shutter);
+            (std::mem::replace(&mut status.state, state), std::mem::replace(&mut status.detail, super::redact(detail)))
+        })
+    }
+
+    pub fn frame(&self, camera: Camera) {
+        let mut state = lock(&self.state);
+        *state.period.frames.entry(camera).or_default() += 1;
+        state.status.cameras.entry(camera).and_modify(|status| status.frames += 1);
+    }
+
+    pub fn dropped(&self, camera: Camera, cause: DropCause) {
+        let mut state = lock(&self.state);
+        *state.period.drops.entry(cause).or_default() += 1;
+        state.status.cameras.entry(camera).and_modify(|status| *status.drops.entry(cause).or_default() += 1);
+    }
+
+    pub fn output_dropped(&self, output: &str, count: u64) {
+        self.with(|status| *status.output_drops.entry(output.into()).or_default() += count);
+    }
+
+    pub fn message(&self, message: &Message) {
+        let State { status, period, last_message, .. } = &mut *lock(&self.state);
+        (status.mode, status.alignment, status.misalignment_px) =
+            (Some(message.mode), Some(message.alignment), message.misalignment_px);
+        (status.messages, period.messages, *last_message) =
+            (status.messages + 1, period.messages + 1, Some(Instant::now()));
+        for (histogram, ms) in period.stages.iter_mut().zip(message.latency_ms.values()) {
+            histogram.saturating_record((ms * 1000.0).round() as u64);
+        }
+    }
+
+    /// Starts the figures afresh, so that the time spent building does not count as time without messages.
+    pub fn restart_period(&self) {
+        let (period, mut state) = (Period::new(), lock(&self.state));
+        (state.period, state.last_summary) = (period, None);
+    }
+
+    /// Ends the period and writes its summary to the log.
+    pub fn log_summary(&self) -> Summary {
+        let (fresh, mut state) = (Period::new(), lock(&self.state));
+        let summary = std::mem::replace(&mut state.period, fresh).summary(state.status.cameras.keys().copied());
+        let (sensors, over_cap, output_drops) =
+            (state.status.jetson.clone(), state.status.over_cap, state.status.output_drops.values().sum::<u64>());
+        state.last_summary = Some(summary.clone());
+        drop(state);
+        let mut entry =
+            Event::Summary.entry().field("MESSAGES_PER_SECOND", format!("{:.2}", summary.messages_per_second));
+        let mut text = format!("{:.1} messages/s", summary.messages_per_second);
+        for (camera, fps) in &summary.frames_per_second {
+            entry = entry.field(format!("{camera}_FPS").to_uppercase(), format!("{fps:.2}"));
+            text += &format!(", {camera} {fps:.1} fps");
+        }
+        for (stage, Percentiles { p50, p99 }) in
+            Latency::STAGES.iter().filter_map(|stage| Some((stage, summary.latency_ms.get(*stage)?)))
+        {
+            entry = entry
+                .field(format!("{stage}_P50_MS").to_uppercase(), p50)
+                .field(format!("{stage}_P99_MS").to_uppercase(), p99);
+            text += &format!("{} {stage} {p50:.2}/{p99:.2}", if *stage == "capture" { "; p50/p99 ms:" } else { "," });
+        }
+        for cause in [DropCause::Busy, DropCause::Skew, DropCause::RateCap, DropCause::NoModel] {
+            let count = summary.drops.get(&cause);
+            entry = entry.field(format!("DROPPED_{cause}").to_uppercase(), count.unwrap_or(&0));
+            text += &count.map(|count| format!("; {count} frames dropped ({cause})")).unwrap_or_default();
+        }
+        if let Some(sensors) = sensors {
+            entry = sensors.fields().into_iter().fold(entry, |entry, (name, value)| entry.field(name, value));
+            text += &format!("; {sensors}");
+        }
+        entry
+            .field("OVER_CAP_TOTAL", over_cap)
+            .field("OUTPUT_DROPS_TOTAL", output_drops)
+            .field("MEMORY_MB", jetson::resident_mb())
+            .info(text);
+        summary
+    }
+}

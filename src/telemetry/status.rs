@@ -1,0 +1,137 @@
+//! The daemon's state, as `pitviper status --json` prints it.
+
+use std::collections::BTreeMap;
+
+use serde::{Deserialize, Serialize};
+
+use super::jetson::Sensors;
+use crate::capture::CameraState;
+use crate::domain::{Alignment, Camera, Check, DropCause, Mode, Precision, word_enum};
+
+word_enum! {
+    Phase {
+        /// The model is being read, built or tested.
+        Starting = "starting",
+        Running = "running",
+        /// Detection waits for a build that needs its memory.
+        Paused = "paused",
+        Stopping = "stopping",
+    }
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Status {
+    pub rig: String,
+    pub run_id: String,
+    pub version: String,
+    pub uptime_s: u64,
+    pub phase: Phase,
+    /// The model work that is going on, if any.
+    pub work: Option<Work>,
+    pub model: Option<ModelStatus>,
+    pub cameras: BTreeMap<Camera, CameraStatus>,
+    pub messages: u64,
+    /// Of the latest message, with its age.
+    pub mode: Option<Mode>,
+    pub alignment: Option<Alignment>,
+    pub misalignment_px: Option<f32>,
+    pub last_message_s: Option<f32>,
+    /// Runs of the network that gave NaN or infinity.
+    pub not_finite: u64,
+    /// Candidates, detections and tracks dropped at their caps.
+    pub over_cap: u64,
+    /// Messages that each output had to drop.
+    pub output_drops: BTreeMap<String, u64>,
+    /// Rates and latencies of the last summary period, or of the current one until the first has ended.
+    pub recent: Summary,
+    /// What needs the operator, by subject.
+    pub problems: BTreeMap<String, String>,
+    pub jetson: Option<Sensors>,
+    pub memory_mb: f32,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Work {
+    pub doing: String,
+    pub fraction: Option<f32>,
+    pub seconds: u64,
+}
+
+impl std::fmt::Display for Work {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        let share =
+            self.fraction.map(|fraction| format!("{:.0}% of the steps, ", fraction * 100.0)).unwrap_or_default();
+        write!(f, "{} ({share}{}:{:02})", self.doing, self.seconds / 60, self.seconds % 60)
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct ModelStatus {
+    pub id: String,
+    pub family: String,
+    /// `tensorrt` or `cpu`.
+    pub backend: String,
+    /// The library and the processor.
+    pub runs_on: String,
+    pub precision: Precision,
+    pub check: Check,
+    /// The acceptance test's figures.
+    pub verdict: Option<crate::engine::Verdict>,
+}
+
+impl std::fmt::Display for ModelStatus {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        write!(f, "{} {} in {} on {}", self.family, self.id, self.precision, self.runs_on)?;
+        self.verdict.as_ref().map_or(Ok(()), |verdict| write!(f, "; acceptance test {verdict}"))
+    }
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct CameraStatus {
+    pub state: CameraState,
+    /// The size and format while it streams, else the reason why not.
+    pub detail: String,
+    pub frames: u64,
+    pub connections: u64,
+    pub drops: BTreeMap<DropCause, u64>,
+}
+
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub struct Summary {
+    pub seconds: f32,
+    pub messages_per_second: f32,
+    pub frames_per_second: BTreeMap<Camera, f32>,
+    pub drops: BTreeMap<DropCause, u64>,
+    /// By stage. Empty if there was no message.
+    pub latency_ms: BTreeMap<String, Percentiles>,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Percentiles {
+    pub p50: f32,
+    pub p99: f32,
+}
+
+impl Status {
+    /// One line, for `systemctl status`.
+    pub fn headline(&self) -> String {
+        let mut parts: Vec<String> = self
+            .problems
+            .values()
+            .map(|problem| format!("PROBLEM: {}", problem.lines().next().unwrap_or_default()))
+            .collect();
+        parts.extend(self.work.as_ref().map(Work::to_string));
+        let down = self.cameras.iter().filter(|(_, camera)| camera.state != CameraState::Streaming);
+        parts.extend(down.map(|(name, camera)| format!("{name} camera {}", camera.state)));
+        match (self.phase, self.mode, self.recent.latency_ms.get("total")) {
+            (Phase::Running, Some(mode), Some(total)) if self.last_message_s.is_some_and(|age| age < 5.0) => {
+                parts.push(format!("{mode}, {:.1} messages/s, {:.1} ms", self.recent.messages_per_second, total.p50));
+            }
+            (phase, ..) => parts.push(phase.to_string()),
+        }
+        parts.extend(
+            self.model.as_ref().map(|model| format!("model {} {} ({})", model.id, model.precision, model.check)),
+        );
+        parts.join("; ")
+    }
+}

@@ -1,9 +1,14 @@
 //! The command line: one module for each command.
 
+mod bench;
 mod build;
+mod calibrate;
 mod check;
 mod demo;
+mod doctor;
+mod eval;
 mod generate;
+mod init;
 mod inspect;
 mod replay;
 mod status;
@@ -67,6 +72,16 @@ enum Command {
     Inspect(inspect::Arguments),
     /// Build and verify the TensorRT engine now
     Build(RigReport),
+    /// Find the alignment of the two cameras from ordinary scenes
+    Calibrate(calibrate::Arguments),
+    /// Measure the accuracy of each camera and of the fusion on labelled pictures
+    Eval(eval::Arguments),
+    /// Time each stage beside the bare engine
+    Bench(bench::Arguments),
+    /// Write a rig file for the cameras found
+    Init(init::Arguments),
+    /// Diagnose this device
+    Doctor(RigReport),
     /// Show the running daemon's state
     Status(RigReport),
     /// Try pitviper with no hardware
@@ -88,6 +103,11 @@ pub fn main() -> ExitCode {
         Command::Check(arguments) => check::run(&arguments),
         Command::Inspect(arguments) => inspect::run(&arguments),
         Command::Build(arguments) => build::run(&arguments),
+        Command::Calibrate(arguments) => calibrate::run(&arguments),
+        Command::Eval(arguments) => eval::run(&arguments),
+        Command::Bench(arguments) => bench::run(&arguments),
+        Command::Init(arguments) => init::run(&arguments),
+        Command::Doctor(arguments) => doctor::run(&arguments),
         Command::Status(arguments) => status::run(&arguments),
         Command::Demo(arguments) => demo::run(&arguments),
         Command::Generate { what } => generate::run(what),

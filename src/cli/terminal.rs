@@ -7,7 +7,7 @@ use std::time::{Duration, Instant};
 use indicatif::{ProgressBar, ProgressStyle};
 
 use crate::config::Config;
-use crate::daemon::{Loaded, Loader, Playback};
+use crate::daemon::{Loaded, Loader, Plan, Playback};
 use crate::engine::{Progress, Supervisor};
 use crate::error::{Result, failure, lock};
 use crate::telemetry::{Event, Work};
@@ -97,10 +97,20 @@ pub fn supervised<T>(work: impl FnOnce(Supervisor) -> T) -> T {
     work(Supervisor::reporting(&|progress| meter.show(progress)))
 }
 
-/// The rig's detector, with its engine built first if need be.
+/// The rig's detector, with its engine built first if need be. On the CPU this leaves nothing in the state folder.
 pub fn load(config: &Config) -> Result<Loaded> {
+    load_plan(config, Plan::of(config))
+}
+
+pub fn load_plan(config: &Config, plan: Plan) -> Result<Loaded> {
     let loaded = supervised(|supervisor| {
-        Loader { config, supervisor, sample: &|| Playback::sample(config), afresh: false }.load()
+        let loader = Loader { config, supervisor, sample: &|| Playback::sample(config), afresh: false };
+        let examined = loader.examine(plan, false)?;
+        let loaded = loader.assemble(&examined);
+        if examined.on_gpu {
+            loader.tidy(&examined);
+        }
+        loaded
     })?;
     Event::ModelReady.entry().info(format_args!("using {}", loaded.status));
     Ok(loaded)

@@ -21,6 +21,10 @@ pub struct FusionConfig {
 }
 
 impl FusionConfig {
+    pub fn max_skew(&self) -> Option<std::time::Duration> {
+        self.max_skew_ms.map(|ms| std::time::Duration::from_secs_f64(ms / 1000.0))
+    }
+
     pub(super) fn complete(&mut self, folder: &Path) -> Checked {
         self.calibration = self.calibration.take().map(|path| folder.join(path));
         if let Some(model) = &mut self.infrared_model {

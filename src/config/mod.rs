@@ -153,6 +153,11 @@ impl Config {
             .or(self.calibration.as_ref().map(|known| known.visible_size))
     }
 
+    /// Where frames are kept for the acceptance test.
+    pub fn samples_folder(&self) -> PathBuf {
+        self.state_dir.join("samples").join(self.key())
+    }
+
     /// Names this rig's own files where several rigs share a state folder.
     pub fn key(&self) -> String {
         crate::store::key_of(&self.path.to_string_lossy())

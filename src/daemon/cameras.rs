@@ -106,7 +106,7 @@ impl Cameras {
     /// Restarts the cameras whose settings changed. Recordings wait for `model_ready`, so that none of them is missed.
     pub fn configure(&mut self, config: &Config, model_ready: bool) -> Result<()> {
         self.shared.inbox.pairer(|pairer| {
-            pairer.max_skew = config.fusion.max_skew_ms.map(|ms| Duration::from_secs_f64(ms / 1000.0));
+            pairer.max_skew = config.fusion.max_skew();
             pairer.min_gap = config.max_fps.map_or(Duration::ZERO, |fps| Duration::from_secs_f64(1.0 / fps));
         });
         let wanted =

@@ -46,11 +46,6 @@ impl Loader<'_> {
         (self.supervisor.report)(progress);
     }
 
-    /// Loads the rig file's models. On the CPU this leaves nothing in the state folder.
-    pub fn load(&self) -> Result<Loaded> {
-        self.assemble(&self.examine(Plan::of(self.config), false)?)
-    }
-
     /// With `keep`, the models are copied into the cache even for the CPU.
     pub fn examine(&self, plan: Plan, keep: bool) -> Result<Examined> {
         let (on_gpu, why_not) = plan.backend()?;
@@ -78,7 +73,7 @@ impl Loader<'_> {
 
     pub fn order(&self, examined: &Examined, index: usize) -> Order {
         let (model, (description, file)) = (&examined.plan.models[index], examined.models[index].clone());
-        let samples = Some(self.config.state_dir.join("samples").join(self.config.key()));
+        let samples = Some(self.config.samples_folder());
         Order {
             cache: self.cache(),
             model: file,

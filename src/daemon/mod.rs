@@ -13,6 +13,7 @@ mod playback;
 mod service;
 mod serving;
 mod systemd;
+mod watch;
 
 pub use control::ask_status;
 pub use loader::{Loaded, Loader};
@@ -20,3 +21,4 @@ pub use pipeline::{Pipeline, new_run_id};
 pub use plan::Plan;
 pub use playback::Playback;
 pub use service::run;
+pub use watch::Watch;

@@ -47,12 +47,8 @@ impl Playback {
             frames[camera] = Some(receiver);
         }
         let unshifted = config.cameras().all(|(_, camera)| camera.time_offset_ms == 0.0);
-        let max_skew = if by_stem && unshifted { Some(0.0) } else { config.fusion.max_skew_ms };
-        Ok(Self {
-            frames,
-            merger: Merger::new(max_skew.map(|ms| Duration::from_secs_f64(ms / 1000.0))),
-            start: Timestamp::now(),
-        })
+        let max_skew = if by_stem && unshifted { Some(Duration::ZERO) } else { config.fusion.max_skew() };
+        Ok(Self { frames, merger: Merger::new(max_skew), start: Timestamp::now() })
     }
 
     pub fn next_set(&mut self) -> Result<Option<FrameSet>> {

@@ -66,6 +66,10 @@ impl Detector {
         &self.classes
     }
 
+    pub fn set_overlap(&mut self, overlap: bool) {
+        self.settings.overlap = overlap;
+    }
+
     pub fn main_network(&mut self) -> &mut Network {
         &mut self.main
     }

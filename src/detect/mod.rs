@@ -19,6 +19,6 @@ pub use decode::row_scores;
 pub use detector::{Detector, Settings, Strategy};
 pub use network::{Network, Run};
 pub use preprocess::input_tensors;
-pub use render::{render, render_grey};
+pub use render::{render, render_at, render_grey};
 pub use shot::{Polarity, Shot};
 pub use tensorrt::LoadedEngine;

@@ -22,10 +22,15 @@ fn pixels(frame: &Frame, longest: u32, channels: u32) -> (Size, Vec<u8>) {
     let full = frame.size();
     let side = |side: u32| (side * longest.min(Size::MAX_SIDE) / full.width.max(full.height)).clamp(1, side);
     let size = Size::new(side(full.width), side(full.height));
+    (size, render_at(frame, size, channels))
+}
+
+/// The frame stretched to `size`, as grey or as interleaved RGB.
+pub fn render_at(frame: &Frame, size: Size, channels: u32) -> Vec<u8> {
     let fill =
         Fill { width: size.width, height: size.height, channels, interleaved: 1, scale: [1.0; 3], ..Fill::default() };
     // `HotDark` always stretches, and turning the sensor's polarity around undoes its inversion.
     let frame = Frame { white_hot: frame.white_hot.map(|white_hot| !white_hot), ..frame.clone() };
     let shot = Shot::new(&frame, 0, size, Fit::Stretch, Polarity::HotDark);
-    (size, DataType::Uint8.encode(&preprocess::fill(&fill, &shot.sources)))
+    DataType::Uint8.encode(&preprocess::fill(&fill, &shot.sources))
 }

@@ -15,7 +15,7 @@ mod worker;
 pub use acceptance::Verdict;
 pub use cache::Cache;
 pub use jobs::serve as worker_main;
-pub use pictures::{Expected, TestSet, save_sample};
+pub use pictures::{Expected, TestSet, load_samples, save_sample};
 pub use preflight::{Preflight, Report};
 pub use progress::Progress;
 pub use provide::{Order, Record, locate, provide};

@@ -100,13 +100,7 @@ impl TestSet {
     pub(super) fn all(&self) -> Result<Vec<Picture>> {
         let mut pictures: Vec<Picture> =
             self.supplied.iter().map(|expected| self.load(expected)).collect::<Result<_>>()?;
-        for (folder, slot) in self.samples.iter().flat_map(|folder| (0..MAX_SAMPLES).map(move |slot| (folder, slot))) {
-            pictures.push(
-                self.picture(PerCamera::from_fn(|camera| {
-                    capture::still(&sample_path(folder, slot, camera), camera).ok()
-                })),
-            );
-        }
+        pictures.extend(self.samples.iter().flat_map(|folder| load_samples(folder)).map(|frames| self.picture(frames)));
         pictures.extend(rendered::pictures()?.into_iter().map(|frames| self.picture(frames)));
         Ok(pictures)
     }
@@ -114,6 +108,11 @@ impl TestSet {
 
 fn sample_path(folder: &Path, slot: usize, camera: Camera) -> PathBuf {
     folder.join(format!("{slot}-{camera}.png"))
+}
+
+pub fn load_samples(folder: &Path) -> impl Iterator<Item = PerCamera<Option<Frame>>> {
+    let load = |slot| PerCamera::from_fn(|camera| capture::still(&sample_path(folder, slot, camera), camera).ok());
+    (0..MAX_SAMPLES).map(load).filter(|frames| frames.present().next().is_some())
 }
 
 /// Keeps a set of frames for later tests, in place of the oldest.

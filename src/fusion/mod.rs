@@ -8,6 +8,7 @@ mod geometry;
 mod merge;
 mod motion;
 mod regions;
+pub mod registration;
 mod temperature;
 mod tracker;
 

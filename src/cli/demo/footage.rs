@@ -50,22 +50,44 @@ pub fn find() -> Result<Footage, String> {
     if !["avdec_h264", "nvv4l2decoder", "openh264dec"].into_iter().any(crate::capture::has_element) {
         return Err("GStreamer has no H.264 decoder; install gstreamer1.0-libav".into());
     }
+    obtain(&FILES).map(Footage)
+}
+
+/// Puts the demo's model into `folder`: the real one if it is `wanted` and can be had, else the simulated rig's.
+pub fn install_model(folder: &Path, wanted: bool) -> std::io::Result<PathBuf> {
+    let (name, bytes) = match wanted.then(|| obtain(&FILES[..1])) {
+        Some(Ok(data)) => ("yolox_nano.onnx", store::read(&data.join(FILES[0].0), MAX_BYTES)?),
+        missing => {
+            if let Some(Err(why)) = missing {
+                log::warn!(
+                    "the demo's real model is not at hand: {why}. The simulated rig's model is used, which FINDS NOTHING REAL; give yours with --model"
+                );
+            }
+            ("simulated.onnx", crate::capture::simulated::MODEL.to_vec())
+        }
+    };
+    let path = folder.join(name);
+    if path.exists() { Ok(path) } else { store::write(&path, &[&bytes]).map(|()| path) }
+}
+
+/// A folder that holds `files`.
+fn obtain(files: &[(&str, &str, &str, &str)]) -> Result<PathBuf, String> {
     let local = std::env::var_os("PITVIPER_TEST_DATA").map_or_else(|| "../shared/data".into(), PathBuf::from);
     if let Some(folder) =
-        local.canonicalize().ok().filter(|folder| FILES.iter().all(|(file, ..)| folder.join(file).is_file()))
+        local.canonicalize().ok().filter(|folder| files.iter().all(|(file, ..)| folder.join(file).is_file()))
     {
-        return Ok(Footage(folder));
+        return Ok(folder);
     }
     let cache = std::env::var_os("XDG_CACHE_HOME").map(PathBuf::from).filter(|path| path.is_absolute());
     let folder = cache
         .or_else(|| Some(std::env::home_dir()?.join(".cache")))
         .unwrap_or_else(std::env::temp_dir)
         .join("pitviper/demo");
-    for (file, base, name, sha256) in FILES {
+    for (file, base, name, sha256) in files {
         download(&format!("{base}/{name}"), sha256, &folder.join(file))
             .map_err(|why| format!("{} does not hold them, and {why}", local.display()))?;
     }
-    Ok(Footage(folder))
+    Ok(folder)
 }
 
 /// curl knows the machine's proxies and certificates, which spares the daemon an HTTP client.

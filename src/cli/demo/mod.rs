@@ -3,7 +3,7 @@ mod simulation;
 
 use std::path::PathBuf;
 
-pub use simulation::write_model;
+pub use footage::install_model;
 
 use crate::config::Config;
 use crate::error::{Result, failure};

@@ -32,12 +32,8 @@ model:
   path: simulated.onnx
 ";
 
-pub fn write_model(path: &Path) -> std::io::Result<()> {
-    store::write(path, &[simulated::MODEL])
-}
-
 pub fn write(folder: &Path, repeat: bool) -> std::io::Result<()> {
-    write_model(&folder.join("simulated.onnx"))?;
+    store::write(&folder.join("simulated.onnx"), &[simulated::MODEL])?;
     store::write(
         &folder.join("calibration.yaml"),
         &[CALIBRATION.to_yaml("The simulated rig's true alignment.").as_bytes()],

@@ -117,6 +117,11 @@ impl Library {
         Ok(unsafe { symbol::<Factory>(&self.core, factory)?(logger::pointer(self.abi), self.number) })
     }
 
+    /// Only a build needs the parser, so its absence would otherwise show late.
+    pub fn check_parser(&self) -> Result<()> {
+        self.parser().map(drop)
+    }
+
     pub(super) fn parser(&self) -> Result<&'static Shared> {
         static PARSER: OnceLock<Result<Shared, String>> = OnceLock::new();
         let major = self.version.major;

@@ -110,6 +110,7 @@ fn has_objectness(clues: &Clues, sample: &Sample, rows: Rows, anchored: bool, ra
         clues.overrides.family.map(|family| family != Family::Yolov8),
         (rows.columns == 5).then_some(false),
         by_count(clues.stated_classes).filter(|_| !clues.has_extra_columns()),
+        by_count(Some(80)).filter(|_| clues.named_classes.is_none_or(|named| named == 80) && anchored),
         anchored.then_some(true),
         (distances && !rows.first).then_some(false),
         (raw && rows.first).then_some(true),

@@ -60,13 +60,11 @@ pub fn lists(clues: &Clues, samples: &[Sample]) -> Option<Result<Reading>> {
     })?;
     let transformer = clues.graph.count("GridSample") > 0 || tensors.len() > 1;
     let blank = |seen: &Values| seen.column(&list.table.boxes, 2).iter().all(|&value| value == 0.0);
-    let coding = match seen.filter(|seen| !blank(seen) && !seen.are_pixels(clues.size)) {
-        Some(seen) => seen.coding(clues.size, false),
+    let coding = match seen.as_ref().map(|seen| (seen, !blank(seen) && seen.are_tiny())) {
         // Ultralytics' RT-DETR.
-        None if transformer && tensors.len() == 1 && tensors[0].values.is_none() => {
-            Ok(Coding::Centre { normalised: true })
-        }
-        None => Ok(list.coding.clone()),
+        None | Some((_, true)) if transformer && tensors.len() == 1 => Ok(Coding::Centre { normalised: true }),
+        Some((seen, true)) => seen.coding(clues.size, false),
+        _ => Ok(list.coding.clone()),
     };
     Some(coding.map(|coding| Reading {
         family: if transformer { Family::RtDetr } else { Family::NmsFree },

@@ -50,6 +50,11 @@ impl<'a> Values<'a> {
         })
     }
 
+    /// For a list, whose best boxes on the test picture may all lie in one corner: only fractions are this small.
+    pub fn are_tiny(&self) -> bool {
+        self.boxes().iter().flatten().all(|value| value.abs() <= 2.0)
+    }
+
     pub fn boxes_are_fractions(&self) -> bool {
         self.boxes().iter().flatten().all(|value| (0.0..=1.0).contains(value))
     }

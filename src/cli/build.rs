@@ -17,6 +17,13 @@ pub fn run(arguments: &RigReport) -> Result<()> {
         ));
     }
     config.model.backend = Backend::Tensorrt;
+    if let Some(unit) =
+        super::init::service_name(&config.path).filter(|_| config.state_dir.ends_with(".local/state/pitviper"))
+    {
+        log::warn!(
+            "this builds into your own state folder, which the service does not read; add `state_dir: /var/lib/{unit}` to the rig file"
+        );
+    }
     let engines = terminal::supervised(|supervisor| {
         let loader = Loader { config: &config, supervisor, sample: &|| Playback::sample(&config), afresh: true };
         let examined = loader.examine(Plan::of(&config), true)?;

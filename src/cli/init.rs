@@ -65,7 +65,7 @@ pub fn run(arguments: &Arguments) -> Result<()> {
 }
 
 /// The unit that reads this file, if one does.
-fn service_name(path: &Path) -> Option<String> {
+pub fn service_name(path: &Path) -> Option<String> {
     let default = Path::new(crate::config::DEFAULT_PATH);
     let stem = path.file_stem().filter(|_| path.parent() == default.parent())?.to_string_lossy();
     Some(if path == default { "pitviper".into() } else { format!("pitviper@{stem}") })

@@ -114,10 +114,11 @@ impl<'a> Supervisor<'a> {
             Some(result) => serde_json::from_value(result?).map_err(|error| broken(&error)),
             // systemd signals the whole unit, so the worker may hear of a stop a moment before its parent.
             None if status.signal() == Some(15) && self.cancelled_soon() => Err(Stop::Cancelled),
+            None if matches!(status.code(), Some(126 | 127)) => Err(broken(&Vec::from(last_words).join(" "))),
             None if status.signal() == Some(9) => Err(Stop::Killed),
-            None => {
-                Err(Stop::Crashed(format!("crashed ({status}). {}", Vec::from(last_words).join(" ")).trim().into()))
-            }
+            None => Err(Stop::Crashed(
+                format!("crashed ({status}) {}", Vec::from(last_words).join(" ")).trim_end_matches([' ', '.']).into(),
+            )),
         }
     }
 

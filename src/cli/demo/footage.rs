@@ -47,8 +47,8 @@ impl Footage {
 }
 
 pub fn find() -> Result<Footage, String> {
-    if !["avdec_h264", "nvv4l2decoder", "openh264dec"].into_iter().any(crate::capture::has_element) {
-        return Err("GStreamer has no H.264 decoder; install gstreamer1.0-libav".into());
+    if !["avdec_mpeg4", "nvv4l2decoder"].into_iter().any(crate::capture::has_element) {
+        return Err("GStreamer has no MPEG-4 decoder; install gstreamer1.0-libav".into());
     }
     obtain(&FILES).map(Footage)
 }

@@ -1,0 +1,74 @@
+# A pitviper rig file with every key. Only the cameras and the model's path are required.
+# `#key: value` shows a default, and `# key: value` an example. Relative paths start at this file's folder.
+# After a change: `pitviper check`, then `sudo systemctl reload pitviper`.
+
+#version: 1
+# name: gate-east                # default: this file's stem; 1 to 64 characters, without / + or #
+# state_dir: /var/lib/pitviper   # default: $STATE_DIRECTORY, else ~/.local/state/pitviper
+
+cameras:                         # one is enough; docs/cameras.md has the details
+  visible:
+    source: csi://0              # or /dev/v4l/by-id/..., rtsp://..., a video file, a folder of pictures, simulated://
+    # gstreamer: videotestsrc is-live=true   # in place of `source`: any pipeline, without a sink
+    # live: false                # the pipeline is a recording
+    #backend: gstreamer          # or nokhwa, for plain UVC cameras
+    # width: 1920                # the mode to ask for
+    # height: 1080
+    # format: mjpeg              # nv12, yuyv, uyvy, i420, bgrx, rgb, gray8, gray16
+    # fps: 30                    # for a folder, this makes it a sequence
+    #loop: false                 # a recording starts again at its end
+    #rotate: 0                   # 90, 180 or 270, clockwise
+    # flip: horizontal           # or vertical; after `rotate`
+    #time_offset_ms: 0           # added to its capture times; up to 5000 either way
+    #timeout_s: 3                # reopened after this much silence
+    #frozen_s: 10                # reopened after repeating one picture this long; 0 for never
+  infrared:
+    source: /dev/v4l/by-id/usb-FLIR_Boson-video-index0
+    sensor: boson                # or lepton, tc001, nir; optional
+    #polarity: white_hot         # what the camera sends; or black_hot
+    # telemetry: top             # or bottom, none; default: the sensor's usual place
+    # kelvin_per_count: 0.01     # for a radiometric sensor; gives each detection a temperature
+
+model:                           # docs/models.md has the details
+  path: yolox_nano.onnx          # the family, types and layout are read from the file
+  #backend: auto                 # or tensorrt, cpu; auto never falls to the CPU on a Jetson
+  # labels: names.txt            # all the model's class names, as a file or a list; default: its metadata, or COCO's
+  # classes: [person, car]       # keep only these
+  #min_score: 0.25
+  #nms_iou: 0.45
+  # family: yolov8               # only if it is recognised wrongly
+  # thermal: hot_dark            # or hot_bright, for a model trained on thermal pictures
+  # input: {size: [640, 384], channel_order: rgb, range: 1, mean: [0, 0, 0], std: [1, 1, 1], fit: centre, infrared: ir}
+  # output: {layout: boxes_last, anchors: [[10, 13], [16, 30], [33, 23], [30, 61], [62, 45], [59, 119]]}
+  # verify: [{image: gate.jpg, expect: [person, car], min_score: 0.4, infrared: false}]   # up to 32 pictures
+  #engine:
+    #precision: fp16             # or fp32
+    #workspace_mb: 1024          # the builder's scratch memory
+    #build_memory_mb: 3072       # with less available, detection pauses while a new model builds
+    #cache_mb: 1024              # the engine cache's size cap
+    #memory: auto                # or mapped, copied: how pixels reach the GPU
+    #overlap: true               # run both cameras at once
+    # timing_cache: fleet.timing # from the same GPU and TensorRT; it shortens the first build
+
+# max_fps: 10                    # the most messages a second
+
+#fusion:                         # docs/fusion.md has the details
+  # calibration: gate-east.calibration.yaml   # without it, both cameras are taken to show the same view
+  # mode: late                   # or blend, model; default: model for a network that takes both cameras, else late
+  # infrared_model: {path: thermal.onnx}      # in late mode; takes the keys of `model`
+  # max_skew_ms: 100             # default: 1.5 frame intervals of the slower camera
+
+#tracking:
+  #enabled: true
+  #max_age_s: 2                  # how long an unseen object keeps its id
+
+# zones: [{name: yard, polygon: [[100, 400], [900, 400], [900, 1080], [100, 1080]], classes: [person], dwell_s: 30}]
+# lines: [{name: gate, from: [960, 1080], to: [960, 300], classes: [car]}]
+# masks: [{polygon: [[0, 0], [300, 0], [300, 200], [0, 200]], classes: [person]}]
+
+#outputs:                        # docs/outputs.md has the details, and every key of mqtt and http
+  # stdout: true                 # JSON lines; default: on with no other output, never under systemd
+  # journal: {max_per_second: 1} # entries when what is seen changes; default: on under systemd
+  #summary_s: 60                 # the time between summaries of latency, rates and drops
+  # mqtt: {url: "mqtt://broker.example:1883"}   # needs `name`
+  # http: {listen: "127.0.0.1:8700"}

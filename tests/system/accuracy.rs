@@ -1,0 +1,88 @@
+//! Real models on real pictures, against independent references.
+
+use std::process::Command;
+
+use crate::support::*;
+
+fn python(script: &str, arguments: &[std::path::PathBuf]) -> Option<Outcome> {
+    Some(
+        Outcome::of(
+            Command::new(tool("PITVIPER_TEST_PYTHON")?).arg(repository("tests/reference").join(script)).args(arguments),
+        )
+        .ok(),
+    )
+}
+
+#[test]
+fn cpu_boxes_agree_with_onnx_runtime() {
+    let Some(data) = data() else { return };
+    for name in ["yolov5n", "yolox_nano"] {
+        let model = data.join(format!("models/{name}.onnx"));
+        let rig = Rig::msrs(&data, 60, &format!("model: {{path: {}}}", model.display()));
+        rig.edit("  infrared: {source: infrared}\n", "");
+        let Some(reference) = python("onnxruntime_boxes.py", &[model, rig.path("visible")]) else { return };
+        let (classes, mut expected) =
+            (rig.run("check --json").json()["models"][0]["classes"].clone(), reference.lines());
+        for object in expected.iter_mut().flat_map(|message| message["detections"].as_array_mut().unwrap()) {
+            object["label"] = classes[object["label"].as_str().unwrap().parse::<usize>().unwrap()].clone();
+        }
+        let share = agreement(&rig.replay(), &expected, 0.85);
+        figure(format_args!("{name}: {:.1}% agree with ONNX Runtime", 100.0 * share));
+        assert!(share >= 0.95, "{name}: {share}");
+    }
+}
+
+#[test]
+fn fusion_finds_people_in_smoke() {
+    let Some(data) = data() else { return };
+    let messages =
+        Rig::clip(&data, "smoke", &format!("model: {{path: {}/models/yolox_nano.onnx}}", data.display())).replay();
+    let with_person = messages
+        .iter()
+        .filter(|message| list(&message["detections"]).iter().any(|object| object["label"] == "person"))
+        .count();
+    figure(format_args!("a person in {with_person} of {} smoke frames", messages.len()));
+    assert!(messages.len() == 590 && with_person >= 490 && messages.iter().all(|message| message["mode"] == "fused"));
+}
+
+#[test]
+fn fusion_beats_either_camera_and_eval_agrees_with_pycocotools() {
+    let Some(data) = data() else { return };
+    for (name, least) in [("yolov5n", 60.5), ("yolox_nano", 55.0)] {
+        let rig =
+            Rig::msrs(&data, 181, &format!("model: {{path: {}/models/{name}.onnx, min_score: 0.05}}", data.display()));
+        let labels = data.join("msrs/labels.json");
+        let scores = Outcome::of(rig.command("eval --json").arg("--labels").arg(&labels)).json();
+        let [fused, visible, infrared] = ["fused", "visible", "infrared"].map(|view| number(&scores[view]["map50"]));
+        figure(format_args!("{name}: mAP50 {fused:.2} fused, {visible:.2} visible, {infrared:.2} infrared"));
+        assert!(fused >= least && fused > visible.max(infrared) + 10.0);
+        if name == "yolox_nano" {
+            rig.write("messages", rig.run("replay").ok().stdout);
+            let Some(reference) = python("coco_map.py", &[labels, rig.path("messages")]) else { return };
+            let [map50, map] = numbers(&serde_json::from_str(reference.stdout.lines().last().unwrap()).unwrap());
+            figure(format_args!("pycocotools: {map50:.2}"));
+            assert!(
+                (map50 - fused).abs() < 0.1 && (map - number(&scores["fused"]["map"])).abs() < 0.1,
+                "{map50} {map}"
+            );
+        }
+    }
+}
+
+#[test]
+fn expected_objects_expose_a_wrong_range_and_name_the_setting() {
+    let Some(data) = data() else { return };
+    let rig = Rig::simulated(false);
+    let picture = data.join("msrs/infrared/00004N.jpg");
+    rig.edit(
+        "simulated.onnx",
+        &format!(
+            "{}/models/yolox_nano.onnx\n  verify: [{{image: {}, infrared: true, expect: [Person]}}]",
+            data.display(),
+            picture.display()
+        ),
+    );
+    rig.run("check").ok();
+    rig.append("  input: {range: 1}");
+    rig.run("check").fails(78, &["does not find `Person`", "range: 255"]);
+}

@@ -1,0 +1,110 @@
+//! The smaller commands.
+
+use crate::support::daemon::Daemon;
+use crate::support::*;
+
+#[test]
+fn bad_usage_exits_2_and_a_missing_rig_file_78() {
+    let rig = Rig::new("");
+    Outcome::of(rig.program().arg("fly")).fails(2, &["fly"]);
+    Outcome::of(rig.program().args(["run", "--config", "absent.yaml"])).fails(78, &["absent.yaml", "pitviper init"]);
+}
+
+#[test]
+fn every_sample_rig_file_passes_check() {
+    let rig = Rig::simulated(false);
+    let samples = std::fs::read_dir(repository("configs"))
+        .unwrap()
+        .map(|entry| entry.unwrap().path())
+        .filter(|path| path.extension().unwrap() == "yaml");
+    let check = |sample: std::path::PathBuf| {
+        rig.write("rig.yaml", std::fs::read_to_string(sample).unwrap().replace("yolox_nano.onnx", "simulated.onnx"));
+        rig.run("check").ok();
+    };
+    assert_eq!(samples.map(check).count(), 5);
+}
+
+#[test]
+fn the_schemas_are_current() {
+    for name in ["rig", "message"] {
+        let made = Outcome::of(Rig::new("").program().args(["generate", &format!("{name}-schema")])).ok().stdout;
+        let file = format!("configs/{name}.schema.json");
+        assert!(
+            made == std::fs::read_to_string(repository(&file)).unwrap(),
+            "run `pitviper generate {name}-schema >{file}`"
+        );
+    }
+}
+
+#[test]
+fn without_footage_the_demo_says_so_and_runs_the_simulated_rig() {
+    let rig = Rig::new("");
+    // With no PATH there is no curl, so nothing is downloaded.
+    let mut demo = Daemon::spawn(
+        rig.program()
+            .args(["demo", "--json"])
+            .env("PITVIPER_TEST_DATA", "absent")
+            .env("XDG_CACHE_HOME", rig.path("cache"))
+            .env("PATH", "/absent"),
+    );
+    demo.next(|message| message["detections"][0]["label"] == "person");
+    demo.stop();
+    assert!(demo.log().contains("not at hand") && demo.log().contains("knows only"));
+}
+
+#[test]
+fn init_writes_a_working_rig_and_replaces_none_unasked() {
+    let rig = Rig::new("mine");
+    rig.run("init").fails(1, &["--force"]);
+    rig.run("init --force").ok();
+    rig.run("check").ok();
+    assert_eq!(rig.read("rig.yaml.old"), "mine");
+}
+
+#[test]
+fn doctor_names_jetpack_4_and_a_slow_power_mode() {
+    let mut rig = Rig::simulated(false);
+    rig.write("root/etc/nv_tegra_release", "# R32 (release), REVISION: 7.1");
+    rig.write("root/etc/nvpmodel.conf", "< POWER_MODEL ID=0 NAME=MODE_15W_2CORE >\n< POWER_MODEL ID=8 NAME=MODE_20W_6CORE >\n< POWER_MODEL ID=6 NAME=MODE_20W_2CORE >");
+    rig.write("root/var/lib/nvpmodel/status", "pmode:0000");
+    rig.env.push(("PITVIPER_SYSROOT", rig.path("root")));
+    let outcome = rig.run("doctor");
+    assert!(
+        outcome.status == 1 && outcome.stdout.contains("JetPack 4") && outcome.stdout.contains("nvpmodel -m 8"),
+        "{}",
+        outcome.stdout
+    );
+}
+
+#[test]
+fn bench_reports_the_pair_beside_the_engine() {
+    let report = Rig::simulated(false).run("bench --json --seconds 1").json();
+    assert!(report["backend"] == "cpu" && number(&report["detections_per_pair"]) >= 1.0, "{report}");
+    assert!(
+        ["pair_ms", "engine_ms"]
+            .iter()
+            .all(|key| number(&report[key]["p50"]) > 0.0 && number(&report[key]["p99"]) >= number(&report[key]["p50"]))
+    );
+}
+
+#[test]
+fn eval_reads_yolo_labels_and_names_a_wrong_line() {
+    let rig =
+        Rig::new("cameras: {visible: {source: pictures}}\nmodel: {path: model.onnx, labels: [bat], min_score: 0.05}");
+    rig.write(
+        "model.onnx",
+        onnx::Net::giving(96, &[1, 5, 189], |at| {
+            if at % 189 == 0 { [48.0, 48.0, 24.0, 48.0, 0.9][at as usize / 189] } else { 0.0 }
+        })
+        .bytes(),
+    );
+    rig.write("pictures/.hidden.png", "");
+    ["a", "b"]
+        .iter()
+        .for_each(|name| image::GrayImage::new(96, 96).save(rig.path(&format!("pictures/{name}.png"))).unwrap());
+    rig.write("labels/a.txt", "\u{feff}0 0.5 0.5 0.25 0.5\r\n");
+    rig.write("labels/b.txt", "0 0.1 0.1 0.1 0.1\n");
+    assert!((number(&rig.run("eval --json --labels labels").json()["visible"]["map50"]) - 51.0 / 1.01).abs() < 0.01);
+    rig.write("labels/b.txt", "\n0 48 48 24 48\n");
+    rig.run("eval --labels labels").fails(78, &["b.txt, line 2"]);
+}

@@ -1,0 +1,255 @@
+//! The main path, on a real GPU with TensorRT. scripts/test-gpu.sh runs these.
+
+use std::path::Path;
+
+use rustix::process::Signal;
+use serde_json::Value;
+
+use crate::support::daemon::{Daemon, children, signal, wait_for};
+use crate::support::forms::{self, wrap};
+use crate::support::onnx::*;
+use crate::support::*;
+
+/// The `model` section. The timing cache is used where it suits the GPU.
+fn model(data: &Path, path: &str, cache: &str) -> String {
+    format!(
+        "model:\n  path: {path}\n  backend: tensorrt\n  engine:\n    timing_cache: {}/timing-cache/{cache}.cache",
+        data.display()
+    )
+}
+
+fn shared(data: &Path, name: &str) -> String {
+    model(data, &format!("{}/models/{name}.onnx", data.display()), name)
+}
+
+/// Replays on both back ends, and returns the GPU's messages.
+#[track_caller]
+fn assert_agrees_with_the_cpu(rig: &Rig, what: &str) -> Vec<Value> {
+    let gpu = rig.replay();
+    rig.edit("backend: tensorrt", "backend: cpu");
+    let share = agreement(&gpu, &rig.replay(), 0.85);
+    rig.edit("backend: cpu", "backend: tensorrt");
+    figure(format_args!("{what}: {:.1}% agree with the CPU at IoU 0.85; {}", 100.0 * share, gpu[0]["model"]));
+    assert!(share >= 0.95 && gpu[0]["model"]["check"] == "passed", "{what}: {share}");
+    gpu
+}
+
+fn first_and_second_start(name: &str) {
+    let data = data().unwrap();
+    let rig = Rig::clip(&data, "smoke", &shared(&data, name));
+    let first = rig.run("run").ok();
+    figure(format_args!("{name}, first start:\n{}", first.stderr));
+    assert!(first.stderr.contains("building a TensorRT engine"));
+    let mut second = Daemon::start(&rig);
+    second.in_mode("fused");
+    let libraries = std::fs::read_to_string(format!("/proc/{}/maps", second.pid())).unwrap();
+    assert!(
+        libraries.contains("libnvinfer.so")
+            && !libraries.contains("builder_resource")
+            && !libraries.contains("onnxparser")
+    );
+    assert_eq!(second.exit(), Some(0));
+    assert!(!second.log().contains("building") && rig.cached("engine").len() == 1, "{}", second.log());
+    let messages = second.messages();
+    let fused = messages
+        .iter()
+        .filter(|message| message["mode"] == "fused" && !list(&message["detections"]).is_empty())
+        .count();
+    assert!(fused > 400 && messages[0]["model"]["precision"] == "fp16", "{fused} of {}", messages.len());
+    assert_agrees_with_the_cpu(&rig, name);
+}
+
+#[test]
+#[ignore = "needs a GPU"]
+fn yolov5n_is_built_at_the_first_start_and_reused_at_the_second() {
+    first_and_second_start("yolov5n");
+}
+
+#[test]
+#[ignore = "needs a GPU"]
+fn yolox_is_built_at_the_first_start_and_reused_at_the_second() {
+    first_and_second_start("yolox_nano");
+}
+
+#[test]
+#[ignore = "needs a GPU"]
+fn late_and_blend_agree_with_the_cpu_and_no_switch_changes_a_detection() {
+    let data = data().unwrap();
+    let rig = Rig::msrs(&data, 60, &format!("fusion: {{mode: late}}\n{}", shared(&data, "yolov5n")));
+    let detections =
+        |messages: Vec<Value>| messages.iter().map(|message| message["detections"].clone()).collect::<Vec<_>>();
+    let late = detections(assert_agrees_with_the_cpu(&rig, "late"));
+    for switch in ["    memory: mapped", "    overlap: false"] {
+        rig.append(switch);
+        assert!(detections(rig.replay()) == late, "{switch}");
+    }
+    rig.edit("mode: late", "mode: blend");
+    assert_agrees_with_the_cpu(&rig, "blend");
+}
+
+#[test]
+#[ignore = "needs a GPU"]
+fn a_separate_infrared_model_agrees_with_the_cpu() {
+    let data = data().unwrap();
+    let second = shared(&data, "yolox_nano").replace("\n  backend: tensorrt", "").replace('\n', "\n  ");
+    assert_agrees_with_the_cpu(
+        &Rig::msrs(&data, 60, &format!("{}\nfusion:\n  infrared_{second}", shared(&data, "yolov5n"))),
+        "late with two models",
+    );
+}
+
+fn form_agrees(input: &str, output: &str) {
+    let data = data().unwrap();
+    let rig =
+        Rig::msrs(&data, 60, &format!("fusion: {{calibration: warp.yaml}}\n{}", model(&data, "model.onnx", "yolov5n")));
+    rig.write("warp.yaml", "version: 1\nvisible_size: [640, 480]\ninfrared_size: [640, 480]\ninfrared_to_visible: [[1.01, 0.01, -3], [-0.01, 1, 2], [0.00001, 0, 1]]");
+    wrap(&data, &rig, input, output);
+    if input == "two inputs" || forms::STACKED.contains(&input) {
+        forms::weigh_both(&rig);
+    }
+    assert_agrees_with_the_cpu(&rig, &format!("{input} in, {output} out"));
+}
+
+#[test]
+#[ignore = "needs a GPU"]
+fn two_nhwc_inputs_and_three_heads() {
+    form_agrees("two inputs", "tensorflow heads");
+}
+
+#[test]
+#[ignore = "needs a GPU"]
+fn four_channels_and_raw_heads() {
+    form_agrees("4 channels", "raw nchw");
+}
+
+#[test]
+#[ignore = "needs a GPU"]
+fn six_channels_and_a_graph_that_ends_in_nms() {
+    form_agrees("6 channels", "onnx nms with offsets");
+}
+
+#[test]
+#[ignore = "needs a GPU"]
+fn a_uint8_input_a_size_input_and_a_list() {
+    form_agrees("uint8 nhwc", "list with a size input");
+}
+
+/// yolov5n with a decomposed normalisation in its first block, whose squares overflow FP16 and then give zeros, not NaN.
+fn overflowing(data: &Path) -> Vec<u8> {
+    let (mut net, tensor) = (Net::load(&data.join("models/yolov5n.onnx")), "/model.1/act/Mul_output_0");
+    let readers = net.graph().node.iter_mut().flat_map(|node| &mut node.input).filter(|input| *input == tensor);
+    readers.for_each(|input| *input = "normalised".into());
+    let half = |net: &mut Net, kind: &str, x: &str, value: f32| {
+        let value = net.floats(&[], [value]);
+        let value = net.cast(&value, HALF);
+        net.op(kind, &[x, &value], &[])
+    };
+    let root_mean_square = |net: &mut Net, x: &str| {
+        let square = net.op("Mul", &[x, x], &[]);
+        let mean = net.op("ReduceMean", &[&square], &[Ints("axes", vec![1])]);
+        net.op("Sqrt", &[&mean], &[])
+    };
+    let large = half(&mut net, "Mul", tensor, 300.0);
+    let (spread, size) = (root_mean_square(&mut net, &large), root_mean_square(&mut net, tensor));
+    let unit = net.op("Div", &[&large, &spread], &[]);
+    net.named("Mul", &[&unit, &size], &[], &["normalised"]);
+    net.bytes()
+}
+
+#[test]
+#[ignore = "needs a GPU"]
+fn an_overflow_in_fp16_is_caught_and_repaired() {
+    let data = data().unwrap();
+    let rig = Rig::msrs(&data, 60, &model(&data, "model.onnx", "yolov5n"));
+    rig.write("model.onnx", overflowing(&data));
+    let built = rig.run("build").ok();
+    figure(format_args!("overflow:\n{}{}", built.stderr, built.stdout));
+    assert!(built.stderr.contains("the FP16 engine's acceptance test failed"));
+    assert_eq!(assert_agrees_with_the_cpu(&rig, "repaired")[0]["model"]["precision"], "mixed");
+}
+
+#[test]
+#[ignore = "needs a GPU"]
+fn kills_and_a_damaged_engine_end_in_a_working_start() {
+    let data = data().unwrap();
+    let rig = Rig::clip(&data, "stairs", &shared(&data, "yolov5n"));
+    let mut daemon = Daemon::start(&rig);
+    daemon.logs("INT64");
+    let workers = children(daemon.pid());
+    daemon.signal(Signal::KILL);
+    daemon.exit();
+    let gone =
+        |pid: &u32| std::fs::read_to_string(format!("/proc/{pid}/stat")).map_or(true, |stat| stat.contains(") Z"));
+    wait_for(|| "the builder to end with its parent".into(), || workers.iter().all(gone).then_some(()));
+
+    let daemon = Daemon::start(&rig);
+    daemon.logs("INT64");
+    children(daemon.pid()).into_iter().for_each(|worker| signal(worker, Signal::KILL));
+    daemon.logs("workspace of 256 MB");
+    daemon.in_mode("fused");
+    drop(daemon);
+
+    let engine = rig.cached("engine").remove(0);
+    let mut bytes = std::fs::read(&engine).unwrap();
+    bytes[1_000_000] ^= 1;
+    std::fs::write(engine, bytes).unwrap();
+    let daemon = Daemon::start(&rig);
+    daemon.logs("damaged");
+    assert_eq!(daemon.in_mode("fused")["model"]["check"], "passed");
+}
+
+#[test]
+#[ignore = "needs a GPU"]
+fn a_swap_under_load_leaves_no_gap_and_a_broken_model_leaves_the_old_one() {
+    let data = data().unwrap();
+    let rig = Rig::clip(&data, "stairs", &model(&data, "model.onnx", "yolov5n"));
+    (0..2).for_each(|_| rig.edit(".mp4}", ".mp4, loop: true}"));
+    wrap(&data, &rig, "", "");
+    let mut daemon = Daemon::start(&rig);
+    let first = daemon.in_mode("fused")["model"]["id"].clone();
+    rig.write("model.onnx", Net::load(&rig.path("model.onnx")).metadata("version", "2").bytes());
+    daemon.signal(Signal::HUP);
+    let second = daemon.next(|message| message["model"]["id"] != first)["model"].clone();
+    rig.write("model.onnx", &std::fs::read(rig.path("model.onnx")).unwrap()[..100_000]);
+    daemon.signal(Signal::HUP);
+    daemon.logs("REJECTED");
+    assert_eq!(daemon.in_mode("fused")["model"], second);
+    let indices: Vec<f64> =
+        daemon.stop().iter().filter_map(|message| message["frames"]["visible"]["index"].as_f64()).collect();
+    figure(format_args!(
+        "swap: {} messages; the longest step is {} frames",
+        indices.len(),
+        indices.windows(2).map(|pair| pair[1] - pair[0]).fold(0.0, f64::max)
+    ));
+    assert_eq!(Daemon::start(&rig).in_mode("fused")["model"], second);
+}
+
+#[test]
+#[ignore = "needs a GPU"]
+fn an_inconclusive_engine_serves_marked_until_live_frames_settle_it() {
+    // It finds one object, and only in a picture that is almost white, which no rendered one is.
+    let mut net = Net::new(17);
+    net.input("images", FLOAT, &[1, 3, 96, 96]);
+    let mean = net.op("ReduceMean", &["images"], &[I("keepdims", 0)]);
+    let bright = net.by("Sub", &mean, 0.8);
+    let bright = net.by("Mul", &bright, 30.0);
+    let score = net.op("Sigmoid", &[&bright], &[]);
+    let (one, boxes) = (
+        net.floats(&[1, 1, 189], (0..189).map(|row| f32::from(row == 7))),
+        net.floats(&[1, 4, 189], (0..756).map(|at| if at < 378 { 48.0 } else { 20.0 })),
+    );
+    let scores = net.op("Mul", &[&one, &score], &[]);
+    let all = net.concat(&[&boxes, &scores], 1);
+    net.output("output", &all, FLOAT, &[1, 5, 189]);
+    let source = "videotestsrc is-live=true pattern=black ! video/x-raw,width=96,height=96";
+    let rig = Rig::new(&format!(
+        "cameras: {{visible: {{gstreamer: '{source}', frozen_s: 0}}}}\nmodel: {{path: model.onnx, backend: tensorrt, labels: [lamp]}}"
+    ));
+    rig.write("model.onnx", net.bytes());
+    let mut daemon = Daemon::start(&rig);
+    assert_eq!(daemon.in_mode("visible_only")["model"]["check"], "inconclusive");
+    rig.edit("black", "white");
+    daemon.signal(Signal::HUP);
+    daemon.next(|message| message["model"]["check"] == "passed");
+    daemon.stop();
+}

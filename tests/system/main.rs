@@ -1,0 +1,13 @@
+//! Tests of the built binary, as an operator uses it.
+
+mod accuracy;
+mod calibration;
+mod cameras;
+mod commands;
+mod engines;
+mod forms;
+mod gpu;
+mod models;
+mod service;
+mod simulation;
+mod support;

@@ -1,0 +1,117 @@
+//! The daemon as a service: notifications, reload, and a change of model.
+
+use std::os::unix::net::UnixDatagram;
+
+use rustix::process::Signal;
+
+use crate::cameras::{MOVING, live_rig, pipeline};
+use crate::support::daemon::{Daemon, wait_for};
+use crate::support::onnx::Net;
+use crate::support::*;
+
+#[test]
+fn systemd_hears_of_readiness_life_and_the_stop_even_with_no_camera() {
+    let mut rig = live_rig("source: /dev/v4l/by-id/absent", "source: /dev/v4l/by-id/absent-too");
+    let socket = UnixDatagram::bind(rig.path("notify")).unwrap();
+    socket.set_read_timeout(Some(std::time::Duration::from_secs(120))).unwrap();
+    rig.env.push(("NOTIFY_SOCKET", rig.path("notify")));
+    let hear = |wanted: &str| {
+        let mut buffer = [0; 2048];
+        std::iter::repeat_with(|| {
+            socket.recv(&mut buffer).map(|length| String::from_utf8_lossy(&buffer[..length]).contains(wanted)).unwrap()
+        })
+        .find(|&heard| heard);
+    };
+    let mut daemon = Daemon::start(&rig);
+    ["EXTEND_TIMEOUT_USEC=", "READY=1", "visible camera lost", "WATCHDOG=1", "WATCHDOG=1"].into_iter().for_each(hear);
+    daemon.signal(Signal::TERM);
+    hear("STOPPING=1");
+    assert!(daemon.exit() == Some(0) && daemon.log().contains("does not exist"));
+}
+
+#[test]
+fn a_reload_restarts_only_what_changed_and_a_bad_file_changes_nothing() {
+    let rig = live_rig(&pipeline(MOVING), &pipeline(&MOVING.replace("15/1", "9/1")));
+    let mut daemon = Daemon::start(&rig);
+    daemon.in_mode("fused");
+    rig.edit("width=160", "width=320");
+    daemon.signal(Signal::HUP);
+    daemon.next(|message| message["width"] == 320);
+    rig.append("  min_scor: 0.5");
+    daemon.signal(Signal::HUP);
+    daemon.logs("did you mean `min_score`");
+    daemon.in_mode("fused");
+    let status = rig.run("status --json").json();
+    assert!(status["cameras"]["infrared"]["connections"] == 1 && status["problems"]["reload"].is_string(), "{status}");
+    daemon.stop();
+    assert_eq!(daemon.log().matches("serving ").count(), 1);
+    rig.run("status").fails(1, &["no daemon is running"]);
+}
+
+#[test]
+fn a_model_is_swapped_without_a_gap_and_a_broken_one_leaves_the_old_one_even_after_a_restart() {
+    let rig = Rig::simulated(true);
+    let mut daemon = Daemon::start(&rig);
+    let first = daemon.next(|message| message["detections"][0]["track"].is_number())["model"]["id"].clone();
+    rig.write("simulated.onnx", Net::load(&rig.path("simulated.onnx")).metadata("version", "2").bytes());
+    daemon.signal(Signal::HUP);
+    let second = daemon.next(|message| message["model"]["id"] != first)["model"]["id"].clone();
+    rig.write("simulated.onnx", "not a model");
+    daemon.signal(Signal::HUP);
+    for _ in 0..2 {
+        daemon.logs("REJECTED");
+        assert_eq!(daemon.next(|_| true)["model"]["id"], second);
+        wait_for(|| daemon.log(), || rig.run("status").stdout.contains("PROBLEM").then_some(()));
+        daemon.stop();
+        daemon = Daemon::start(&rig);
+    }
+    drop(daemon);
+    // What a power cut may leave.
+    std::fs::read_dir(rig.path("state/pitviper/serving"))
+        .unwrap()
+        .for_each(|entry| std::fs::write(entry.unwrap().path(), "").unwrap());
+    rig.run("run").fails(78, &["not an ONNX model"]);
+}
+
+#[test]
+fn it_needs_no_environment_working_folder_or_writable_disk() {
+    let rig = Rig::simulated(true);
+    rig.append("state_dir: rig.yaml/impossible\noutputs: {stdout: true, journal: {max_per_second: 1}, summary_s: 0.5}");
+    let mut daemon =
+        Daemon::spawn(rig.program().env_clear().current_dir("/").args(["run", "--config"]).arg(rig.path("rig.yaml")));
+    ["seeing ", "p50/p99 ms: capture"].into_iter().for_each(|text| daemon.logs(text));
+    assert!(!daemon.stop().is_empty());
+}
+
+#[test]
+fn an_unread_standard_output_does_not_stop_detection() {
+    let rig = live_rig(&pipeline(&MOVING.replace("15/1", "300/1")), "source: /dev/absent");
+    let mut child =
+        rig.command("run").stdout(std::process::Stdio::piped()).stderr(std::process::Stdio::null()).spawn().unwrap();
+    let dropping = || {
+        (
+            std::thread::sleep(std::time::Duration::from_millis(500)),
+            rig.run("status").stdout.contains("the stdout output dropped"),
+        )
+            .1
+    };
+    wait_for(|| rig.run("status").stdout, || dropping().then_some(()));
+    drop(child.stdout.take());
+    assert!(child.wait().unwrap().success());
+}
+
+#[test]
+fn files_play_at_their_own_rate_and_end_with_exit_0() {
+    let clip = "videotestsrc num-buffers=20 pattern=ball ! video/x-raw,framerate=10/1";
+    let rig =
+        live_rig(&format!("{}, live: false", pipeline(clip)), &format!("{}, live: false, rotate: 90", pipeline(clip)));
+    assert_eq!(rig.replay().len(), 20);
+    let messages = rig.run("run").lines();
+    let time = |index: usize| humantime::parse_rfc3339(messages[index]["time"].as_str().unwrap()).unwrap();
+    let frames = number(&messages[messages.len() - 1]["frames"]["visible"]["index"])
+        - number(&messages[0]["frames"]["visible"]["index"]);
+    assert!(
+        (time(messages.len() - 1).duration_since(time(0)).unwrap().as_secs_f64() - frames / 10.0).abs() < 0.15
+            && frames >= 10.0
+    );
+}

@@ -26,6 +26,7 @@ pub fn run(arguments: &RigReport) -> Result<()> {
         }
     }
     crate::capture::Recording::of_rig(&config)?;
+    warnings.extend(crate::output::check_secrets(&config)?);
     if config.calibration.is_none() && config.cameras().count() == 2 {
         warnings.push("there is no calibration, so both cameras are taken to show the same view".into());
     }

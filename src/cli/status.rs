@@ -54,6 +54,17 @@ fn as_text(status: &Status) -> String {
             .filter(|stages| !stages.is_empty())
             .map(|stages| row("Latency", stages)),
     );
+    text.extend(status.mqtt.iter().map(|mqtt| {
+        let state = if mqtt.connected { "connected" } else { "NOT connected" };
+        let spool = mqtt.spool_limit_bytes.map_or("the spool is off".into(), |limit| {
+            format!("{} in the spool ({:.0}% full)", mqtt.spooled, 100.0 * mqtt.spool_bytes as f64 / limit as f64)
+        });
+        row(
+            "MQTT",
+            format!("{}: {state}\n{} delivered, {} waiting, {spool}", mqtt.broker, mqtt.delivered, mqtt.waiting),
+        )
+    }));
+    text.extend(status.http.iter().map(|address| row("Live page", address)));
     let counts =
         [("runs gave NaN or infinity", status.not_finite), ("boxes were dropped at the caps", status.over_cap)];
     text.extend(

@@ -3,9 +3,12 @@
 mod calibration;
 mod camera;
 mod fusion;
+mod http;
 mod model;
+mod mqtt;
 mod outputs;
 mod regions;
+mod secret;
 mod source;
 mod yaml;
 
@@ -20,9 +23,12 @@ use serde::{Deserialize, Serialize};
 pub use calibration::Calibration;
 pub use camera::{CameraConfig, CaptureBackend, Format, Hot, Sensor, Telemetry};
 pub use fusion::{FusionConfig, TrackingConfig};
+pub use http::HttpConfig;
 pub use model::{Backend, GpuMemory, ModelConfig, WantedPrecision, read_labels};
+pub use mqtt::{Broker, MqttConfig};
 pub use outputs::{JournalConfig, OutputsConfig};
 pub use regions::{Line, Mask, Zone};
+pub use secret::SecretFile;
 pub use source::Source;
 use yaml::{Checked, Problem, in_range};
 

@@ -3,7 +3,8 @@ use std::path::Path;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::yaml::{Checked, in_range};
+use super::yaml::{Checked, Problem, in_range};
+use super::{HttpConfig, MqttConfig};
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
@@ -12,13 +13,16 @@ pub struct OutputsConfig {
     pub stdout: Option<bool>,
     /// Log entries when what is seen changes. The default is on under systemd.
     pub journal: Option<Switch<JournalConfig>>,
+    pub mqtt: Option<MqttConfig>,
+    /// Metrics, the message stream, snapshots and the live page.
+    pub http: Option<Switch<HttpConfig>>,
     /// The time between summaries of latency, rates and drops in the log.
     pub summary_s: f64,
 }
 
 impl Default for OutputsConfig {
     fn default() -> Self {
-        Self { stdout: None, journal: None, summary_s: 60.0 }
+        Self { stdout: None, journal: None, mqtt: None, http: None, summary_s: 60.0 }
     }
 }
 
@@ -35,8 +39,20 @@ impl Default for JournalConfig {
 }
 
 impl OutputsConfig {
-    /// `_named` says whether the rig file sets `name`.
-    pub(super) fn complete(&mut self, _folder: &Path, _named: bool) -> Checked {
+    /// `named` says whether the rig file sets `name`.
+    pub(super) fn complete(&mut self, folder: &Path, named: bool) -> Checked {
+        if let Some(mqtt) = &mut self.mqtt {
+            mqtt.complete(folder).map_err(|problem| problem.under("mqtt"))?;
+            if !named {
+                return Err(Problem::at(
+                    "mqtt",
+                    "rigs on one broker are told apart by name; add a line such as `name: gate-east` at the top of the file",
+                ));
+            }
+        }
+        if let Some(Switch::Set(http)) = &mut self.http {
+            http.complete(folder).map_err(|problem| problem.under("http"))?;
+        }
         in_range("summary_s", self.summary_s, 0.1..=86_400.0)?;
         in_range("journal.max_per_second", self.journal(false).map(|journal| journal.max_per_second), 0.001..=100.0)
     }
@@ -45,8 +61,18 @@ impl OutputsConfig {
         self.journal.clone().unwrap_or(Switch::Plain(under_systemd)).settings()
     }
 
+    pub fn http(&self) -> Option<HttpConfig> {
+        self.http.clone()?.settings()
+    }
+
+    /// Serves HTTP on loopback, on the usual port or else on any.
+    pub fn serve_locally(&mut self) {
+        self.http = Some(Switch::Set(HttpConfig { any_port: true, ..HttpConfig::default() }));
+    }
+
     pub fn stdout(&self, under_systemd: bool) -> bool {
-        self.stdout.unwrap_or(!under_systemd && self.journal(false).is_none())
+        self.stdout
+            .unwrap_or(!under_systemd && self.journal(false).is_none() && self.mqtt.is_none() && self.http().is_none())
     }
 }
 

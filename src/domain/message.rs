@@ -63,6 +63,11 @@ macro_rules! word_enum {
         #[derive(serde::Serialize, serde::Deserialize, schemars::JsonSchema)]
         pub enum $name { $($(#[$inner])* #[serde(rename = $word)] $variant,)* }
 
+        impl $name {
+            #[allow(dead_code, reason = "only the enums that are metrics need it")]
+            pub const ALL: &[Self] = &[$(Self::$variant,)*];
+        }
+
         impl std::fmt::Display for $name {
             fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
                 f.pad(match self { $(Self::$variant => $word,)* })

@@ -3,6 +3,8 @@
 use std::collections::BTreeMap;
 use std::sync::{Arc, Mutex};
 
+use super::http::{self, Http};
+use super::mqtt::{self, Mqtt};
 use super::queue::{Inlet, Parcel, Worker};
 use super::{Style, Tap, journal, stdout};
 use crate::config::{Config, JournalConfig};
@@ -45,6 +47,8 @@ pub struct Outputs {
     on_closed: Arc<dyn Fn() + Send + Sync>,
     stdout: Option<Worker>,
     journal: Option<(JournalConfig, Worker)>,
+    mqtt: Option<Mqtt>,
+    http: Option<Http>,
 }
 
 impl Outputs {
@@ -55,16 +59,33 @@ impl Outputs {
         on_closed: impl Fn() + Send + Sync + 'static,
     ) -> Self {
         let hub = Arc::new(Hub { inlets: Mutex::default(), monitor, tap: Tap::default() });
-        Self { hub, style, under_systemd, on_closed: Arc::new(on_closed), stdout: None, journal: None }
+        Self {
+            hub,
+            style,
+            under_systemd,
+            on_closed: Arc::new(on_closed),
+            stdout: None,
+            journal: None,
+            mqtt: None,
+            http: None,
+        }
     }
 
     /// Starts, stops or restarts the outputs whose settings differ from the running ones.
     pub async fn configure(&mut self, config: &Config) -> Result<()> {
+        // What can fail comes first, so that a bad file disturbs as little as possible.
+        let mqtt = config.outputs.mqtt.as_ref().map(|mqtt| mqtt::Settings::read(config, mqtt)).transpose()?;
+        let http = config.outputs.http().as_ref().map(http::Settings::read).transpose()?;
+        self.configure_http(http, config).await?;
+        self.configure_mqtt(mqtt).await?;
+        let monitor = &self.hub.monitor;
         let wanted = config.outputs.stdout(self.under_systemd);
         if wanted != self.stdout.is_some() {
             let (style, on_closed) = (self.style, self.on_closed.clone());
             let (inlet, worker) = wanted
-                .then(|| Worker::start("stdout", move |parcels| stdout::write(&parcels, style, &*on_closed)))
+                .then(|| {
+                    Worker::start("stdout", monitor.clone(), move |parcels| stdout::write(parcels, style, &*on_closed))
+                })
                 .transpose()?
                 .unzip();
             self.hub.connect("stdout", inlet);
@@ -72,8 +93,9 @@ impl Outputs {
         }
         let wanted = config.outputs.journal(self.under_systemd);
         if wanted.as_ref() != self.journal.as_ref().map(|(settings, _)| settings) {
-            let start =
-                |settings: JournalConfig| Worker::start("journal", move |parcels| journal::write(&parcels, &settings));
+            let start = |settings: JournalConfig| {
+                Worker::start("journal", monitor.clone(), move |parcels| journal::write(parcels, &settings))
+            };
             let (inlet, worker) = wanted.clone().map(start).transpose()?.unzip();
             self.hub.connect("journal", inlet);
             self.journal = wanted.zip(worker);
@@ -81,9 +103,67 @@ impl Outputs {
         Ok(())
     }
 
+    async fn configure_http(&mut self, wanted: Option<http::Settings>, config: &Config) -> Result<()> {
+        if wanted.as_ref() == self.http.as_ref().map(|http| &http.settings) {
+            self.http.iter().for_each(|http| http.show(config));
+            return Ok(());
+        }
+        self.hub.connect("http", None);
+        match (wanted, self.http.take()) {
+            (Some(settings), before) => {
+                let (hub, monitor) = (self.hub.clone(), self.hub.monitor.clone());
+                let (inlet, http) = Http::start(settings, before, config, hub, monitor).await?;
+                self.hub.connect("http", Some(inlet));
+                self.http = Some(http);
+            }
+            (None, Some(before)) => drop(before.stop().await),
+            (None, None) => {}
+        }
+        Ok(())
+    }
+
+    async fn configure_mqtt(&mut self, wanted: Option<mqtt::Settings>) -> Result<()> {
+        match (wanted, &self.mqtt) {
+            (Some(settings), Some(mqtt)) => mqtt.configure(settings),
+            (Some(settings), None) => {
+                let (inlet, mqtt) = Mqtt::start(settings, self.hub.monitor.clone())?;
+                self.hub.connect("mqtt", Some(inlet));
+                self.mqtt = Some(mqtt);
+            }
+            (None, _) => {
+                self.hub.connect("mqtt", None);
+                if let Some(mqtt) = self.mqtt.take() {
+                    mqtt.stop().await;
+                }
+            }
+        }
+        Ok(())
+    }
+
     /// Delivers what is queued, within a few seconds.
     pub async fn close(self) {
         lock(&self.hub.inlets).clear();
+        if let Some(mqtt) = self.mqtt {
+            mqtt.stop().await;
+        }
         self.stdout.into_iter().chain(self.journal.map(|(_, worker)| worker)).for_each(Worker::finish);
     }
+}
+
+/// Reads the outputs' secrets as a start would. Returns a warning for those that only systemd can provide.
+pub fn check_secrets(config: &Config) -> Result<Option<String>> {
+    let (outside, mut skipped) = (std::env::var_os("CREDENTIALS_DIRECTORY").is_none(), false);
+    match &config.outputs.mqtt {
+        Some(mqtt) if outside && mqtt.has_credentials() => skipped = true,
+        Some(mqtt) => drop(mqtt::Settings::read(config, mqtt)?),
+        None => {}
+    }
+    match config.outputs.http() {
+        Some(http) if outside && http.token_file.as_ref().is_some_and(|file| file.credential().is_some()) => {
+            skipped = true
+        }
+        Some(http) => drop(http::Settings::read(&http)?),
+        None => {}
+    }
+    Ok(skipped.then(|| "the outputs' credentials were not checked, because only systemd provides them".into()))
 }

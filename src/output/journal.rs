@@ -2,7 +2,6 @@
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
-use std::sync::mpsc::Receiver;
 use std::time::Duration;
 
 use super::queue::Parcel;
@@ -36,7 +35,7 @@ pub fn describe_event(event: &ZoneEvent) -> String {
     format!("{} {} {what}", event.label, event.track)
 }
 
-pub fn write(parcels: &Receiver<Arc<Parcel>>, settings: &JournalConfig) {
+pub fn write(parcels: impl Iterator<Item = Arc<Parcel>>, settings: &JournalConfig) {
     let (gap, mut last) = (Duration::from_secs_f64(1.0 / settings.max_per_second), None);
     for parcel in parcels {
         let message = &parcel.message;

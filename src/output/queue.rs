@@ -6,6 +6,7 @@ use std::time::{Duration, Instant};
 
 use crate::domain::Message;
 use crate::error::{Result, failure};
+use crate::telemetry::Monitor;
 
 /// About half a minute of messages. When it is full, new ones are dropped and counted.
 const CAPACITY: usize = 1024;
@@ -45,12 +46,18 @@ pub struct Worker(Receiver<()>);
 
 impl Worker {
     pub fn start(
-        name: &str,
-        work: impl FnOnce(Receiver<Arc<Parcel>>) + Send + 'static,
+        name: &'static str,
+        monitor: Arc<Monitor>,
+        work: impl FnOnce(&mut dyn Iterator<Item = Arc<Parcel>>) + Send + 'static,
     ) -> Result<(Box<dyn Inlet>, Self)> {
-        let ((inlet, parcels), (done, finished)) = (sync_channel(CAPACITY), sync_channel(0));
+        let ((inlet, parcels), (done, finished)) = (sync_channel::<Arc<Parcel>>(CAPACITY), sync_channel(0));
         let spawned = std::thread::Builder::new().name(name.into()).spawn(move || {
-            work(parcels);
+            // An output asks for the next message when it is done with the last.
+            let mut last = None::<Instant>;
+            work(&mut std::iter::from_fn(|| {
+                last.take().into_iter().for_each(|since| monitor.metrics.delivered(name, since.elapsed()));
+                parcels.recv().ok().inspect(|parcel| last = Some(parcel.handed_over))
+            }));
             drop(done);
         });
         spawned.map_err(|error| failure!("cannot start a thread: {error}"))?;

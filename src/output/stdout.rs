@@ -2,7 +2,6 @@
 
 use std::io::{ErrorKind, Write};
 use std::sync::Arc;
-use std::sync::mpsc::Receiver;
 use std::time::{Duration, Instant};
 
 use super::describe_objects;
@@ -19,7 +18,7 @@ pub enum Style {
     Readable,
 }
 
-pub fn write(parcels: &Receiver<Arc<Parcel>>, style: Style, on_closed: &dyn Fn()) {
+pub fn write(parcels: impl Iterator<Item = Arc<Parcel>>, style: Style, on_closed: &dyn Fn()) {
     let mut due = Instant::now();
     for parcel in parcels {
         let text = match style {

@@ -2,6 +2,7 @@
 
 mod event;
 pub mod jetson;
+mod metrics;
 mod monitor;
 mod redact;
 mod status;

@@ -6,6 +6,7 @@ use std::time::Instant;
 
 use hdrhistogram::Histogram;
 
+use super::metrics::Metrics;
 use super::{CameraStatus, Event, Percentiles, Phase, Status, Summary, Work, jetson};
 use crate::capture::CameraState;
 use crate::domain::{Camera, DropCause, Latency, Message};
@@ -59,6 +60,7 @@ struct State {
 pub struct Monitor {
     started: Instant,
     state: Mutex<State>,
+    pub metrics: Metrics,
 }
 
 impl Monitor {
@@ -80,6 +82,8 @@ impl Monitor {
             not_finite: 0,
             over_cap: 0,
             output_drops: BTreeMap::new(),
+            mqtt: None,
+            http: None,
             recent: Summary::default(),
             problems: BTreeMap::new(),
             jetson: None,
@@ -88,6 +92,7 @@ impl Monitor {
         let now = Instant::now();
         Self {
             started: now,
+            metrics: Metrics::new(rig),
             state: Mutex::new(State {
                 status,
                 period: Period::new(),
@@ -167,6 +172,7 @@ impl Monitor {
     }
 
     pub fn message(&self, message: &Message) {
+        self.metrics.message(message);
         let State { status, period, last_message, .. } = &mut *lock(&self.state);
         (status.mode, status.alignment, status.misalignment_px) =
             (Some(message.mode), Some(message.alignment), message.misalignment_px);

@@ -1,6 +1,18 @@
 /// Hides the passwords in addresses and in pipeline properties. Every log line and error passes through this.
 pub fn redact(text: &str) -> String {
-    text.split_inclusive(char::is_whitespace).map(word).collect()
+    text.split_inclusive('\n')
+        .flat_map(|line| setting(line).split_inclusive(char::is_whitespace).map(word).collect::<Vec<_>>())
+        .collect()
+}
+
+/// An error in the rig file quotes its line, which may be a secret that was written where its file's name belongs.
+fn setting(line: &str) -> String {
+    let quoted = line.trim_start().trim_start_matches(|c: char| c.is_ascii_digit()).starts_with(" | ");
+    let value = ["password:", "token:"].iter().filter_map(|key| Some(line.find(key)? + key.len())).min();
+    match value.filter(|_| quoted) {
+        Some(start) => format!("{} ***{}", &line[..start], if line.ends_with('\n') { "\n" } else { "" }),
+        None => line.to_owned(),
+    }
 }
 
 fn word(word: &str) -> String {

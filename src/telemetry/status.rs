@@ -42,6 +42,9 @@ pub struct Status {
     pub over_cap: u64,
     /// Messages that each output had to drop.
     pub output_drops: BTreeMap<String, u64>,
+    pub mqtt: Option<MqttStatus>,
+    /// The live page's address.
+    pub http: Option<String>,
     /// Rates and latencies of the last summary period, or of the current one until the first has ended.
     pub recent: Summary,
     /// What needs the operator, by subject.
@@ -96,6 +99,22 @@ pub struct CameraStatus {
     pub drops: BTreeMap<DropCause, u64>,
 }
 
+/// Its counts are of messages and events together.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct MqttStatus {
+    pub broker: String,
+    pub connected: bool,
+    pub connections: u64,
+    pub delivered: u64,
+    /// Not yet acknowledged, in memory or on disk.
+    pub waiting: u64,
+    /// Those of `waiting` that are on disk.
+    pub spooled: u64,
+    pub spool_bytes: u64,
+    /// Absent when the spool is off.
+    pub spool_limit_bytes: Option<u64>,
+}
+
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct Summary {
     pub seconds: f32,
@@ -113,6 +132,23 @@ pub struct Percentiles {
 }
 
 impl Status {
+    /// Whether there was a message in the last 10 s, or in the last three turns of a slower `max_fps`.
+    pub fn is_detecting(&self, max_fps: Option<f64>) -> bool {
+        let patience = max_fps.map_or(0.0, |fps| 3.0 / fps).max(10.0);
+        self.phase == Phase::Running && self.last_message_s.is_some_and(|age| f64::from(age) < patience)
+    }
+
+    /// Every reason why the rig is not healthy.
+    pub fn ailments(&self, max_fps: Option<f64>) -> Vec<String> {
+        let idle = (!self.is_detecting(max_fps)).then(|| format!("no messages are being made ({})", self.phase));
+        let down = (self.cameras.iter())
+            .filter(|(_, camera)| ![CameraState::Streaming, CameraState::Shutter].contains(&camera.state))
+            .map(|(name, camera)| format!("{name} camera {}", camera.state));
+        let wrong = (self.model.iter().filter(|model| model.check == Check::Failed))
+            .map(|_| "the engine failed its acceptance test".to_owned());
+        idle.into_iter().chain(down).chain(wrong).chain(self.problems.values().cloned()).collect()
+    }
+
     /// One line, for `systemctl status`.
     pub fn headline(&self) -> String {
         let mut parts: Vec<String> = self

@@ -51,5 +51,6 @@ pub fn run(arguments: &Arguments) -> Result<()> {
     }
     let mut config = Config::load(&path)?;
     config.outputs.stdout = Some(true);
+    config.outputs.serve_locally();
     crate::daemon::run(config, if arguments.json { Style::Json } else { Style::Readable })
 }

@@ -142,7 +142,7 @@ fn explain(error: &ConnectionError) -> String {
         ConnectionError::Io(_) => format!("{cause}; check `url`, and that the broker runs"),
         _ => format!(
             "the connection ended ({cause}); if this goes on, check that the port suits mqtt:// or mqtts://, that \
-             the broker accepts the client's certificate, and that no other rig has this name"
+             the broker accepts `cert_file`, and that no other rig has this name"
         ),
     }
 }

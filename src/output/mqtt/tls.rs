@@ -47,7 +47,12 @@ impl Tls {
         if roots.add_parsable_certificates(certificates("ca_file", &content)?).0 == 0 {
             return Err(bad_input!("`outputs.mqtt.ca_file`: its certificates are damaged; copy the file again"));
         }
-        let builder = ClientConfig::builder_with_provider(Arc::new(rustls::crypto::ring::default_provider()))
+        #[allow(
+            deprecated,
+            reason = "ring lacks post-quantum key exchange, but is the provider that this crate builds"
+        )]
+        let provider = Arc::new(rustls::crypto::ring::default_provider());
+        let builder = ClientConfig::builder_with_provider(provider)
             .with_safe_default_protocol_versions()
             .map_err(|error| failure!("cannot set up TLS: {error}"))?
             .with_root_certificates(roots);

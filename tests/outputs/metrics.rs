@@ -1,0 +1,89 @@
+//! The metrics, the alert rules and the dashboard, as Prometheus's own tool reads them.
+
+use std::collections::BTreeSet;
+use std::process::Command;
+
+use serde_json::{Value, json};
+
+use crate::support::*;
+
+const ROOT: &str = env!("CARGO_MANIFEST_DIR");
+const JETSON: [(&str, &str); 10] = [
+    ("etc/nv_tegra_release", "# R35 (release)"),
+    ("sys/class/thermal/thermal_zone0/type", "CPU-therm"),
+    ("sys/class/thermal/thermal_zone0/temp", "48500"),
+    ("sys/devices/gpu.0/load", "500"),
+    ("sys/class/hwmon/hwmon0/name", "ina3221"),
+    ("sys/class/hwmon/hwmon0/in1_label", "VDD_IN"),
+    ("sys/class/hwmon/hwmon0/in1_input", "5000"),
+    ("sys/class/hwmon/hwmon0/curr1_input", "2200"),
+    ("var/lib/nvpmodel/status", "pmode:0008"),
+    ("etc/nvpmodel.conf", "< POWER_MODEL ID=8 NAME=MODE_20W_6CORE >"),
+];
+
+fn read(file: &str) -> String {
+    std::fs::read_to_string(format!("{ROOT}/{file}")).unwrap()
+}
+
+fn names(text: &str) -> BTreeSet<&str> {
+    text.split(|c: char| !c.is_ascii_alphanumeric() && c != '_').filter(|word| word.starts_with("pitviper_")).collect()
+}
+
+#[test]
+fn promtool_accepts_the_metrics_and_they_have_all_that_is_used_or_documented() {
+    require!("promtool", "mosquitto");
+    let (mut rig, mut broker) = (Rig::full(), Broker::new(""));
+    rig.text = rig.text.replace("name: demo", r#"name: 'a "rig" \n{x}'"#).replace("porch", r#"'por"ch\'"#);
+    JETSON.iter().for_each(|(file, content)| rig.write(&format!("root/{file}"), content));
+    rig.configure(&format!("{}, http: {{listen: '127.0.0.1:0'}}", broker.outputs("")));
+    let daemon = rig.launch(rig.command("run").env("PITVIPER_SYSROOT", rig.path("root")));
+    let lint = || {
+        let text = get(&daemon.address(), "/metrics").text();
+        rig.write("metrics", &text);
+        run(Command::new("promtool")
+            .args(["check", "metrics"])
+            .stdin(std::fs::File::open(rig.path("metrics")).unwrap()));
+        text
+    };
+    lint();
+    daemon.status_when("deliveries", |status| status["mqtt"]["delivered"].as_u64() > Some(5));
+    broker.stop();
+    let texts = ["configs/prometheus-alerts.yml", "configs/grafana-dashboard.json", "docs/outputs.md"].map(read);
+    let wanted: BTreeSet<_> = texts.iter().flat_map(|text| names(text)).collect();
+    wait_until("every metric", || {
+        let text = get(&daemon.address(), "/metrics").text();
+        let missing: Vec<_> = wanted.difference(&names(&text)).map(|name| name.to_string()).collect();
+        println!("missing: {missing:?}");
+        missing.is_empty()
+    });
+    let text = lint();
+    for family in text.lines().filter_map(|line| line.strip_prefix("# TYPE ")?.split(' ').next()) {
+        assert!(names(&texts[2]).contains(family), "docs/outputs.md lacks {family}");
+    }
+    let value = |name: &str, labels: &str| -> f64 {
+        let line = text.lines().find(|line| line.starts_with(&format!("pitviper_{name}{{")) && line.contains(labels));
+        line.unwrap_or_else(|| panic!("no {name} {labels} in {text}")).rsplit(' ').next().unwrap().parse().unwrap()
+    };
+    assert!(value("latency_seconds_count", r#"rig="a \"rig\" \\n{x}",stage="inference""#) > 5.0);
+    assert!(value("latency_seconds_sum", "total") > value("latency_seconds_sum", "inference"));
+    assert!(value("zone_occupancy", r#"zone="por\"ch\\""#) >= 0.0);
+    assert_eq!(value("camera_state", r#"camera="visible",state="streaming""#), 1.0);
+    assert_eq!([value("jetson_temperature_celsius", "cpu"), value("mqtt_connected", "")], [48.5, 0.0]);
+}
+
+#[test]
+fn promtool_accepts_the_rules_and_the_dashboards_queries_and_the_alerts_fire() {
+    require!("promtool");
+    run(Command::new("promtool").args(["check", "rules", "configs/prometheus-alerts.yml"]).current_dir(ROOT));
+    run(Command::new("promtool").args(["test", "rules", "tests/outputs/alerts.yml"]).current_dir(ROOT));
+    let dashboard: Value = serde_json::from_str(&read("configs/grafana-dashboard.json")).unwrap();
+    let rule = |panel: &Value| {
+        let query = panel["targets"][0]["expr"].as_str().unwrap().replace("$__rate_interval", "1m");
+        json!({ "record": format!("panel_{}", panel["id"]), "expr": query })
+    };
+    let rules: Vec<_> = dashboard["panels"].as_array().unwrap().iter().map(rule).collect();
+    let file = tempfile::NamedTempFile::new().unwrap();
+    std::fs::write(&file, json!({ "groups": [{ "name": "panels", "rules": rules }] }).to_string()).unwrap();
+    let report = run(Command::new("promtool").args(["check", "rules"]).arg(file.path()));
+    assert!(report.contains(&format!("{} rules found", rules.len())), "{report}");
+}

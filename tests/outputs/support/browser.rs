@@ -1,0 +1,97 @@
+//! Headless Chromium, driven through its DevTools pipe.
+
+use std::io::{BufRead, BufReader, Write};
+use std::process::{Command, Stdio};
+use std::sync::mpsc::{Receiver, channel};
+
+use serde_json::{Value, json};
+
+use super::{PATIENCE, Process, wait_until};
+
+const FLAGS: &str = "--headless --disable-gpu --disable-quic --no-first-run --disable-background-networking \
+    --disable-component-update --disable-sync --disable-dev-shm-usage --hide-scrollbars --remote-debugging-pipe";
+
+pub struct Browser {
+    process: Process,
+    _profile: tempfile::TempDir,
+    replies: Receiver<Value>,
+    calls: u64,
+    session: Option<Value>,
+    /// Everything that the browser has said unasked.
+    events: Vec<Value>,
+}
+
+impl Browser {
+    pub fn start() -> Self {
+        let profile = tempfile::tempdir().unwrap();
+        let mut command = Command::new("sh");
+        command.args(["-c", "exec chromium \"$@\" 3<&0 4>&1 </dev/null >/dev/null 2>&1", "sh"]);
+        command.args(FLAGS.split_whitespace()).arg(format!("--user-data-dir={}", profile.path().display()));
+        // Chromium does not start as root with its sandbox.
+        command.args(rustix::process::geteuid().is_root().then_some("--no-sandbox"));
+        let mut process = Process(command.stdin(Stdio::piped()).stdout(Stdio::piped()).spawn().unwrap());
+        let (pipe, (tell, replies)) = (BufReader::new(process.0.stdout.take().unwrap()), channel());
+        std::thread::spawn(move || {
+            pipe.split(0).map_while(Result::ok).try_for_each(|text| tell.send(serde_json::from_slice(&text).unwrap()))
+        });
+        let mut browser = Self { process, _profile: profile, replies, calls: 0, session: None, events: Vec::new() };
+        let target = browser.call("Target.createTarget", json!({ "url": "about:blank" }))["targetId"].take();
+        let attach = json!({ "targetId": target, "flatten": true });
+        browser.session = Some(browser.call("Target.attachToTarget", attach)["sessionId"].take());
+        for domain in ["Runtime.enable", "Network.enable", "Log.enable"] {
+            browser.call(domain, json!({}));
+        }
+        browser
+    }
+
+    pub fn call(&mut self, method: &str, params: Value) -> Value {
+        self.calls += 1;
+        let mut call = json!({ "id": self.calls, "method": method, "params": params });
+        self.session.iter().for_each(|session| call["sessionId"] = session.clone());
+        self.process.0.stdin.as_ref().unwrap().write_all(format!("{call}\0").as_bytes()).unwrap();
+        loop {
+            let mut reply = self.replies.recv_timeout(PATIENCE).expect("Chromium does not answer");
+            if reply["id"] == self.calls {
+                assert!(reply["error"].is_null(), "{method}: {reply}");
+                return reply["result"].take();
+            }
+            self.events.push(reply);
+        }
+    }
+
+    pub fn eval(&mut self, expression: &str) -> Value {
+        let params = json!({ "expression": expression, "returnByValue": true });
+        self.call("Runtime.evaluate", params)["result"]["value"].take()
+    }
+
+    #[track_caller]
+    pub fn shows(&mut self, condition: &str) {
+        wait_until(condition, || self.eval(condition) == true);
+    }
+
+    pub fn resize(&mut self, width: u32, height: u32) {
+        let screen = json!({ "width": width, "height": height, "deviceScaleFactor": 1, "mobile": width < 700 });
+        self.call("Emulation.setDeviceMetricsOverride", screen);
+    }
+
+    pub fn told(&self, method: &str) -> Vec<&Value> {
+        self.events.iter().filter(|event| event["method"] == method).map(|event| &event["params"]).collect()
+    }
+
+    /// Saves a picture in the folder that `PITVIPER_SCREENSHOTS` names, if it is set.
+    pub fn screenshot(&mut self, name: &str) {
+        let Some(folder) = std::env::var_os("PITVIPER_SCREENSHOTS") else { return };
+        let encoded = tempfile::NamedTempFile::new().unwrap();
+        std::fs::write(&encoded, self.call("Page.captureScreenshot", json!({}))["data"].as_str().unwrap()).unwrap();
+        let file = std::fs::File::create(std::path::Path::new(&folder).join(name)).unwrap();
+        super::run(Command::new("base64").arg("-d").arg(encoded.path()).stdout(file));
+    }
+}
+
+impl Drop for Browser {
+    /// It ends, with all its helpers, when its pipe closes.
+    fn drop(&mut self) {
+        drop(self.process.0.stdin.take());
+        while self.replies.recv_timeout(std::time::Duration::from_secs(5)).is_ok() {}
+    }
+}

@@ -1,0 +1,92 @@
+mod broker;
+mod browser;
+mod client;
+mod rig;
+
+use std::io::Write;
+use std::path::PathBuf;
+use std::process::{Child, Command};
+use std::sync::atomic::{AtomicU32, Ordering};
+use std::time::{Duration, Instant};
+
+pub use broker::{Broker, Cable, Subscriber};
+pub use browser::Browser;
+pub use client::{Answer, get, open, send};
+pub use rig::{BINARY, Daemon, Rig};
+pub use rustix::process::Signal;
+
+/// Long enough for a machine that is busy with other things.
+pub const PATIENCE: Duration = Duration::from_secs(90);
+
+pub fn tool(name: &str) -> Option<PathBuf> {
+    let path = std::env::var_os("PATH").unwrap_or_default();
+    std::env::split_paths(&path).chain(["/usr/sbin".into()]).map(|folder| folder.join(name)).find(|file| file.is_file())
+}
+
+/// Says so where the test harness cannot hide it, and fails in CI.
+pub fn skip(why: &str) {
+    assert!(std::env::var_os("CI").is_none(), "{why}");
+    let _ = writeln!(std::io::stderr(), "SKIPPED {}: {why}", std::thread::current().name().unwrap_or_default());
+}
+
+macro_rules! require {
+    ($($name:literal),*) => {
+        if let Some(name) = [$($name),*].into_iter().find(|name| $crate::support::tool(name).is_none()) {
+            return $crate::support::skip(&format!("{name} is not installed"));
+        }
+    };
+}
+pub(crate) use require;
+
+#[track_caller]
+pub fn wait_for<T>(what: &str, mut found: impl FnMut() -> Option<T>) -> T {
+    let began = Instant::now();
+    loop {
+        if let Some(value) = found() {
+            return value;
+        }
+        assert!(began.elapsed() < PATIENCE, "gave up waiting for {what}");
+        std::thread::sleep(Duration::from_millis(150));
+    }
+}
+
+#[track_caller]
+pub fn wait_until(what: &str, mut holds: impl FnMut() -> bool) {
+    wait_for(what, || holds().then_some(()));
+}
+
+/// Below the range of outgoing connections, so that it stays free while its server is down.
+pub fn free_port() -> u16 {
+    static NEXT: AtomicU32 = AtomicU32::new(0);
+    let candidate = || 12_000 + ((std::process::id() * 61 + NEXT.fetch_add(1, Ordering::Relaxed)) % 20_000) as u16;
+    std::iter::repeat_with(candidate).find(|&port| std::net::TcpListener::bind(("127.0.0.1", port)).is_ok()).unwrap()
+}
+
+/// The output of a command that must succeed.
+#[track_caller]
+pub fn run(command: &mut Command) -> String {
+    let output = command.output().unwrap();
+    let [out, errors] = [&output.stdout, &output.stderr].map(|bytes| String::from_utf8_lossy(bytes).into_owned());
+    assert!(output.status.success(), "{command:?} failed: {out}{errors}");
+    out
+}
+
+/// A child that ends with the test.
+pub struct Process(pub Child);
+
+impl Process {
+    pub fn signal(&self, signal: Signal) {
+        rustix::process::kill_process(rustix::process::Pid::from_child(&self.0), signal).unwrap();
+    }
+
+    pub fn end(&mut self, signal: Signal) -> Option<i32> {
+        self.signal(signal);
+        wait_for("a process to end", || self.0.try_wait().unwrap()).code()
+    }
+}
+
+impl Drop for Process {
+    fn drop(&mut self) {
+        let _ = (self.0.kill(), self.0.wait());
+    }
+}

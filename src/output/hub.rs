@@ -143,6 +143,9 @@ impl Outputs {
     /// Delivers what is queued, within a few seconds.
     pub async fn close(self) {
         lock(&self.hub.inlets).clear();
+        if let Some(http) = &self.http {
+            http.drain().await;
+        }
         if let Some(mqtt) = self.mqtt {
             mqtt.stop().await;
         }

@@ -68,3 +68,23 @@ fn a_broker_that_accepts_and_never_reads() {
     broker.process.as_ref().unwrap().signal(Signal::CONT);
     subscriber.has_every_seq(&daemon);
 }
+
+#[test]
+fn many_reconnections_lose_nothing_and_leave_no_descriptor_or_thread_behind() {
+    require!("mosquitto", "mosquitto_sub");
+    let (broker, rig) = (Broker::new(""), Rig::light());
+    let (subscriber, daemon) = (broker.subscribe(), rig.start(&broker.outputs("")));
+    subscriber.has_every_seq(&daemon);
+    let held = || {
+        let count = |kind| std::fs::read_dir(format!("/proc/{}/{kind}", daemon.process.0.id())).unwrap().count();
+        count("fd") + count("task")
+    };
+    let before = held();
+    for turn in 2..40 {
+        rig.configure(&broker.outputs(&format!("client_id: rig-{turn}")));
+        daemon.process.signal(Signal::HUP);
+        daemon.status_when("the next connection", |status| status["mqtt"]["connections"].as_u64() >= Some(turn));
+    }
+    subscriber.has_every_seq(&daemon);
+    wait_until("the old links to go", || held() <= before);
+}

@@ -28,7 +28,7 @@ fn the_page_shows_the_rig_on_a_desktop_and_a_phone_and_rests_while_hidden() {
     let (mut browser, rig) = (Browser::start(), Rig::full());
     let mut daemon = rig.start("http: {listen: '127.0.0.1:0'}");
     let url = format!("http://{}/", daemon.address());
-    browser.resize(1440, 860);
+    browser.resize(1440, 830);
     browser.call("Page.navigate", json!({ "url": url }));
     for canvas in ["#visible canvas", "#infrared canvas", "#overlay canvas", "#warped"] {
         browser.shows(&is_painted(canvas));
@@ -39,10 +39,11 @@ fn the_page_shows_the_rig_on_a_desktop_and_a_phone_and_rests_while_hidden() {
     browser.shows(
         "[...document.querySelectorAll('.chart polyline')].filter((line) => line.points.length > 9).length == 7",
     );
+    browser.shows(&says("#objects", "car #"));
+    browser.shows(&says("#events", "road"));
+    browser.screenshot("desktop.png");
     // Night falls, and only the infrared camera sees.
     browser.shows(&format!("{} > 0", count("#overlay .box.infrared")));
-    browser.screenshot("desktop.png");
-    browser.shows(&says("#events", "road"));
 
     browser.resize(390, 1300);
     let seen =

@@ -7,6 +7,7 @@ mod routes;
 
 use std::net::{SocketAddr, TcpListener};
 use std::sync::{Arc, Mutex};
+use std::time::{Duration, Instant};
 
 use tokio::sync::{Semaphore, broadcast};
 use tokio::task::JoinHandle;
@@ -20,6 +21,7 @@ use crate::telemetry::{Event, Monitor};
 const NAME: &str = "http";
 /// A stream that is this many messages behind loses the oldest.
 const STREAM_CAPACITY: usize = 256;
+const DRAIN: Duration = Duration::from_millis(500);
 
 /// A change of any of these ends the clients' connections.
 #[derive(Clone, PartialEq)]
@@ -115,6 +117,17 @@ impl Http {
     /// The page draws the new zones from now on.
     pub fn show(&self, config: &Config) {
         *lock(&self.site.config) = config.clone();
+    }
+
+    /// Gives the open streams a moment to take the last messages.
+    pub async fn drain(&self) {
+        let began = Instant::now();
+        while self.site.messages.receiver_count() > 0 && began.elapsed() < DRAIN {
+            tokio::time::sleep(DRAIN / 50).await;
+            if self.site.messages.is_empty() {
+                return;
+            }
+        }
     }
 
     /// Ends every connection.

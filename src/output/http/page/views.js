@@ -11,6 +11,7 @@ const panes = Object.fromEntries(["visible", "infrared", "overlay"].map((name) =
   return [name, { figure, stage, canvas, svg, note, size: null, painted: -Infinity }];
 }));
 const warped = document.getElementById("warped");
+warped.getContext("2d", { willReadFrequently: true });
 const trails = new Map();
 
 export const tone = (object) => (object.seen_by.length > 1 ? "both" : object.seen_by[0]);
@@ -34,13 +35,22 @@ function show(pane, picture) {
   paint(pane.canvas, picture.bitmap);
   [pane.size, pane.painted] = [picture.size, performance.now()];
   pane.stage.style.aspectRatio = picture.size.join(" / ");
+  // Side by side, pictures of different shapes get the same height.
+  pane.figure.style.flexGrow = (100 * picture.size[0]) / picture.size[1];
 }
 
-// Lays the infrared picture over the visible one. It is tinted, so that an error shows as a coloured fringe.
+// Lays the infrared picture over the visible one. It goes from dark blue through red to yellow, so that an error
+// shows as a coloured fringe.
 function warp(picture, [[a, b, c], [d, e, f], [g, h, i]]) {
   const context = paint(warped, picture.bitmap);
-  Object.assign(context, { globalCompositeOperation: "multiply", fillStyle: "#ff9a3c" });
-  context.fillRect(0, 0, warped.width, warped.height);
+  const pixels = context.getImageData(0, 0, warped.width, warped.height);
+  for (let at = 0, data = pixels.data; at < data.length; at += 4) {
+    const level = data[at];
+    data[at] = 2.2 * level - 90;
+    data[at + 1] = Math.max(0.35 * level, 2.2 * level - 280);
+    data[at + 2] = Math.max(70, 190 - 1.4 * Math.abs(level - 90));
+  }
+  context.putImageData(pixels, 0, 0);
   const scale = panes.overlay.stage.clientWidth / panes.overlay.size[0];
   const matrix = [a, d, 0, g, b, e, 0, h, 0, 0, 1, 0, c, f, 0, i];
   const [width, height] = picture.size.map((side) => `${side}px`);

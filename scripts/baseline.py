@@ -78,7 +78,11 @@ def main() -> None:
     if len(sys.argv) != 5:
         sys.exit(__doc__)
     bench, session = json.loads(Path(sys.argv[1]).read_text()), onnxruntime.InferenceSession(sys.argv[2])
-    name, side, yolox = session.get_inputs()[0].name, session.get_inputs()[0].shape[3], bench["model"]["family"] == "yolox"
+    name, side, yolox = (
+        session.get_inputs()[0].name,
+        session.get_inputs()[0].shape[3],
+        bench["model"]["family"] == "yolox",
+    )
     cells = [(x, y, stride) for stride in (8, 16, 32) for y in range(side // stride) for x in range(side // stride)]
     grid = torch.tensor(cells).cuda() if yolox else None
     parts = {}

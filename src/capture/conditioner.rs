@@ -32,6 +32,7 @@ pub struct Conditioner {
     /// Whether repeats and wild frames are looked for. Every frame of a recording is kept.
     watchful: bool,
     window: Steady,
+    turn: usize,
     /// The last picture's fingerprint and when it first came, and whether any two pictures have differed.
     last: Option<(u64, Timestamp)>,
     moving: bool,
@@ -48,6 +49,7 @@ impl Conditioner {
             stills: config.is_stills(),
             watchful: config.frozen_s > 0.0 && (!config.is_recording() || config.resolved == Source::Simulated),
             window: Steady::default(),
+            turn: 0,
             last: None,
             moving: false,
             median: 0.0,
@@ -85,7 +87,8 @@ impl Conditioner {
         let mut frame =
             Frame { orientation: self.config.orientation(), still: self.stills, radiometry, ..Frame::new(image) };
         if infrared || frame.image.format() == PixelFormat::Gray16 {
-            let levels = Levels::of(&frame.image);
+            self.turn = self.turn.wrapping_add(1);
+            let levels = Levels::of(&frame.image, (!self.stills).then_some(self.turn));
             // A TC001's first frames are filler of one value.
             let filler = self.watchful && radiometry.is_some() && levels.low == levels.high;
             if filler || (self.watchful && thermal && self.is_wild(levels.median, now)) {

@@ -20,8 +20,8 @@ pub struct Found {
     /// What to write in the rig file: a name that survives a restart.
     pub source: String,
     pub sensor: Option<Sensor>,
-    /// The size, rate and format to ask a colour camera for.
-    pub mode: Option<(Size, u32, Format)>,
+    /// The size and format to ask a colour camera for.
+    pub mode: Option<(Size, Format)>,
 }
 
 pub fn discover() -> Vec<Found> {

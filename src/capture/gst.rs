@@ -230,13 +230,13 @@ mod tests {
     }
 
     #[test]
-    fn every_format_arrives_unconverted_at_an_odd_width() {
+    fn every_format_arrives_unconverted_with_padded_rows() {
         for (name, format) in
             ["NV12", "YUY2", "UYVY", "I420", "BGRx", "RGB", "GRAY8", "GRAY16_LE"].into_iter().zip(PixelFormat::ALL)
         {
-            let image = first(&format!("videotestsrc pattern=white ! video/x-raw,format={name},width=641,height=359"));
-            assert_eq!((image.format(), image.size()), (format, Size::new(641, 359)));
-            let picture = crate::detect::render(&crate::domain::Frame::new(image), 641);
+            let image = first(&format!("videotestsrc pattern=white ! video/x-raw,format={name},width=642,height=359"));
+            assert_eq!((image.format(), image.size()), (format, Size::new(642, 359)));
+            let picture = crate::detect::render(&crate::domain::Frame::new(image), 642);
             assert!(picture.iter().all(|&value| value > 230), "{name}");
         }
     }

@@ -101,6 +101,10 @@ fn spawn(name: &str, work: impl FnOnce() + Send + 'static) -> Result<JoinHandle<
 
 fn supervise(shared: &Arc<Shared>, timing: Timing, stop: &Receiver<()>) -> Result<()> {
     let (camera, recording) = (shared.camera, shared.config.is_recording());
+    if !recording {
+        // Its first start scans every plugin, which must not pass for a hung camera. An error comes again on opening.
+        let _ = super::gstreamer_version();
+    }
     let is_stopped = |wait: Duration| stop.recv_timeout(wait) != Err(RecvTimeoutError::Timeout);
     let (mut retry, mut stuck) = (timing.first_retry, Vec::<JoinHandle<()>>::new());
     shared.sink.state(camera, CameraState::Opening, "");

@@ -64,10 +64,11 @@ fn choose(camera: &mut nokhwa::Camera, config: &CameraConfig) -> Result<(CameraF
     best.ok_or_else(|| failure!("the camera has no such mode; `v4l2-ctl --list-formats-ext` lists those it has"))
 }
 
-/// The size, rate and format that `init` writes for a colour camera.
-pub fn best_mode(device: &Path) -> Option<(Size, u32, Format)> {
+/// The size and format that `init` writes for a colour camera. It leaves the rate to the camera, because nokhwa reads
+/// an interval such as 2/25 s as 25 fps.
+pub fn best_mode(device: &Path) -> Option<(Size, Format)> {
     let (mode, format) = choose(&mut attach(device).ok()?, &CameraConfig::default()).ok()?;
-    Some((Size::new(mode.width(), mode.height()), mode.frame_rate(), format))
+    Some((Size::new(mode.width(), mode.height()), format))
 }
 
 impl Webcam {

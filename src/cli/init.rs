@@ -127,8 +127,8 @@ fn rig_file(path: &Path, found: &[Found], model: &Path) -> String {
             camera.name.replace(char::is_control, " ")
         );
         text.extend(camera.sensor.map(|sensor| format!("    sensor: {sensor}\n")));
-        text.extend(camera.mode.map(|(size, fps, format)| {
-            format!("    width: {}\n    height: {}\n    format: {format}\n    fps: {fps}\n", size.width, size.height)
+        text.extend(camera.mode.map(|(size, format)| {
+            format!("    width: {}\n    height: {}\n    format: {format}\n", size.width, size.height)
         }));
     }
     let unused =
@@ -158,7 +158,7 @@ mod tests {
             sensor,
             mode,
         };
-        let webcam = camera("/dev/v4l/by-id/usb-cam", None, Some(([1280, 720].into(), 30, Format::Mjpeg)));
+        let webcam = camera("/dev/v4l/by-id/usb-cam", None, Some(([1280, 720].into(), Format::Mjpeg)));
         let folder = tempfile::tempdir().unwrap();
         let path = folder.path().join("gate.yaml");
         let found =

@@ -31,7 +31,7 @@ impl Source {
             "csi" => rest.parse().map(Self::Csi).map_err(|_| "write the sensor's number, as in csi://0".into()),
             "rtsp" | "rtsps" | "rtspt" | "rtspu" if !rest.is_empty() => Ok(Self::Rtsp(format!("{scheme}://{rest}"))),
             "simulated" => Ok(Self::Simulated),
-            "" | "file" | "v4l2" if rest.starts_with("/dev/") => Ok(Self::V4l2(rest.into())),
+            "" | "file" | "v4l2" if rest.starts_with("/dev/") && !rest.starts_with("/dev/shm/") => Ok(Self::V4l2(rest.into())),
             "" | "file" if !rest.is_empty() => {
                 let path = folder.join(rest);
                 match path.metadata() {

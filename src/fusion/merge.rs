@@ -3,8 +3,10 @@
 use super::assignment::assign;
 use crate::domain::{BoundingBox, Detection, PerCamera};
 
-/// The overlap from which two boxes of one class are one object.
-const MATCH_IOU: f32 = 0.3;
+/// The overlap from which two boxes of one class are one object. Faint boxes are many, and meet by chance more often.
+const MATCH_IOU: f32 = 0.4;
+const CONFIDENT_MATCH_IOU: f32 = 0.3;
+const CONFIDENT: f32 = 0.5;
 /// Both boxes grow by this share of the frame's width before they are compared, which allows for parallax.
 const PARALLAX: f32 = 0.004;
 
@@ -26,8 +28,9 @@ pub fn merge(
         .map(|list| list.iter().map(|this| shared(&this.bounds).grown(PARALLAX * frame_width)).collect::<Vec<_>>());
     let pairs = assign(&a, &b, |i, j| {
         let iou = if visible[i].class == infrared[j].class { a[i].iou(&b[j]) } else { 0.0 };
+        let least = if visible[i].score.min(infrared[j].score) >= CONFIDENT { CONFIDENT_MATCH_IOU } else { MATCH_IOU };
         // Confident boxes find each other first, so that a faint duplicate cannot take a partner away.
-        (iou >= MATCH_IOU).then(|| iou * (visible[i].score * infrared[j].score).sqrt())
+        (iou >= least).then(|| iou * (visible[i].score * infrared[j].score).sqrt())
     });
     let alone = |list: &[Detection], visible: bool| {
         list.iter()
@@ -41,7 +44,7 @@ pub fn merge(
         let weight = match outside(&q) - outside(&p) {
             more if more > 0.15 * q.bounds.area() => 1.0,
             less if -less > 0.15 * p.bounds.area() => 0.0,
-            _ => q.score.powi(2) / (p.score.powi(2) + q.score.powi(2)),
+            _ => q.score.sqrt() / (p.score.sqrt() + q.score.sqrt()),
         };
         let (from, to) = (p.bounds.edges(), q.bounds.edges());
         let bounds = [0, 1, 2, 3].map(|edge| from[edge] + (to[edge] - from[edge]) * weight).into();

@@ -13,6 +13,9 @@ use crate::error::{Result, failure};
 
 /// The results start with the header's two counters.
 const COUNTERS: usize = 8;
+/// A run shorter than this is awaited without sleeping, since waking up would take a good part of it. No Jetson runs a
+/// detector this quickly.
+const BRIEF: Duration = Duration::from_micros(1500);
 
 /// How pixels reach the kernel.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -54,6 +57,8 @@ pub struct Lane {
     stream: Stream,
     running: bool,
     packing: Duration,
+    /// The last run took less than [`BRIEF`].
+    brief: bool,
 }
 
 impl Lane {
@@ -154,6 +159,7 @@ impl Lane {
             stream,
             running: false,
             packing: Duration::ZERO,
+            brief: false,
         })
     }
 
@@ -178,7 +184,7 @@ impl Lane {
         };
         self.staged = Some(staged);
         launched?;
-        self.done.record(&self.stream, false)
+        if self.brief { Ok(()) } else { self.done.record(&self.stream, false) }
     }
 
     fn stage(&self, sources: &Sources) -> Result<Staged> {
@@ -252,16 +258,17 @@ impl Lane {
         Ok(())
     }
 
-    /// Sleeps until the run ends. The times come from CUDA events; packing on the host counts as preprocessing.
+    /// Waits for the run's end. The times come from CUDA events; packing on the host counts as preprocessing.
     pub fn wait(&mut self) -> Result<StageTimes> {
-        self.done.wait()?;
+        if !self.brief {
+            self.done.wait()?;
+        }
         self.settle()?;
         let [start, filled, inferred, end] = &self.marks;
-        Ok(StageTimes {
-            preprocess: self.packing + filled.since(start)?,
-            inference: inferred.since(filled)?,
-            postprocess: end.since(inferred)?,
-        })
+        let (preprocess, inference, postprocess) =
+            (filled.since(start)?, inferred.since(filled)?, end.since(inferred)?);
+        self.brief = preprocess + inference + postprocess < BRIEF;
+        Ok(StageTimes { preprocess: self.packing + preprocess, inference, postprocess })
     }
 
     fn results(&mut self) -> Result<&[u8]> {

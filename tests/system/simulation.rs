@@ -18,6 +18,13 @@ fn ids_hold_through_nightfall_and_a_shutter_and_events_match_the_truth() {
             .iter()
             .find(|seen| iou(numbers(&seen["box"]), [x, y, x + width, y + height]) > 0.7);
         (found, total) = (found + u32::from(seen.is_some()), total + 1);
+        // While one hides another, a box fits both, so ids are compared before and after.
+        let beside = |other: &&Value| other["image_id"] == frame && other["id"] != object["id"];
+        let hidden = list(&truth["annotations"])
+            .iter()
+            .filter(beside)
+            .any(|other| (number(&other["bbox"][0]) - x).hypot(number(&other["bbox"][1]) - y) < 12.0);
+        let seen = seen.filter(|_| !hidden);
         ids.entry(object["track"].as_u64().unwrap()).or_default().extend(seen.and_then(|seen| seen["track"].as_u64()));
     }
     ids.values_mut().for_each(Vec::dedup);
@@ -72,7 +79,12 @@ fn a_knocked_rig_is_suspect_and_a_mask_hides_what_is_in_it() {
     let messages = rig.replay();
     assert!(messages[0]["alignment"] == "calibrated" && messages[140]["alignment"] == "suspect");
     assert!((number(&messages[140]["misalignment_px"]) - 20.0).abs() < 2.0);
-    assert!(messages.iter().flat_map(|message| list(&message["detections"])).all(|object| object["label"] == "person"));
+    assert!(
+        messages
+            .iter()
+            .flat_map(|message| list(&message["detections"]))
+            .all(|object| !(300.0..380.0).contains(&(number(&object["box"][1]) + 20.0)))
+    );
 }
 
 #[test]

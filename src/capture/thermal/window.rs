@@ -5,8 +5,10 @@ use crate::domain::{Image, Timestamp, Window};
 /// The shares of pixels below the window and up to its top. People are hot and small, so little is cut there.
 const LOW: f32 = 0.005;
 const HIGH: f32 = 0.999;
-/// About this many pixels are looked at, whatever the frame's size.
-const SAMPLES: usize = 16_384;
+/// About this many pixels of a still are looked at, whatever its size. Video needs fewer, because each frame gives other
+/// ones and the window averages them.
+const STILL_SAMPLES: usize = 16_384;
+const VIDEO_SAMPLES: usize = 4096;
 const BINS: usize = 1024;
 /// The window's time constant, in seconds.
 const SETTLING: f32 = 1.0;
@@ -19,11 +21,12 @@ pub struct Levels {
 }
 
 impl Levels {
-    pub fn of(image: &Image) -> Self {
-        let size = image.size();
-        let (step, width) = ((size.area() / SAMPLES).isqrt().max(1), size.width as usize);
-        let mut samples = Vec::with_capacity(size.area() / (step * step) + width + size.height as usize);
-        for (row, y) in (0..size.height as usize).step_by(step).enumerate() {
+    /// `turn` counts the frames of a video.
+    pub fn of(image: &Image, turn: Option<usize>) -> Self {
+        let (size, wanted) = (image.size(), if turn.is_some() { VIDEO_SAMPLES } else { STILL_SAMPLES });
+        let (step, width, height) = ((size.area() / wanted).isqrt().max(1), size.width as usize, size.height as usize);
+        let mut samples = Vec::with_capacity(size.area() / (step * step) + width + height);
+        for (row, y) in ((turn.unwrap_or(0) % step).min(height - 1)..height).step_by(step).enumerate() {
             // Staggered, so that no column pattern of the sensor dominates.
             image.levels(y, (row % step).min(width - 1)..width, step, |level| samples.push(level));
         }
@@ -34,8 +37,9 @@ impl Levels {
         samples.iter().for_each(|&level| coarse[usize::from(level) / FINE] += 1);
         let bins = ranks.map(|rank| locate(&coarse, rank));
         let [low, median, high] = bins.map(|(bin, rank)| {
-            let mut fine = [0u32; FINE + 1];
-            samples.iter().for_each(|&level| fine[usize::from(level).wrapping_sub(bin * FINE).min(FINE)] += 1);
+            let mut fine = [0u32; FINE];
+            let inside = samples.iter().map(|&level| usize::from(level)).filter(|level| level / FINE == bin);
+            inside.for_each(|level| fine[level % FINE] += 1);
             (bin * FINE + locate(&fine, rank).0) as f32
         });
         Self { low, median, high }

@@ -1,0 +1,23 @@
+#!/usr/bin/env bash
+# Install what is missing, build, and run the tests. Arguments go to `cargo test`.
+# A test whose data or tool cannot be had prints SKIPPED; with CI set, it fails.
+set -euo pipefail
+cd "$(dirname "$0")/.."
+source scripts/lib.sh
+
+need_build_tools
+need_packages mosquitto mosquitto-clients openssl util-linux mount python3-gi gir1.2-gst-rtsp-server-1.0
+command -v promtool >/dev/null || need_packages prometheus || true
+command -v chromium >/dev/null || need_packages chromium || true
+
+if need_python reference onnxruntime opencv-python-headless pycocotools; then
+  export PITVIPER_TEST_PYTHON=$venv/bin/python
+fi
+# A real TensorRT that parses and builds without a GPU.
+if need_python rtx --no-deps 'tensorrt-rtx-cu13-libs==1.7.1.*'; then
+  PITVIPER_TEST_RTX=$(echo "$venv"/lib/python*/site-packages/tensorrt_rtx_libs)
+  export PITVIPER_TEST_RTX
+fi
+
+# Inference is too slow to test without optimisation, and this build is also the demo's.
+exec cargo test --release --locked --no-fail-fast "$@"

@@ -1,0 +1,59 @@
+#!/usr/bin/env bash
+# Cross-compiles pitviper for aarch64 and prints the path of the binary.
+set -euo pipefail
+# shellcheck source=cross/common.sh
+source "$(dirname "$0")/common.sh"
+
+target=aarch64-unknown-linux-gnu
+# JetPack 4's glibc, below the supported 2.31, so that the binary can start there and refuse it.
+glibc=2.27
+zig_packages=(cargo-zigbuild==0.24.1 ziglang==0.17.1)
+conda_rust=1.94.0
+
+# Puts a Rust toolchain that has the aarch64 standard library on PATH.
+find_rust() {
+    if [[ ! -x $cache/rust/bin/cargo ]]; then
+        [[ -d $(rustc --print target-libdir --target "$target" 2>/dev/null) ]] && return
+        rustup target add "$target" >&2 && return
+        command -v micromamba >/dev/null ||
+            die "no Rust for $target: install rustup, or micromamba to take it from conda-forge"
+        micromamba create --quiet --yes --prefix "$cache/rust" --channel conda-forge \
+            "rust=$conda_rust" "rust-std-$target=$conda_rust" >&2
+    fi
+    PATH=$cache/rust/bin:$PATH
+}
+
+# Puts Zig on PATH: the C compiler, and a linker that can aim at an old glibc.
+find_zig() {
+    if [[ $(cat "$cache/zig/.packages" 2>/dev/null) != "${zig_packages[*]}" ]]; then
+        python3 -c 'import ensurepip' 2>/dev/null || need_packages python3-venv
+        python3 -m venv --clear "$cache/zig"
+        "$cache/zig/bin/pip" install --quiet "${zig_packages[@]}" >&2
+        echo "${zig_packages[*]}" >"$cache/zig/.packages"
+    fi
+    PATH=$cache/zig/bin:$PATH
+}
+
+mkdir -p "$cache"
+exec {lock}>"$cache/build.lock"
+flock "$lock"
+
+cd "$repo"
+need_packages gcc libc6-dev libclang-dev pkg-config
+find_rust
+find_zig
+cross/sysroot.sh
+
+export CARGO_TARGET_DIR=$cache/target
+export CARGO_ZIGBUILD_CACHE_DIR=$cache/zig-wrappers
+export PKG_CONFIG_SYSROOT_DIR=$sysroot
+export PKG_CONFIG_LIBDIR=$sysroot/usr/lib/aarch64-linux-gnu/pkgconfig:$sysroot/usr/share/pkgconfig
+
+# Cargo goes by modification times, and would take another checkout's newer binary for this one's.
+if [[ $(cat "$cache/checkout" 2>/dev/null) != "$repo" ]]; then
+    cargo clean --quiet --release --target "$target" --package pitviper
+    echo "$repo" >"$cache/checkout"
+fi
+
+cargo zigbuild --locked --release --target "$target.$glibc" >&2
+echo "$CARGO_TARGET_DIR/$target/release/pitviper"

@@ -55,7 +55,7 @@ run_arm64() {
     # GStreamer's plugin scanner is an aarch64 program too, which the host cannot start.
     GST_REGISTRY_FORK=no GST_REGISTRY=$sysroot/registry.bin \
         GST_PLUGIN_SYSTEM_PATH=$sysroot/usr/lib/aarch64-linux-gnu/gstreamer-1.0 \
-        qemu-aarch64-static -cpu "$cpu" -L "$sysroot" "$@"
+        QEMU_CPU=$cpu QEMU_LD_PREFIX=$sysroot qemu-aarch64-static "$@"
 }
 
 crate_version() {

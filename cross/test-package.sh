@@ -42,7 +42,7 @@ it_has_a_man_page_completions_docs_and_sample_rigs() {
     grep -q replay bash-completion/completions/pitviper
     grep -q replay zsh/vendor-completions/_pitviper
     grep -q replay fish/vendor_completions.d/pitviper.fish
-    ls doc/pitviper/{copyright,install.md} pitviper/configs/*.yaml
+    ls doc/pitviper/{copyright,install.md,configs/*.yaml}
 }
 
 it_links_only_to_glibc_glib_and_gstreamer() {

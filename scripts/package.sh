@@ -45,7 +45,7 @@ install -D -m 644 -t "$stage/lib/systemd/system" systemd/*
 install -D -m 644 -t "$stage/usr/share/doc/pitviper" ./*.md docs/*.md
 cat LICENSE-MIT LICENSE-APACHE >"$stage/usr/share/doc/pitviper/copyright"
 for config in configs/*.yaml; do
-    install -D -m 644 "$config" "$stage/usr/share/pitviper/$config"
+    install -D -m 644 "$config" "$stage/usr/share/doc/pitviper/$config"
 done
 
 generate bash bash-completion/completions/pitviper

@@ -69,8 +69,10 @@ logged() {
         jq --slurp "any($1)") == true ]]
 }
 
-# Whether the daemon has a camera open, in a format given as its four-character code.
+# Fails unless the daemon has a camera open, in a format given as its four-character code.
 streams() {
-    find "/proc/$(property MainPID)/fd" -lname "$(realpath "$1")" | grep . &&
-        v4l2-ctl --device "$1" --get-fmt-video | grep "'$2'"
+    # Other descriptors may close while they are being listed.
+    find "/proc/$(property MainPID)/fd" -lname "$(realpath "$1")" >/tmp/open || true
+    [[ -s /tmp/open ]]
+    v4l2-ctl --device "$1" --get-fmt-video | grep "'$2'"
 }

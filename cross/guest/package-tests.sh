@@ -29,6 +29,7 @@ the_package_installs() {
 init_writes_a_rig_that_runs() {
     pitviper init
     pitviper check
+    echo 'outputs: { stdout: true }' >>"$rig"
     record_messages
     systemctl enable --now pitviper
     await_message '.frames.visible.index > 0'

@@ -22,9 +22,9 @@ if [[ ! -e counts ]]; then
     check jetpack_4_is_refused_by_name
     check the_package_installs
     check the_units_are_valid
-    check init_writes_a_rig_that_runs
     # Without an installed service, every later test would only wait for its time limit.
     ((failed == 0)) || summarise
+    check init_writes_a_rig_that_runs
     write_rig
     echo "$passed $failed" >counts
     trap - EXIT

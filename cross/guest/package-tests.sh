@@ -28,6 +28,7 @@ the_package_installs() {
 
 init_writes_a_rig_that_runs() {
     pitviper init
+    cat "$rig"
     pitviper check
     echo 'outputs: { stdout: true }' >>"$rig"
     record_messages

@@ -27,9 +27,7 @@ def box_distance(a: dict[str, Any], b: dict[str, Any]) -> float:
     return float(max(abs(a["box"][edge] - b["box"][edge]) for edge in range(4)))
 
 
-def pair_detections(
-    expected: dict[str, Any], actual: dict[str, Any]
-) -> list[tuple[dict[str, Any], dict[str, Any]]]:
+def pair_detections(expected: dict[str, Any], actual: dict[str, Any]) -> list[tuple[dict[str, Any], dict[str, Any]]]:
     """Pairs by position, because detections with nearly equal scores may change places."""
     unpaired = list(actual["detections"])
     pairs = []

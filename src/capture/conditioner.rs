@@ -72,7 +72,9 @@ impl Conditioner {
         };
         if self.watchful {
             let repeated = self.repeated_for(&image, now);
-            match repeated.filter(|_| thermal && self.moving) {
+            // An encoder also repeats the picture when little moves, so a network camera's repeats are no shutter.
+            let raw = !matches!(self.config.resolved, Source::Rtsp(_));
+            match repeated.filter(|_| thermal && raw && self.moving) {
                 _ if repeated.is_some_and(|time| time.as_secs_f64() >= self.config.frozen_s) => {
                     return Ok(Conditioned::Frozen);
                 }

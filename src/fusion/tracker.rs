@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use super::assignment::assign;
 use super::motion::Motion;
-use crate::domain::{BoundingBox, Detection, Timestamp};
+use crate::domain::{BoundingBox, Detection, Grid, Timestamp};
 
 const MAX_TRACKS: usize = 1024;
 /// A track gets its id at this many sightings, so that a flicker uses up none.
@@ -14,6 +14,7 @@ const CONFIRMED: u32 = 2;
 const TENTATIVE_AGE: f32 = 0.25;
 const CONFIDENT_IOU: f32 = 0.2;
 const FAINT_IOU: f32 = 0.45;
+const INSIDE: f32 = 0.8;
 
 struct Track {
     id: Option<u64>,
@@ -108,8 +109,18 @@ impl Tracker {
                 (ids[d], placed[d], served[t]) = (track.id, true, true);
             }
         }
-        let mut new =
-            detections[..confident].iter().zip(placed).filter(|(_, placed)| !placed).map(|(detection, _)| detection);
+        // A box inside a better one of its class is usually a part of that object, and starts no track of its own.
+        let mut better = Grid::covering(boxes[..confident].iter().copied());
+        let starts_one = |&d: &usize| {
+            let holds = |other: usize| {
+                detections[other].class == detections[d].class
+                    && boxes[d].within(&boxes[other]).area() > INSIDE * boxes[d].area()
+            };
+            let alone = !placed[d] && !better.near(&boxes[d]).any(holds);
+            better.insert(d, &boxes[d]);
+            alone
+        };
+        let mut new = (0..confident).filter(starts_one).map(|d| &detections[d]);
         let start = |detection: &Detection| Track {
             id: None,
             label: classes[detection.class as usize].clone(),
@@ -157,6 +168,11 @@ mod tests {
             follow(30.0, 200, |time| vec![(100.0, if time < 1.0 { 0.9 } else { 0.1 }), (400.0, 0.1)])[199],
             [Some(1), None]
         );
+    }
+
+    #[test]
+    fn a_box_inside_a_better_one_starts_no_track() {
+        assert_eq!(follow(30.0, 10, |_| vec![(100.0, 0.9), (103.0, 0.5), (120.0, 0.4)])[9], [Some(1), None, Some(2)]);
     }
 
     #[test]

@@ -125,6 +125,21 @@ fn a_second_build_waits_for_the_lock() {
 }
 
 #[test]
+fn without_memory_for_both_detection_pauses_and_resumes_when_the_new_engine_fails() {
+    let Some(rig) = rig() else { return };
+    (0..2).for_each(|_| rig.edit("loop: false", "loop: true"));
+    rig.append("  backend: cpu\n  engine: {build_memory_mb: 100000000}");
+    let mut daemon = Daemon::start(&rig);
+    daemon.in_mode("fused");
+    // The engine builds, and then cannot be loaded for want of a GPU.
+    rig.edit("backend: cpu", "backend: tensorrt");
+    daemon.signal(Signal::HUP);
+    ["detection PAUSES", "REJECTED"].into_iter().for_each(|text| daemon.logs(text));
+    assert_eq!(daemon.in_mode("fused")["model"]["check"], "reference");
+    daemon.stop();
+}
+
+#[test]
 fn a_missing_library_or_gpu_is_a_message() {
     let mut jetson = Rig::simulated(false);
     if jetson.run("doctor").stdout.contains("with its ONNX parser") {

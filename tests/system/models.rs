@@ -146,12 +146,14 @@ fn a_list_whose_test_boxes_all_lie_in_a_corner_is_still_in_pixels() {
         [1.0, 2.0, 9.0, 12.0, if at < 6 { 0.9 } else { 0.01 }, 2.0][at as usize % 6]
     });
     assert_eq!(only_object(&net, ""), json!(["car", [1.0, 2.0, 9.0, 12.0]]));
+    rig(&net.bytes(), "labels: [a, b]").run("check").fails(78, &["class 2", "only 2 class names"]);
+    let named = net.metadata("names", "['a', 'b', 'c', 'd']");
+    rig(&named.bytes(), "labels: [a, b, c]").run("check").fails(78, &["3 class names", "4 classes"]);
 }
 
 #[test]
 fn a_dynamic_input_takes_its_size_from_the_rig_the_metadata_or_the_camera() {
-    let mut net = Net::giving(-1, &[1, 300, 6], |_| 0.0).metadata("imgsz", "[320, 320]");
-    net.graph().name = "dynamic".into();
+    let net = Net::giving(-1, &[1, 300, 6], |_| 0.0).metadata("imgsz", "[320, 320]");
     let size = |rig: &Rig| rig.run("check --json").json()["models"][0]["size"].clone();
     assert_eq!(size(&rig(&net.bytes(), "input: {size: [128, 64]}")), json!([128, 64]));
     let rig = rig(&net.bytes(), "");

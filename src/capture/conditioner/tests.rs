@@ -108,6 +108,18 @@ fn a_repeated_picture_is_frozen_after_the_limit() {
 }
 
 #[test]
+fn a_network_cameras_quiet_scene_is_no_shutter() {
+    let mut conditioner = Conditioner::new(
+        Camera::Infrared,
+        &CameraConfig { resolved: Source::Rtsp(String::new()), ..CameraConfig::default() },
+    );
+    assert!((0..30).all(|tick| matches!(
+        conditioner.condition(room(LEPTON, 20_000, tick.min(2)), at(tick)),
+        Ok(Conditioned::Frame(_))
+    )));
+}
+
+#[test]
 fn near_infrared_is_not_thermal() {
     let config = CameraConfig { sensor: Some(Sensor::Nir), ..CameraConfig::default() };
     assert_eq!(

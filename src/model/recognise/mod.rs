@@ -63,7 +63,7 @@ pub struct Reading {
     /// The outputs that `head` reads, in the order of its tensor numbers.
     pub outputs: Vec<TensorInfo>,
     pub head: Head,
-    /// Unknown for a list of finished detections.
+    /// For a list of finished detections, known only from the metadata.
     pub classes: Option<usize>,
     pub warning: Option<String>,
 }

@@ -2,7 +2,7 @@
 
 use super::values::Values;
 use super::{Clues, Reading, Rows, Sample};
-use crate::error::Result;
+use crate::error::{Result, bad_input};
 use crate::gpu::{Columns, Table};
 use crate::model::{Coding, Family, Head, Layer, List};
 
@@ -58,6 +58,12 @@ pub fn lists(clues: &Clues, samples: &[Sample]) -> Option<Result<Reading>> {
             .is_none_or(|seen| seen.are_probabilities() && numbers(seen))
             .then_some((List { table, class, coding }, seen))
     })?;
+    let names = clues.named_classes.unwrap_or(80);
+    if let Some(class) = seen.iter().flat_map(|seen| seen.column(&list.class, 0)).find(|&class| class >= names as f32) {
+        return Some(Err(bad_input!(
+            "the model gives class {class}, but there are only {names} class names; set `model.labels` to all of them"
+        )));
+    }
     let transformer = clues.graph.count("GridSample") > 0 || tensors.len() > 1;
     let blank = |seen: &Values| seen.column(&list.table.boxes, 2).iter().all(|&value| value == 0.0);
     let coding = match seen.as_ref().map(|seen| (seen, !blank(seen) && seen.are_tiny())) {
@@ -70,7 +76,7 @@ pub fn lists(clues: &Clues, samples: &[Sample]) -> Option<Result<Reading>> {
         family: if transformer { Family::RtDetr } else { Family::NmsFree },
         outputs: tensors.iter().map(|sample| sample.tensor.clone()).collect(),
         head: Head::List(List { coding, ..list }),
-        classes: None,
+        classes: clues.stated_classes,
         warning: None,
     }))
 }

@@ -10,10 +10,12 @@ const CONFIDENT: f32 = 0.4;
 /// offsets from which the rig is suspect and at which it is trusted again.
 const REACH: f32 = 0.12;
 const SPACING: f32 = 0.02;
-const SUSPECT: f32 = 0.0125;
-const TRUSTED: f32 = 0.008;
+const SUSPECT: f32 = 0.01;
+const TRUSTED: f32 = 0.007;
+/// Boxes are moved only from this offset on. Below it they still match, and a wrong estimate would do more harm.
+const CORRECTED: f32 = 0.02;
 const SAMPLES: usize = 15;
-const MIN_SAMPLES: usize = 7;
+const MIN_SAMPLES: usize = 9;
 /// Only the most confident boxes of a crowd are looked at.
 const MAX_BOXES: usize = 16;
 
@@ -24,6 +26,7 @@ pub struct Drift {
     samples: VecDeque<([f32; 2], [f32; 2])>,
     offset: Option<[f32; 2]>,
     pub suspect: bool,
+    correction: [f32; 2],
 }
 
 fn distance(a: [f32; 2], b: [f32; 2]) -> f32 {
@@ -46,8 +49,12 @@ impl Drift {
                 .then(|| 1.0 - distance(p.centre(), q.centre()) / (REACH * width))
         });
         for (i, j) in pairs {
-            let (p, q) = (visible[i].bounds.centre(), infrared[j].bounds.centre());
-            let offset = [p[0] - q[0], p[1] - q[1]];
+            // Only a shift that opposite edges share is one of the camera; the rest is a difference in the boxes' size.
+            let (p, a, b) = (visible[i].bounds.centre(), visible[i].bounds.edges(), infrared[j].bounds.edges());
+            let offset = [0, 1].map(|axis| {
+                let [first, second] = [axis, axis + 2].map(|edge| a[edge] - b[edge]);
+                first.min(second).max(0.0) + first.max(second).min(0.0)
+            });
             match self.samples.iter_mut().find(|(place, _)| distance(*place, p) < SPACING * width) {
                 Some(sample) => sample.1 = offset,
                 None => self.samples.push_back((p, offset)),
@@ -63,6 +70,7 @@ impl Drift {
             // Samples that disagree with each other come from wrong matches, and say nothing.
             if median(&|sample| distance(sample, offset)) < SUSPECT * width {
                 self.offset = Some(offset);
+                self.correction = if distance(offset, [0.0; 2]) >= CORRECTED * width { offset } else { [0.0; 2] };
                 self.suspect = distance(offset, [0.0; 2]) > width * if self.suspect { TRUSTED } else { SUSPECT };
             }
         }
@@ -74,7 +82,7 @@ impl Drift {
 
     /// What to add to infrared boxes until the rig is calibrated again.
     pub fn correction(&self) -> [f32; 2] {
-        self.offset.filter(|_| self.suspect).unwrap_or_default()
+        self.correction
     }
 }
 
@@ -96,6 +104,17 @@ mod tests {
             watch(&mut drift, walk(), offset);
             assert_eq!((drift.pixels(), drift.suspect), (Some(offset), suspect));
         }
+    }
+
+    #[test]
+    fn boxes_that_only_differ_in_size_are_no_misalignment() {
+        let mut drift = Drift::default();
+        for x in (100..400).map(|x| x as f32) {
+            let person =
+                |bottom| [Detection { class: 0, score: 0.8, bounds: BoundingBox::new(x, 100.0, x + 60.0, bottom) }];
+            drift.observe(&person(300.0), &person(330.0), &BoundingBox::new(0.0, 0.0, 640.0, 480.0), 640.0);
+        }
+        assert_eq!((drift.pixels(), drift.suspect), (Some(0.0), false));
     }
 
     #[test]

@@ -29,8 +29,8 @@ pub fn merge(
     let pairs = assign(&a, &b, |i, j| {
         let iou = if visible[i].class == infrared[j].class { a[i].iou(&b[j]) } else { 0.0 };
         let least = if visible[i].score.min(infrared[j].score) >= CONFIDENT { CONFIDENT_MATCH_IOU } else { MATCH_IOU };
-        // Confident boxes find each other first, so that a faint duplicate cannot take a partner away.
-        (iou >= least).then(|| iou * (visible[i].score * infrared[j].score).sqrt())
+        // Squared, so that one confident pair outweighs the two pairs that faint duplicates could make of it.
+        (iou >= least).then(|| (iou * visible[i].score * infrared[j].score).powi(2))
     });
     let alone = |list: &[Detection], visible: bool| {
         list.iter()

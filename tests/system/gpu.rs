@@ -134,34 +134,30 @@ fn a_uint8_input_a_size_input_and_a_list() {
     form_agrees("uint8 nhwc", "list with a size input");
 }
 
-/// yolov5n with a decomposed normalisation in its first block, whose squares overflow FP16 and then give zeros, not NaN.
-fn overflowing(data: &Path) -> Vec<u8> {
-    let (mut net, tensor) = (Net::load(&data.join("models/yolov5n.onnx")), "/model.1/act/Mul_output_0");
-    let readers = net.graph().node.iter_mut().flat_map(|node| &mut node.input).filter(|input| *input == tensor);
-    readers.for_each(|input| *input = "normalised".into());
-    let half = |net: &mut Net, kind: &str, x: &str, value: f32| {
-        let value = net.floats(&[], [value]);
-        let value = net.cast(&value, HALF);
-        net.op(kind, &[x, &value], &[])
-    };
-    let root_mean_square = |net: &mut Net, x: &str| {
-        let square = net.op("Mul", &[x, x], &[]);
-        let mean = net.op("ReduceMean", &[&square], &[Ints("axes", vec![1])]);
-        net.op("Sqrt", &[&mean], &[])
-    };
-    let large = half(&mut net, "Mul", tensor, 300.0);
-    let (spread, size) = (root_mean_square(&mut net, &large), root_mean_square(&mut net, tensor));
+/// A decomposed normalisation, whose squares overflow FP16 and then give zeros, not NaN. Its mean is one object's score.
+fn overflowing() -> Vec<u8> {
+    let mut net = Net::new(17);
+    let images = net.input("images", HALF, &[1, 3, 640, 640]);
+    let [gain, one] = [600.0, 1.0].map(|value| net.halves(&[], [value]));
+    let large = net.op("Mul", &[&images, &gain], &[]);
+    let square = net.op("Mul", &[&large, &large], &[]);
+    let mean = net.op("ReduceMean", &[&square], &[Ints("axes", vec![1])]);
+    let mean = net.op("Add", &[&mean, &one], &[]);
+    let spread = net.op("Sqrt", &[&mean], &[]);
     let unit = net.op("Div", &[&large, &spread], &[]);
-    net.named("Mul", &[&unit, &size], &[], &["normalised"]);
+    let score = net.op("ReduceMean", &[&unit], &[I("keepdims", 0)]);
+    let row = net.halves(&[1, 1, 8400], (0..8400).map(|row| if row == 7 { 0.8 } else { 0.0 }));
+    let (boxes, scores) = (net.halves(&[1, 4, 8400], [100.0; 4 * 8400]), net.op("Mul", &[&row, &score], &[]));
+    let all = net.concat(&[&boxes, &scores], 1);
+    net.output("output", &all, HALF, &[1, 5, 8400]);
     net.bytes()
 }
 
 #[test]
 #[ignore = "needs a GPU"]
 fn an_overflow_in_fp16_is_caught_and_repaired() {
-    let data = data().unwrap();
-    let rig = Rig::msrs(&data, 60, &model(&data, "model.onnx", "yolov5n"));
-    rig.write("model.onnx", overflowing(&data));
+    let rig = Rig::msrs(&data().unwrap(), 10, "model: {path: model.onnx, backend: tensorrt, labels: [thing]}");
+    rig.write("model.onnx", overflowing());
     let built = rig.run("build").ok();
     figure(format_args!("overflow:\n{}{}", built.stderr, built.stdout));
     assert!(built.stderr.contains("the FP16 engine's acceptance test failed"));

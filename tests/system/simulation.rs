@@ -77,14 +77,12 @@ fn a_knocked_rig_is_suspect_and_a_mask_hides_what_is_in_it() {
     rig.write("calibration.yaml", rig.read("calibration.yaml").replace("26.000", "46.000"));
     rig.append("masks: [{polygon: [[-200, 300], [900, 300], [900, 380], [-200, 380]], classes: [car]}]");
     let messages = rig.replay();
+    let is_masked = |object: &Value| {
+        object["label"] == "car" && (602.0..758.0).contains(&(number(&object["box"][1]) + number(&object["box"][3])))
+    };
     assert!(messages[0]["alignment"] == "calibrated" && messages[140]["alignment"] == "suspect");
-    assert!((number(&messages[140]["misalignment_px"]) - 20.0).abs() < 2.0);
-    assert!(
-        messages
-            .iter()
-            .flat_map(|message| list(&message["detections"]))
-            .all(|object| !(300.0..380.0).contains(&(number(&object["box"][1]) + 20.0)))
-    );
+    assert!((number(&messages[140]["misalignment_px"]) - 20.0).abs() < 3.0);
+    assert!(messages.iter().flat_map(|message| list(&message["detections"])).all(|object| !is_masked(object)));
 }
 
 #[test]

@@ -95,6 +95,14 @@ impl Net {
         self.constant(FLOAT, dims, values.into_iter().flat_map(f32::to_le_bytes).collect())
     }
 
+    pub fn halves(&mut self, dims: &[i64], values: impl IntoIterator<Item = f32>) -> String {
+        self.constant(
+            HALF,
+            dims,
+            values.into_iter().flat_map(|value| half::f16::from_f32(value).to_le_bytes()).collect(),
+        )
+    }
+
     pub fn ints(&mut self, values: &[i64]) -> String {
         self.constant(INT64, &[values.len() as i64], values.iter().flat_map(|value| value.to_le_bytes()).collect())
     }

@@ -2,9 +2,11 @@
 # Paths and small functions shared by the build and test scripts.
 
 repo=$(cd "$(dirname "${BASH_SOURCE[0]}")/.." && pwd)
+# shellcheck source=scripts/lib.sh
+source "$repo/scripts/lib.sh"
 
 # Tools, root file systems and compiled dependencies: slow to make, so they outlive a checkout.
-cache=${PITVIPER_CROSS_CACHE:-${XDG_CACHE_HOME:-$HOME/.cache}/pitviper/cross}
+cache=${PITVIPER_CROSS_CACHE:-$cache/cross}
 sysroot=$cache/sysroot
 debian_mirror=${PITVIPER_DEBIAN_MIRROR:-http://deb.debian.org/debian}
 
@@ -15,23 +17,6 @@ say() {
 die() {
     say "error: $*"
     exit 1
-}
-
-# Installs whichever of the named Debian packages the host lacks.
-need_packages() {
-    local package missing=() as_root=()
-    for package in "$@"; do
-        [[ $(dpkg-query -W -f '${db:Status-Status}' "$package" 2>/dev/null) == installed ]] ||
-            missing+=("$package")
-    done
-    ((${#missing[@]})) || return 0
-
-    say "Installing ${missing[*]}"
-    ((EUID == 0)) || as_root=(sudo)
-    # One unreachable third-party source must not stop the installation.
-    "${as_root[@]}" apt-get update -qq >&2 || true
-    "${as_root[@]}" env DEBIAN_FRONTEND=noninteractive \
-        apt-get install -y -qq --no-install-recommends "${missing[@]}" >&2
 }
 
 # Unpacks Debian 11 arm64 packages and their dependencies into a folder, running none of them.

@@ -1,4 +1,4 @@
-# Installs what is missing on Debian or Ubuntu. Sourced by the other scripts, from the top of the repository.
+# Installs what is missing on Debian or Ubuntu. Sourced by the other scripts.
 # shellcheck shell=bash
 
 cache=${XDG_CACHE_HOME:-$HOME/.cache}/pitviper
@@ -16,7 +16,8 @@ need_packages() {
   ((${#missing[@]})) || return 0
   echo "Installing ${missing[*]}" >&2
   ((EUID == 0)) || sudo=(sudo)
-  "${sudo[@]}" apt-get update -qq >&2
+  # One unreachable third-party source must not stop the installation.
+  "${sudo[@]}" apt-get update -qq >&2 || true
   "${sudo[@]}" env DEBIAN_FRONTEND=noninteractive apt-get install -y -qq --no-install-recommends "${missing[@]}" >&2
 }
 

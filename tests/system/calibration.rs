@@ -120,22 +120,23 @@ fn ten_seeded_warps_of_real_pairs_are_undone() {
             Map::new_rotation(angle).append_scaling(1.0 + scale).prepend_translation(&[-320.0, -240.0].into());
         let warp = about_centre.append_translation(&[320.0 + x, 240.0 + y].into()) * reduce;
         let (rig, started) = (warped(&data, &warp), std::time::Instant::now());
-        let gap = distance(&calibrate(&rig).0, &(own * warp));
+        let found = calibrate(&rig).0;
+        let gap = distance(&found, &(own * warp));
         figure(format_args!("warp {seed}: {gap:.2} px in {:.0} s", started.elapsed().as_secs_f32()));
         assert!(gap <= 2.0);
         if seed == 0 {
             rig.append("fusion: {calibration: found.yaml}");
-            let found = map50(&rig);
-            let rows: Vec<Vec<f64>> = warp.row_iter().map(|row| row.iter().copied().collect()).collect();
-            rig.write(
-                "found.yaml",
-                format!(
-                    "version: 1\nvisible_size: [640, 480]\ninfrared_size: [320, 256]\ninfrared_to_visible: {rows:?}"
-                ),
-            );
-            let exact = map50(&rig);
-            figure(format_args!("mAP50: {found:.2} calibrated, {exact:.2} with the true warp, {perfect:.2} unwarped"));
-            assert!(found >= exact - 1.0);
+            // MSRS is itself some 4 px out of register, and its labels follow it. `own` is that error.
+            let [as_found, for_the_labels] = [found, own.try_inverse().unwrap() * found].map(|map| {
+                let rows: Vec<Vec<f64>> = map.row_iter().map(|row| row.iter().copied().collect()).collect();
+                let sizes = "version: 1\nvisible_size: [640, 480]\ninfrared_size: [320, 256]";
+                rig.write("found.yaml", format!("{sizes}\ninfrared_to_visible: {rows:?}"));
+                map50(&rig)
+            });
+            figure(format_args!(
+                "mAP50: {as_found:.2} calibrated, {for_the_labels:.2} less the data's own error, {perfect:.2} unwarped"
+            ));
+            assert!(for_the_labels >= perfect - 1.0);
         }
     }
 }

@@ -57,17 +57,17 @@ pub struct Config {
     /// The most messages a second from live cameras.
     #[serde(default)]
     pub max_fps: Option<f64>,
-    #[serde(default)]
+    #[serde(default, deserialize_with = "yaml::or_default")]
     pub fusion: FusionConfig,
-    #[serde(default)]
+    #[serde(default, deserialize_with = "yaml::or_default")]
     pub tracking: TrackingConfig,
-    #[serde(default)]
+    #[serde(default, deserialize_with = "yaml::or_default")]
     pub zones: Vec<Zone>,
-    #[serde(default)]
+    #[serde(default, deserialize_with = "yaml::or_default")]
     pub lines: Vec<Line>,
-    #[serde(default)]
+    #[serde(default, deserialize_with = "yaml::or_default")]
     pub masks: Vec<Mask>,
-    #[serde(default)]
+    #[serde(default, deserialize_with = "yaml::or_default")]
     pub outputs: OutputsConfig,
     /// The file's own absolute path.
     #[serde(skip)]

@@ -58,7 +58,7 @@ pub struct ModelConfig {
     #[serde(default)]
     pub labels: Option<Labels>,
     /// Keep only these classes.
-    #[serde(default)]
+    #[serde(default, deserialize_with = "super::yaml::or_default")]
     pub classes: Vec<String>,
     #[serde(default = "min_score")]
     pub min_score: f32,
@@ -71,14 +71,14 @@ pub struct ModelConfig {
     /// How thermal frames are shown to this model.
     #[serde(default)]
     pub thermal: Option<Polarity>,
-    #[serde(default)]
+    #[serde(default, deserialize_with = "super::yaml::or_default")]
     pub input: InputOverrides,
-    #[serde(default)]
+    #[serde(default, deserialize_with = "super::yaml::or_default")]
     pub output: OutputOverrides,
     /// Pictures for the acceptance test, and what must be found in them.
-    #[serde(default)]
+    #[serde(default, deserialize_with = "super::yaml::or_default")]
     pub verify: Vec<Expected>,
-    #[serde(default)]
+    #[serde(default, deserialize_with = "super::yaml::or_default")]
     pub engine: EngineConfig,
 }
 

@@ -39,6 +39,14 @@ fn a_bom_crlf_and_other_letter_case_change_nothing() {
 }
 
 #[test]
+fn an_empty_section_has_its_defaults() {
+    assert_eq!(
+        settings(&format!("{MINIMAL}  engine:\n  classes:\nfusion:\n  # mode: blend\nzones:\noutputs:\n")),
+        settings(MINIMAL)
+    );
+}
+
+#[test]
 fn each_mistake_gives_its_line_and_its_fix() {
     for (addition, words) in [
         ("  min_scor: 0.3", ["line 6", "did you mean `min_score`"]),

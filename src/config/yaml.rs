@@ -46,6 +46,13 @@ pub fn in_range<T: PartialOrd + std::fmt::Display>(
     }
 }
 
+/// A section with nothing under it, as when its keys are commented out, has its defaults.
+pub fn or_default<'de, D: serde::Deserializer<'de>, T: serde::Deserialize<'de> + Default>(
+    from: D,
+) -> Result<T, D::Error> {
+    <Option<T> as serde::Deserialize>::deserialize(from).map(Option::unwrap_or_default)
+}
+
 /// Names end up in MQTT topics and journal fields.
 pub fn check_name(key: &str, name: &str) -> Checked {
     if name.trim().is_empty()
@@ -95,15 +102,17 @@ fn located(path: &Path, text: &str, line: Option<usize>, message: &str) -> Error
 fn explain(path: &Path, text: &str, error: &serde_saphyr::Error) -> Error {
     use serde_saphyr::Error::{SerdeMissingField, SerdeUnknownField};
     let line = error.location().map(|location| location.line() as usize);
-    let source = line.and_then(|line| text.lines().nth(line.checked_sub(1)?)).unwrap_or_default();
+    // The reader may blame the line before a tab.
+    let mut from_there = (1..).zip(text.lines()).skip(line.unwrap_or(1).saturating_sub(1));
+    let tabbed = from_there.find(|(_, source)| source.trim_start_matches(' ').starts_with('\t')).map(|(line, _)| line);
     let message = match error.without_snippet() {
         SerdeUnknownField { field, expected, .. } => {
             let guess = nearest(field, expected.iter().copied()).unwrap_or_default();
             format!("unknown key `{field}`; did you mean `{guess}`? The keys here are: {}", expected.join(", "))
         }
         SerdeMissingField { field, .. } => format!("the key `{field}` is missing; add it"),
-        _ if source.trim_start_matches(' ').starts_with('\t') => {
-            "YAML does not allow tabs in indentation; use spaces".into()
+        other if tabbed.is_some() && (tabbed == line || other.to_string().contains("tab")) => {
+            return located(path, text, tabbed, "YAML does not allow tabs in indentation; use spaces");
         }
         other => {
             let text = other.render_with_formatter(&serde_saphyr::UserMessageFormatter);

@@ -19,5 +19,10 @@ mod output;
 mod pairing;
 mod store;
 mod telemetry;
+mod thread;
+
+#[cfg(test)]
+#[path = "../tests/common/mod.rs"]
+mod testing;
 
 pub use cli::main;

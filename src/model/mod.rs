@@ -14,9 +14,6 @@ mod recognise;
 mod reference;
 mod widen;
 
-#[cfg(test)]
-pub mod testing;
-
 pub use blockers::{Blocker, blockers};
 pub use describe::describe;
 pub use description::{AnchorRule, Anchored, Coding, Description, Head, Layer, List, Preprocess, Role};

@@ -95,7 +95,7 @@ fn a_full_disk_stops_nothing_else() {
         command
     };
     if !on_small_disk(&["true"]).status().unwrap().success() {
-        return skip("this machine allows no mount namespace");
+        return skip("a mount namespace").unwrap_or_default();
     }
     rig.configure(&format!("{}, http: {{listen: '127.0.0.1:0'}}", broker.outputs("")));
     let daemon = rig.launch(&mut on_small_disk(&[BINARY, "run", "--config", "rig.yaml"]));

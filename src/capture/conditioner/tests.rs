@@ -130,7 +130,7 @@ fn near_infrared_is_not_thermal() {
 
 #[test]
 fn a_real_tc001_frame_reads_16_to_44_5_degrees() {
-    let Some(data) = crate::model::testing::data() else { return };
+    let Some(data) = crate::testing::data() else { return };
     let bytes = std::fs::read(data.join("thermal16/tc001-256x384.raw")).unwrap();
     let frame = frame(live().condition(Image::packed(PixelFormat::Yuyv, Size::new(256, 384), bytes).unwrap(), at(0)));
     let (mut low, mut high) = (u16::MAX, 0);
@@ -144,7 +144,7 @@ fn a_real_tc001_frame_reads_16_to_44_5_degrees() {
 
 #[test]
 fn real_16_bit_frames_use_the_whole_grey_scale() {
-    let Some(data) = crate::model::testing::data() else { return };
+    let Some(data) = crate::testing::data() else { return };
     for file in ["lepton/0040.png", "lepton/0049.png", "640x512.tiff"] {
         let picture = crate::detect::render_grey(
             &crate::capture::still(&data.join("thermal16").join(file), Camera::Infrared).unwrap(),

@@ -2,8 +2,9 @@ mod broker;
 mod browser;
 mod client;
 mod rig;
+#[path = "../../common/skip.rs"]
+mod skip;
 
-use std::io::Write;
 use std::path::PathBuf;
 use std::process::{Child, Command};
 use std::sync::atomic::{AtomicU32, Ordering};
@@ -14,6 +15,7 @@ pub use browser::Browser;
 pub use client::{Answer, get, open, send};
 pub use rig::{BINARY, Daemon, Rig};
 pub use rustix::process::Signal;
+pub use skip::skip;
 
 /// Long enough for a machine that is busy with other things.
 pub const PATIENCE: Duration = Duration::from_secs(90);
@@ -23,16 +25,10 @@ pub fn tool(name: &str) -> Option<PathBuf> {
     std::env::split_paths(&path).chain(["/usr/sbin".into()]).map(|folder| folder.join(name)).find(|file| file.is_file())
 }
 
-/// Says so where the test harness cannot hide it, and fails in CI.
-pub fn skip(why: &str) {
-    assert!(std::env::var_os("CI").is_none(), "{why}");
-    let _ = writeln!(std::io::stderr(), "SKIPPED {}: {why}", std::thread::current().name().unwrap_or_default());
-}
-
 macro_rules! require {
     ($($name:literal),*) => {
         if let Some(name) = [$($name),*].into_iter().find(|name| $crate::support::tool(name).is_none()) {
-            return $crate::support::skip(&format!("{name} is not installed"));
+            return $crate::support::skip(name).unwrap_or_default();
         }
     };
 }

@@ -45,7 +45,7 @@ pub fn wrap(data: &Path, rig: &Rig, input: &str, output: &str) {
     rig.write("model.onnx", net.bytes());
 }
 
-fn move_weights_out(net: &mut Net, rig: &Rig) {
+pub fn move_weights_out(net: &mut Net, rig: &Rig) {
     let mut file = Vec::new();
     for tensor in net.graph().initializer.iter_mut().filter(|tensor| tensor.raw_data.len() > 100) {
         let fields = [

@@ -1,5 +1,7 @@
 //! What the tests share: rigs in temporary folders, running the binary, and comparing detections.
 
+#[path = "../../common/mod.rs"]
+mod common;
 pub mod daemon;
 pub mod forms;
 pub mod onnx;
@@ -9,24 +11,7 @@ use std::process::Command;
 
 use serde_json::Value;
 
-/// Says that the test is skipped for want of `what`. In CI that is a failure.
-pub fn skip<T>(what: &str) -> Option<T> {
-    assert!(std::env::var_os("CI").is_none(), "CI needs {what}");
-    // Written past the test harness, which would swallow `eprintln!`.
-    let line = format!("SKIPPED {}: needs {what}\n", std::thread::current().name().unwrap_or_default());
-    std::io::Write::write_all(&mut std::io::stderr(), line.as_bytes()).unwrap();
-    None
-}
-
-pub fn data() -> Option<PathBuf> {
-    let folder = std::env::var_os("PITVIPER_TEST_DATA")
-        .map_or_else(|| concat!(env!("CARGO_MANIFEST_DIR"), "/../shared/data").into(), PathBuf::from);
-    folder
-        .canonicalize()
-        .ok()
-        .filter(|folder| folder.join("models").is_dir())
-        .or_else(|| skip("the test data in PITVIPER_TEST_DATA"))
-}
+pub use common::{data, skip};
 
 /// A path that scripts/test.sh provides in the variable `name`.
 pub fn tool(name: &str) -> Option<PathBuf> {

@@ -1,0 +1,14 @@
+//! What the unit tests and the system tests both need: the public test data, and a way to skip without it.
+
+mod skip;
+
+use std::path::PathBuf;
+
+pub use skip::skip;
+
+pub fn data() -> Option<PathBuf> {
+    let folder = std::env::var_os("PITVIPER_TEST_DATA")
+        .map_or_else(|| concat!(env!("CARGO_MANIFEST_DIR"), "/../shared/data").into(), PathBuf::from);
+    let found = folder.canonicalize().ok().filter(|folder| folder.join("models").is_dir());
+    found.or_else(|| skip("the test data in PITVIPER_TEST_DATA"))
+}

@@ -12,6 +12,7 @@ use super::source::{self, Opener};
 use crate::config::{CameraConfig, Source};
 use crate::domain::{Camera, Frame, Timestamp, word_enum};
 use crate::error::{Error, Result, failure};
+use crate::thread::spawn;
 
 /// With this many threads stuck in a driver at once, only a new process helps.
 const MAX_STUCK: usize = 3;
@@ -90,13 +91,6 @@ impl Supervised {
         let deadline = Timestamp::now() + Duration::from_secs(4);
         waits.iter().for_each(|stopped| _ = stopped.recv_timeout(deadline.since(Timestamp::now())));
     }
-}
-
-fn spawn(name: &str, work: impl FnOnce() + Send + 'static) -> Result<JoinHandle<()>> {
-    std::thread::Builder::new()
-        .name(name.into())
-        .spawn(work)
-        .map_err(|error| failure!("cannot start a thread: {error}"))
 }
 
 fn supervise(shared: &Arc<Shared>, timing: Timing, stop: &Receiver<()>) -> Result<()> {

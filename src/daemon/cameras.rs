@@ -10,7 +10,7 @@ use super::service::{Notice, Shared};
 use crate::capture::{CameraState, Epoch, Sink, Supervised};
 use crate::config::{CameraConfig, Config, Source};
 use crate::domain::{Camera, Frame, PerCamera};
-use crate::error::{Error, Result, failure};
+use crate::error::{Error, Result};
 use crate::telemetry::Event;
 
 /// After this many failures in a row of a CSI camera, nvargus-daemon is taken to be wedged.
@@ -147,10 +147,7 @@ impl Cameras {
             let play = move || {
                 play_stills(&shared, &config, &cancelled).unwrap_or_else(|error| shared.tell(Notice::Ended(Err(error))))
             };
-            std::thread::Builder::new()
-                .name("stills".into())
-                .spawn(play)
-                .map_err(|error| failure!("cannot start a thread: {error}"))?;
+            crate::thread::spawn("stills", play)?;
         }
         Ok(())
     }

@@ -20,8 +20,7 @@ pub fn run(shared: &Shared, mut pipeline: Pipeline) -> Result<()> {
             Work::Command(Command::Serve(loaded)) => {
                 // Freeing an engine takes many frames' time.
                 let before = serving.replace((loaded.detector, (&loaded.status).into()));
-                let _ =
-                    before.map(|before| std::thread::Builder::new().name("retire".into()).spawn(move || drop(before)));
+                let _ = before.map(|before| crate::thread::spawn("retire", move || drop(before)));
             }
             Work::Command(Command::Pause) => serving = None,
             Work::Command(Command::Mark(check)) => serving.iter_mut().for_each(|(_, model)| model.check = check),

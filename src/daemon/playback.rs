@@ -6,7 +6,7 @@ use std::time::Duration;
 use crate::capture::Recording;
 use crate::config::Config;
 use crate::domain::{Camera, Frame, FrameSet, PerCamera, Timestamp};
-use crate::error::{Result, bad_input, failure};
+use crate::error::{Result, bad_input};
 use crate::pairing::Merger;
 
 /// Each recording is decoded on a thread of its own, this many frames ahead.
@@ -40,10 +40,7 @@ impl Playback {
                 // Nobody listens if the playback was dropped early.
                 let _ = result.err().map(|error| sender.send(Err(error)).is_ok());
             };
-            std::thread::Builder::new()
-                .name(camera.name().into())
-                .spawn(read)
-                .map_err(|error| failure!("cannot start a thread: {error}"))?;
+            crate::thread::spawn(camera.name(), read)?;
             frames[camera] = Some(receiver);
         }
         let unshifted = config.cameras().all(|(_, camera)| camera.time_offset_ms == 0.0);

@@ -73,10 +73,7 @@ pub fn run(config: Config, style: Style) -> Result<()> {
             let result = std::panic::catch_unwind(std::panic::AssertUnwindSafe(|| inference::run(&own, pipeline)));
             own.tell(Notice::Ended(result.unwrap_or_else(|_| Err(failure!("the inference thread crashed")))));
         };
-        let thread = std::thread::Builder::new()
-            .name("inference".into())
-            .spawn(infer)
-            .map_err(|error| failure!("cannot start a thread: {error}"))?;
+        let thread = crate::thread::spawn("inference", infer)?;
         let (cameras, models) = (Cameras::new(shared.clone()), Models::new(shared.clone()));
         let mut service = Service {
             config,

@@ -61,11 +61,8 @@ impl CpuRunner {
     pub fn new(reference: Reference, description: Arc<Description>, wiring: Wiring) -> Result<Self> {
         let job = Job { reference, description, wiring };
         let ((requests, queue), (answers, replies), own) = (sync_channel(1), sync_channel(1), job.clone());
-        let work = move || queue.iter().try_for_each(|pictures| answers.send(own.run(pictures))).is_ok();
-        std::thread::Builder::new()
-            .name("cpu-inference".into())
-            .spawn(work)
-            .map_err(|error| failure!("cannot start a thread: {error}"))?;
+        let work = move || _ = queue.iter().try_for_each(|pictures| answers.send(own.run(pictures)));
+        crate::thread::spawn("cpu-inference", work)?;
         Ok(Self { job, requests, replies, min_score: 0.0, outputs: Vec::new() })
     }
 }

@@ -5,7 +5,7 @@ use std::sync::mpsc::{Receiver, SyncSender, TrySendError, sync_channel};
 use std::time::{Duration, Instant};
 
 use crate::domain::Message;
-use crate::error::{Result, failure};
+use crate::error::Result;
 use crate::telemetry::Monitor;
 
 /// About half a minute of messages. When it is full, new ones are dropped and counted.
@@ -51,7 +51,7 @@ impl Worker {
         work: impl FnOnce(&mut dyn Iterator<Item = Arc<Parcel>>) + Send + 'static,
     ) -> Result<(Box<dyn Inlet>, Self)> {
         let ((inlet, parcels), (done, finished)) = (sync_channel::<Arc<Parcel>>(CAPACITY), sync_channel(0));
-        let spawned = std::thread::Builder::new().name(name.into()).spawn(move || {
+        crate::thread::spawn(name, move || {
             // An output asks for the next message when it is done with the last.
             let mut last = None::<Instant>;
             work(&mut std::iter::from_fn(|| {
@@ -59,8 +59,7 @@ impl Worker {
                 parcels.recv().ok().inspect(|parcel| last = Some(parcel.handed_over))
             }));
             drop(done);
-        });
-        spawned.map_err(|error| failure!("cannot start a thread: {error}"))?;
+        })?;
         Ok((Box::new(inlet), Self(finished)))
     }
 

@@ -19,7 +19,7 @@ use std::time::Duration;
 pub use settings::Settings;
 
 use super::queue::{Inlet, Parcel};
-use crate::error::{Result, failure, lock};
+use crate::error::{Result, lock};
 use crate::telemetry::{Event, Monitor};
 
 const NAME: &str = "mqtt";
@@ -55,11 +55,10 @@ impl Mqtt {
         let ((inlet, inputs), (done, finished)) = (sync_channel(CAPACITY), sync_channel(0));
         let order = Arc::new(Mutex::new(None));
         let (news, orders) = (inlet.clone(), order.clone());
-        let spawned = std::thread::Builder::new().name(NAME.into()).spawn(move || {
+        crate::thread::spawn(NAME, move || {
             courier::Courier::new(settings, monitor, news).run(&inputs, &orders);
             drop(done);
-        });
-        spawned.map_err(|error| failure!("cannot start a thread: {error}"))?;
+        })?;
         Ok((Box::new(inlet), Self { order, finished }))
     }
 

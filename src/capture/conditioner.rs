@@ -1,9 +1,9 @@
 //! Turns a camera's pictures into frames: crops telemetry, sets the contrast window, and recognises a closed shutter
 //! or a frozen picture. It takes the time as an argument.
 
-use std::hash::{DefaultHasher, Hasher};
 use std::time::Duration;
 
+use super::repeats::Repeats;
 use super::thermal::{Levels, Steady, read_sensor};
 use crate::config::{CameraConfig, Hot, Sensor, Source};
 use crate::domain::{Camera, Frame, Image, PixelFormat, Timestamp};
@@ -13,7 +13,6 @@ use crate::error::Result;
 const SHUTTER_AFTER: Duration = Duration::from_millis(250);
 /// A frame whose median moves by this share of the window is not believed until the next one agrees.
 const WILD: f32 = 0.75;
-const FINGERPRINT_ROWS: usize = 24;
 
 pub enum Conditioned {
     /// Its index and times are still to be set.
@@ -33,9 +32,7 @@ pub struct Conditioner {
     watchful: bool,
     window: Steady,
     turn: usize,
-    /// The last picture's fingerprint and when it first came, and whether any two pictures have differed.
-    last: Option<(u64, Timestamp)>,
-    moving: bool,
+    repeats: Repeats,
     median: f32,
     doubted: Option<f32>,
     after_shutter: bool,
@@ -50,8 +47,7 @@ impl Conditioner {
             watchful: config.frozen_s > 0.0 && (!config.is_recording() || config.resolved == Source::Simulated),
             window: Steady::default(),
             turn: 0,
-            last: None,
-            moving: false,
+            repeats: Repeats::default(),
             median: 0.0,
             doubted: None,
             after_shutter: false,
@@ -71,10 +67,10 @@ impl Conditioner {
             (image, None, false)
         };
         if self.watchful {
-            let repeated = self.repeated_for(&image, now);
+            let repeated = self.repeats.lasted(&image, now, thermal);
             // An encoder also repeats the picture when little moves, so a network camera's repeats are no shutter.
             let raw = !matches!(self.config.resolved, Source::Rtsp(_));
-            match repeated.filter(|_| thermal && raw && self.moving) {
+            match repeated.filter(|_| thermal && raw && self.repeats.moving) {
                 _ if repeated.is_some_and(|time| time.as_secs_f64() >= self.config.frozen_s) => {
                     return Ok(Conditioned::Frozen);
                 }
@@ -106,20 +102,6 @@ impl Conditioner {
             frame.white_hot = thermal.then_some(self.config.polarity == Hot::White);
         }
         Ok(Conditioned::Frame(frame))
-    }
-
-    /// How long this very picture has been coming, if it is a repeat. A real sensor's noise makes every frame differ.
-    fn repeated_for(&mut self, image: &Image, now: Timestamp) -> Option<Duration> {
-        let (bytes, rows) = image.format().extents(image.size()).next()?;
-        let mut hasher = DefaultHasher::new();
-        (0..rows).step_by(rows.div_ceil(FINGERPRINT_ROWS)).for_each(|y| hasher.write(&image.row(0, y)[..bytes]));
-        match self.last {
-            Some((print, since)) if print == hasher.finish() => Some(now.since(since)),
-            last => {
-                (self.moving, self.last) = (last.is_some(), Some((hasher.finish(), now)));
-                None
-            }
-        }
     }
 
     fn is_wild(&mut self, median: f32, now: Timestamp) -> bool {

@@ -8,6 +8,7 @@ mod gst;
 mod pictures;
 mod pipelines;
 mod recording;
+mod repeats;
 pub mod simulated;
 mod source;
 mod supervisor;

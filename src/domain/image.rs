@@ -148,6 +148,15 @@ impl Image {
         part.checked()
     }
 
+    /// Brings these rows of the first plane into the cache. A loop that does nothing else has many reads under way at
+    /// once, where one that works on each pixel waits for them in turn.
+    pub fn warm(&self, rows: impl Iterator<Item = usize>) {
+        const CACHE_LINE: usize = 64;
+        let (bytes, _) = self.format.extents(self.size).next().unwrap_or_default();
+        let touch = |all, y| self.row(0, y)[..bytes].chunks(CACHE_LINE).fold(all, |all, line| all ^ line[0]);
+        std::hint::black_box(rows.fold(0, touch));
+    }
+
     /// Calls `visit` with the brightness, in the sensor's own units, of every `step`th pixel of row `y` in `columns`.
     pub fn levels(&self, y: usize, columns: std::ops::Range<usize>, step: usize, mut visit: impl FnMut(u16)) {
         let (row, columns) = (self.row(0, y), columns.step_by(step));

@@ -3,19 +3,18 @@ use crate::domain::{BoundingBox, Frame, rounded};
 /// Larger boxes are read on every second row, or every third, and so on.
 const MAX_PIXELS: f32 = 65_536.0;
 
-/// The highest temperature in a box of the upright infrared picture. Two neighbouring pixels must reach it, so that one
-/// dead pixel is no fever.
+/// The highest temperature in a box of the upright infrared picture, which has 16 bits if it is radiometric. Two
+/// neighbouring pixels must reach it, so that one dead pixel is no fever.
 pub fn max_celsius(frame: &Frame, bounds: &BoundingBox) -> Option<f32> {
     let (radiometry, area) = (frame.radiometry?, frame.to_sensor().bounds(bounds).within(&frame.image.size().bounds()));
-    let (mut hottest, columns) = (None, area.left as usize..area.right.ceil() as usize);
+    let columns = area.left as usize..area.right.ceil() as usize;
     let rows = (area.top as usize..area.bottom.ceil() as usize).step_by((area.area() / MAX_PIXELS) as usize + 1);
-    for y in rows.filter(|_| area.area() > 0.0) {
-        let mut before = None;
-        frame.image.levels(y, columns.clone(), 1, |level| {
-            hottest = hottest.max(before.replace(level).map(|before: u16| before.min(level)))
-        });
-    }
-    hottest.map(|level| rounded(radiometry.celsius(level), 1))
+    let hottest_in = |y: usize| {
+        let row = frame.image.row(0, y).as_chunks::<2>().0.get(columns.clone()).filter(|row| row.len() >= 2)?;
+        let pairs = row.iter().zip(&row[1..]);
+        Some(pairs.fold(0, |hottest, (&a, &b)| u16::from_le_bytes(a).min(u16::from_le_bytes(b)).max(hottest)))
+    };
+    rows.filter(|_| area.area() > 0.0).filter_map(hottest_in).max().map(|level| rounded(radiometry.celsius(level), 1))
 }
 
 #[cfg(test)]

@@ -26,7 +26,9 @@ impl Levels {
         let (size, wanted) = (image.size(), if turn.is_some() { VIDEO_SAMPLES } else { STILL_SAMPLES });
         let (step, width, height) = ((size.area() / wanted).isqrt().max(1), size.width as usize, size.height as usize);
         let mut samples = Vec::with_capacity(size.area() / (step * step) + width + height);
-        for (row, y) in ((turn.unwrap_or(0) % step).min(height - 1)..height).step_by(step).enumerate() {
+        let rows = ((turn.unwrap_or(0) % step).min(height - 1)..height).step_by(step);
+        image.warm(rows.clone());
+        for (row, y) in rows.enumerate() {
             // Staggered, so that no column pattern of the sensor dominates.
             image.levels(y, (row % step).min(width - 1)..width, step, |level| samples.push(level));
         }
@@ -36,12 +38,14 @@ impl Levels {
         let mut coarse = [0u32; BINS];
         samples.iter().for_each(|&level| coarse[usize::from(level) / FINE] += 1);
         let bins = ranks.map(|rank| locate(&coarse, rank));
-        let [low, median, high] = bins.map(|(bin, rank)| {
-            let mut fine = [0u32; FINE];
-            let inside = samples.iter().map(|&level| usize::from(level)).filter(|level| level / FINE == bin);
-            inside.for_each(|level| fine[level % FINE] += 1);
-            (bin * FINE + locate(&fine, rank).0) as f32
-        });
+        // Each sample is counted in the table of its bin, or in a spare one, which spares the loop a branch.
+        let (mut tables, mut fine) = ([3u8; BINS], [[0u32; FINE]; 4]);
+        (0..).zip(bins).for_each(|(table, (bin, _))| tables[bin] = table);
+        for level in samples.into_iter().map(usize::from) {
+            fine[usize::from(tables[level / FINE]) % 4][level % FINE] += 1;
+        }
+        let [low, median, high] =
+            bins.map(|(bin, rank)| (bin * FINE + locate(&fine[usize::from(tables[bin])], rank).0) as f32);
         Self { low, median, high }
     }
 
@@ -86,5 +90,25 @@ impl Steady {
     /// Moves the window with the sensor's level, which steps after a shutter.
     pub fn shift(&mut self, by: f32, now: Timestamp) {
         self.0 = self.0.map(|(window, _)| (Window { low: window.low + by, high: window.high + by }, now));
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::domain::{PixelFormat, Size};
+
+    #[test]
+    fn the_levels_are_the_exact_percentiles_at_any_spread() {
+        for seed in 0..100 {
+            let mut random = fastrand::Rng::with_seed(seed);
+            let (base, spread) = (random.u16(..), 1 << random.u32(..16));
+            let mut levels: Vec<u16> = (0..1001).map(|_| base.saturating_add(random.u16(..spread))).collect();
+            let bytes: Vec<u8> = levels.iter().flat_map(|level| level.to_le_bytes()).collect();
+            let found = Levels::of(&Image::packed(PixelFormat::Gray16, Size::new(91, 11), bytes).unwrap(), None);
+            levels.sort_unstable();
+            let [low, median, high] = [5, 500, 999].map(|rank| f32::from(levels[rank]));
+            assert_eq!(found, Levels { low, median, high }, "seed {seed}");
+        }
     }
 }

@@ -17,8 +17,8 @@ pub fn nearest<'a>(typed: &str, known: impl IntoIterator<Item = &'a str>) -> Opt
 /// Defines an enum that is written as its first word and read from any of its words, in any letter case.
 macro_rules! choice {
     ($(#[$meta:meta])* $name:ident { $($(#[$inner:meta])* $variant:ident = $word:literal $(| $alias:literal)*,)* }) => {
-        $(#[$meta])*
         #[derive(Clone, Copy, Debug, PartialEq, Eq, serde::Serialize, schemars::JsonSchema)]
+        $(#[$meta])*
         pub enum $name { $($(#[$inner])* #[serde(rename = $word)] $variant,)* }
 
         impl std::fmt::Display for $name {

@@ -6,7 +6,7 @@ use super::terminal::{self, row};
 use crate::config::{Backend, Source};
 use crate::daemon::Plan;
 use crate::engine::{Preflight, Report};
-use crate::error::{Blame, Result, bad_input};
+use crate::error::{Blame, Result};
 use crate::gpu::tensorrt::Library;
 use crate::telemetry::jetson;
 
@@ -44,10 +44,8 @@ pub fn run(arguments: &RigReport) -> Result<()> {
         let description =
             if for_gpu { report.accepted() } else { Report { blockers: Vec::new(), ..report.clone() }.accepted() }
                 .map_err(about)?;
-        if let Some(problem) = description.cpu_problem.as_ref().filter(|_| backend == Backend::Cpu) {
-            return Err(about(bad_input!(
-                "{problem}. Use `backend: tensorrt`, or export it with `opset=16 simplify=True`"
-            )));
+        if backend == Backend::Cpu {
+            description.runs_on_cpu().map_err(about)?;
         }
         descriptions.push(description);
         reports.push(report);

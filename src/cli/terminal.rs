@@ -74,11 +74,7 @@ impl Meter {
                     });
                 }
             }
-            Progress::Building => self.bar.suspend(|| {
-                Event::BuildProgress
-                    .entry()
-                    .info("building a TensorRT engine. This takes minutes, and the engine is kept for later starts")
-            }),
+            Progress::Building => self.bar.suspend(|| Event::BuildProgress.entry().info(Progress::BUILDING)),
             Progress::Note(note) => self.bar.suspend(|| Event::ModelNote.entry().info(note)),
             Progress::Warning(warning) => self.bar.suspend(|| Event::ModelNote.entry().warn(warning)),
         }

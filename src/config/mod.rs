@@ -24,7 +24,7 @@ pub use calibration::Calibration;
 pub use camera::{CameraConfig, CaptureBackend, Format, Hot, Sensor, Telemetry};
 pub use fusion::{FusionConfig, TrackingConfig};
 pub use http::HttpConfig;
-pub use model::{Backend, GpuMemory, ModelConfig, WantedPrecision, read_labels};
+pub use model::{Backend, ModelConfig, WantedPrecision, read_labels};
 pub use mqtt::{Broker, MqttConfig};
 pub use outputs::{JournalConfig, OutputsConfig};
 pub use regions::{Line, Mask, Zone};

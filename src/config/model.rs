@@ -8,6 +8,7 @@ use crate::choice::choice;
 use crate::detect::Polarity;
 use crate::domain::Size;
 use crate::engine::Expected;
+use crate::gpu::{Favour, Memory};
 use crate::model::{Family, InputOverrides, OutputOverrides, Overrides};
 
 const MAX_LABEL_BYTES: u64 = 1 << 20;
@@ -26,16 +27,6 @@ choice! {
     WantedPrecision {
         Fp16 = "fp16",
         Fp32 = "fp32",
-    }
-}
-
-choice! {
-    /// How pixels reach the GPU.
-    GpuMemory {
-        /// Mapped on an integrated GPU, copied on a discrete one.
-        Auto = "auto",
-        Mapped = "mapped",
-        Copied = "copied",
     }
 }
 
@@ -106,14 +97,15 @@ pub struct EngineConfig {
     pub cache_mb: u32,
     /// A timing cache from the same GPU and TensorRT version, which shortens the first build.
     pub timing_cache: Option<PathBuf>,
-    pub memory: GpuMemory,
+    pub memory: Memory,
+    pub favour: Favour,
     /// Run both cameras at once.
     pub overlap: bool,
 }
 
 impl Default for EngineConfig {
     fn default() -> Self {
-        let (precision, memory) = (WantedPrecision::Fp16, GpuMemory::Auto);
+        let (precision, memory) = (WantedPrecision::Fp16, Memory::Auto);
         Self {
             precision,
             workspace_mb: 1024,
@@ -121,6 +113,7 @@ impl Default for EngineConfig {
             cache_mb: 1024,
             timing_cache: None,
             memory,
+            favour: Favour::Auto,
             overlap: true,
         }
     }

@@ -6,12 +6,12 @@ use std::sync::Arc;
 use super::Plan;
 use super::serving::Serving;
 use crate::capture::simulated;
-use crate::config::{Config, GpuMemory, WantedPrecision};
+use crate::config::{Config, WantedPrecision};
 use crate::detect::{Detector, LoadedEngine, Network, Strategy};
 use crate::domain::{Check, FrameSet, Homography, Precision};
 use crate::engine::{self, Cache, Order, Progress, Record, Supervisor, TestSet};
 use crate::error::{Result, bad_input};
-use crate::gpu::Memory;
+use crate::gpu::Tuning;
 use crate::gpu::tensorrt::Library;
 use crate::model::{Description, ModelFile};
 use crate::telemetry::ModelStatus;
@@ -56,11 +56,8 @@ impl Loader<'_> {
             let report = plan.preflight(index, release, (on_gpu || keep).then(|| self.cache())).run(self.supervisor);
             let checked = report.and_then(|report| Ok((report.accepted()?, report.file)));
             let (description, file) = checked.map_err(|error| error.about(model.path.display()))?;
-            if let Some(problem) = description.cpu_problem.as_ref().filter(|_| !on_gpu) {
-                return Err(bad_input!(
-                    "{}: {problem}. Use `backend: tensorrt`, or export it with `opset=16 simplify=True`",
-                    model.path.display()
-                ));
+            if !on_gpu {
+                description.runs_on_cpu().map_err(|error| error.about(model.path.display()))?;
             }
             models.push((description, file));
         }
@@ -142,13 +139,9 @@ impl Loader<'_> {
             let mut network = if examined.on_gpu {
                 let (record, engine) = self.engine(examined, index)?;
                 self.report(Progress::step("loading the engine"));
-                let memory = match model.engine.memory {
-                    GpuMemory::Auto => None,
-                    GpuMemory::Mapped => Some(Memory::Mapped),
-                    GpuMemory::Copied => Some(Memory::Copied),
-                };
+                let tuning = Tuning::new(model.engine.memory, model.engine.favour);
                 records.push(record);
-                Network::on_gpu(&LoadedEngine::new(&engine, memory)?, shared, lanes, blend)?
+                Network::on_gpu(&LoadedEngine::new(&engine, tuning)?, shared, lanes, blend)?
             } else {
                 self.report(Progress::step("loading the model"));
                 Network::on_cpu(&ModelFile::read_as(file, description)?.graph, shared, lanes, blend)?

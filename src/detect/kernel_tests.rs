@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use super::{Polarity, Shot, filter, preprocess};
 use crate::domain::*;
-use crate::gpu::{Columns, Content, Feed, Fill, Gpu, Kernels, Lane, Memory, Table, Wiring};
+use crate::gpu::{Columns, Content, Favour, Feed, Fill, Gpu, Kernels, Lane, Memory, Table, Tuning, Wiring};
 use crate::model::Fit;
 
 /// A frame with padded rows, whose bytes are `byte(plane, column)`.
@@ -137,7 +137,8 @@ fn the_preprocess_kernel_agrees_with_the_cpu_for_every_format() {
                     outputs: Vec::new(),
                     tables: Vec::new(),
                 };
-                let mut lane = Lane::without_network(&kernels, &[tensor], &wiring, &[], memory).unwrap();
+                let tuning = Arc::new(Tuning::new(memory, [Favour::Latency, Favour::Cpu][runs / 3 % 2]));
+                let mut lane = Lane::without_network(&kernels, &[tensor], &wiring, &[], &tuning).unwrap();
                 let fit = [Fit::Centre, Fit::Corner, Fit::Stretch][random.usize(..3)];
                 let alone = || Shot::new(&first, 0, size, fit, Polarity::HotDark);
                 for shot in [alone().with_second(&second, &warp, Polarity::HotDark), alone()] {
@@ -188,7 +189,8 @@ fn the_filter_kernel_agrees_with_the_cpu_for_every_layout() {
         let outputs = [data_type.decode(&data_type.encode(&values))];
         let tensors = vec![TensorInfo { name: "out".into(), data_type, shape: vec![values.len()] }];
         let wiring = Wiring { inputs: Vec::new(), outputs: tensors.clone(), tables: vec![table, table] };
-        let mut lane = Lane::without_network(&kernels, &tensors, &wiring, &outputs, Memory::Copied).unwrap();
+        let tuning = Arc::new(Tuning::new(Memory::Copied, Favour::Auto));
+        let mut lane = Lane::without_network(&kernels, &tensors, &wiring, &outputs, &tuning).unwrap();
         for min_score in [0.4137, 0.0] {
             let mut expected = Vec::new();
             assert_eq!(filter::filter(&wiring.tables, &outputs, min_score, &mut expected), 4);

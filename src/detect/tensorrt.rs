@@ -7,24 +7,23 @@ use super::runner::Runner;
 use crate::domain::{StageTimes, Tensor};
 use crate::error::Result;
 use crate::gpu::tensorrt::{Engine, Library};
-use crate::gpu::{Candidate, Gpu, Kernels, Lane, Memory, Sources, Wiring};
+use crate::gpu::{Candidate, Gpu, Kernels, Lane, Sources, Tuning, Wiring};
 
 pub struct LoadedEngine {
     engine: Arc<Engine>,
     kernels: Arc<Kernels>,
-    memory: Memory,
+    tuning: Arc<Tuning>,
 }
 
 impl LoadedEngine {
-    /// Without `memory`, pixels are mapped where the GPU shares the CPU's memory and copied elsewhere.
-    pub fn new(plan: &[u8], memory: Option<Memory>) -> Result<Self> {
+    pub fn new(plan: &[u8], tuning: Tuning) -> Result<Self> {
         let gpu = Gpu::get()?;
-        let memory = memory.unwrap_or(if gpu.integrated { Memory::Mapped } else { Memory::Copied });
-        Ok(Self { engine: Engine::load(Library::get()?, gpu, plan)?, kernels: Arc::new(Kernels::load(gpu)?), memory })
+        let engine = Engine::load(Library::get()?, gpu, plan)?;
+        Ok(Self { engine, kernels: Arc::new(Kernels::load(gpu)?), tuning: Arc::new(tuning) })
     }
 
     pub(super) fn lane(&self, wiring: &Wiring) -> Result<Lane> {
-        Lane::new(&self.engine, &self.kernels, wiring, self.memory)
+        Lane::new(&self.engine, &self.kernels, wiring, &self.tuning)
     }
 }
 

@@ -11,6 +11,7 @@ use super::{Progress, TestSet};
 use crate::detect::{self, LoadedEngine, Network, Shot};
 use crate::domain::{Check, Detection};
 use crate::error::Result;
+use crate::gpu::{Favour, Memory, Tuning};
 use crate::model::{Description, Graph, Reference};
 
 /// Detections from this score up must be found by both sides; the counterpart may score down to `FLOOR`.
@@ -163,7 +164,12 @@ impl Tally {
 }
 
 pub fn test(graph: &Graph, description: Arc<Description>, plan: &[u8], set: &TestSet) -> Result<Verdict> {
-    let mut engine = Network::on_gpu(&LoadedEngine::new(plan, None)?, description.clone(), 1, false)?;
+    let mut engine = Network::on_gpu(
+        &LoadedEngine::new(plan, Tuning::new(Memory::Auto, Favour::Cpu))?,
+        description.clone(),
+        1,
+        false,
+    )?;
     let mut reference =
         description.cpu_problem.is_none().then(|| Network::on_cpu(graph, description.clone(), 1, false)).transpose()?;
     let (pictures, mut tally) = (set.all()?, Tally::default());

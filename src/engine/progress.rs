@@ -16,6 +16,10 @@ pub enum Progress {
 }
 
 impl Progress {
+    /// What the operator is told at [`Self::Building`].
+    pub const BUILDING: &str =
+        "building a TensorRT engine. This takes minutes, and the engine is kept for later starts";
+
     pub fn step(doing: impl Into<String>) -> Self {
         Self::Step { doing: doing.into(), fraction: None }
     }

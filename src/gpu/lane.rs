@@ -1,30 +1,19 @@
 //! One network run from pixels to candidates, as one CUDA graph on a stream of its own. Lanes overlap on the GPU.
 
-use std::sync::Arc;
+use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant};
 
 use super::cuda::{DeviceMemory, Event, Graph, Pinned, Stream};
 use super::params::{Candidate, Content, Feed, Fill, Sources, Table, Wiring};
+use super::rows::Rows;
 use super::staging::Layout;
 use super::tensorrt::{Context, Engine};
-use super::{Gpu, Kernels};
+use super::{Gpu, Kernels, Tuning};
 use crate::domain::{DataType, StageTimes, Tensor, TensorInfo};
-use crate::error::{Result, failure};
+use crate::error::{Result, failure, lock};
 
 /// The results start with the header's two counters.
 const COUNTERS: usize = 8;
-/// A run shorter than this is awaited without sleeping, since waking up would take a good part of it. No Jetson runs a
-/// detector this quickly.
-const BRIEF: Duration = Duration::from_micros(1500);
-
-/// How pixels reach the kernel.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Memory {
-    /// Copied from pinned to device memory.
-    Copied,
-    /// Read where they lie, which saves a copy where the CPU and the GPU share their memory.
-    Mapped,
-}
 
 struct Bound {
     info: TensorInfo,
@@ -45,7 +34,7 @@ pub struct Lane {
     /// Absent only in tests of the kernels alone.
     context: Option<Context>,
     kernels: Arc<Kernels>,
-    memory: Memory,
+    tuning: Arc<Tuning>,
     pictures: Vec<(Fill, Bound)>,
     _constants: Vec<DeviceMemory>,
     outputs: Vec<Bound>,
@@ -57,14 +46,14 @@ pub struct Lane {
     stream: Stream,
     running: bool,
     packing: Duration,
-    /// The last run took less than [`BRIEF`].
-    brief: bool,
+    /// See [`Tuning::hurries`].
+    hurried: bool,
 }
 
 impl Lane {
     /// Binds by name. Types and shapes come from the engine, and must be able to hold what `wiring` describes.
-    pub fn new(engine: &Arc<Engine>, kernels: &Arc<Kernels>, wiring: &Wiring, memory: Memory) -> Result<Self> {
-        let mut lane = Self::bind(Some(engine.context()?), &engine.tensors, kernels, wiring, memory)?;
+    pub fn new(engine: &Arc<Engine>, kernels: &Arc<Kernels>, wiring: &Wiring, tuning: &Arc<Tuning>) -> Result<Self> {
+        let mut lane = Self::bind(Some(engine.context()?), &engine.tensors, kernels, wiring, tuning)?;
         // TensorRT finishes setting itself up in its first run, which must not be the captured one.
         lane.infer()?;
         lane.stream.synchronise()?;
@@ -79,9 +68,9 @@ impl Lane {
         tensors: &[TensorInfo],
         wiring: &Wiring,
         outputs: &[Tensor],
-        memory: Memory,
+        tuning: &Arc<Tuning>,
     ) -> Result<Self> {
-        let mut lane = Self::bind(None, tensors, kernels, wiring, memory)?;
+        let mut lane = Self::bind(None, tensors, kernels, wiring, tuning)?;
         for (bound, values) in lane.outputs.iter_mut().zip(outputs) {
             assert_eq!(values.len(), bound.info.elements());
             bound.memory = DeviceMemory::holding(&lane.stream, &bound.info.data_type.encode(values))?;
@@ -94,7 +83,7 @@ impl Lane {
         tensors: &[TensorInfo],
         kernels: &Arc<Kernels>,
         wiring: &Wiring,
-        memory: Memory,
+        tuning: &Arc<Tuning>,
     ) -> Result<Self> {
         let gpu: &'static Gpu = kernels.gpu;
         let stream = Stream::new(gpu)?;
@@ -148,7 +137,7 @@ impl Lane {
             staged: None,
             context,
             kernels: kernels.clone(),
-            memory,
+            tuning: tuning.clone(),
             pictures,
             _constants: constants,
             outputs,
@@ -159,7 +148,7 @@ impl Lane {
             stream,
             running: false,
             packing: Duration::ZERO,
-            brief: false,
+            hurried: tuning.hurries(gpu, Duration::MAX),
         })
     }
 
@@ -173,7 +162,8 @@ impl Lane {
         };
         let started = Instant::now();
         // SAFETY: the last run was awaited above.
-        staged.layout.pack(sources, min_score, unsafe { staged.host.bytes() });
+        let pieces = staged.layout.pack(sources, min_score, unsafe { staged.host.bytes() });
+        self.copy(pieces);
         self.packing = started.elapsed();
         self.running = true;
         let launched = match &staged.graph {
@@ -184,7 +174,16 @@ impl Lane {
         };
         self.staged = Some(staged);
         launched?;
-        if self.brief { Ok(()) } else { self.done.record(&self.stream, false) }
+        if self.hurried { Ok(()) } else { self.done.record(&self.stream, false) }
+    }
+
+    fn copy<'a>(&self, pieces: impl Iterator<Item = Rows<'a>> + Send) {
+        if self.hurried {
+            let pieces = Mutex::new(pieces);
+            self.tuning.with_crew(&|| std::iter::from_fn(|| lock(&pieces).next()).for_each(Rows::copy));
+        } else {
+            pieces.for_each(Rows::copy);
+        }
     }
 
     fn stage(&self, sources: &Sources) -> Result<Staged> {
@@ -200,12 +199,12 @@ impl Lane {
     }
 
     fn uploaded(&self, layout: &Layout) -> usize {
-        if self.memory == Memory::Mapped { layout.pixels_start } else { layout.length }
+        if self.tuning.maps(self.kernels.gpu) { layout.pixels_start } else { layout.length }
     }
 
     fn enqueue(&self, staged: &Staged, capturing: bool) -> Result<()> {
         let (stream, header) = (&self.stream, staged.device.raw);
-        let base = if self.memory == Memory::Mapped { staged.host.device } else { header };
+        let base = if self.tuning.maps(self.kernels.gpu) { staged.host.device } else { header };
         let pixels = base + staged.layout.pixels_start as u64;
         let mark = |index: usize| self.marks[index].record(stream, capturing);
         let typed = |index: u32| {
@@ -260,14 +259,14 @@ impl Lane {
 
     /// Waits for the run's end. The times come from CUDA events; packing on the host counts as preprocessing.
     pub fn wait(&mut self) -> Result<StageTimes> {
-        if !self.brief {
+        if !self.hurried {
             self.done.wait()?;
         }
         self.settle()?;
         let [start, filled, inferred, end] = &self.marks;
         let (preprocess, inference, postprocess) =
             (filled.since(start)?, inferred.since(filled)?, end.since(inferred)?);
-        self.brief = preprocess + inference + postprocess < BRIEF;
+        self.hurried = self.tuning.hurries(self.kernels.gpu, preprocess + inference + postprocess);
         Ok(StageTimes { preprocess: self.packing + preprocess, inference, postprocess })
     }
 

@@ -1,15 +1,19 @@
 //! CUDA, the kernels and the TensorRT binding: the only module with `unsafe`. Everything it exports is safe to call.
 #![allow(unsafe_code)]
 
+mod crew;
 mod cuda;
 mod device;
 mod kernels;
 mod lane;
 mod params;
+mod rows;
 mod staging;
 pub mod tensorrt;
+mod tuning;
 
 pub use device::Gpu;
 pub use kernels::Kernels;
-pub use lane::{Lane, Memory};
+pub use lane::Lane;
 pub use params::{Candidate, Columns, Content, Feed, Fill, Source, Sources, Table, View, Wiring};
+pub use tuning::{Favour, Memory, Tuning};

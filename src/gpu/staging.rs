@@ -2,10 +2,13 @@
 //! third of them, and on a Jetson every byte copied is CPU time.
 
 use super::params::{Header, Sources, View};
+use super::rows::{ALIGNMENT, Rows};
 use crate::domain::{PixelFormat, Size};
 
 /// A row whose bilinear weight is under this is left out, and its neighbour is read in its place.
 const NEGLIGIBLE: f32 = 1.0 / 1024.0;
+/// Threads share the copying in pieces of about this many bytes.
+const PIECE: usize = 64 << 10;
 
 /// What the layout of one picture depends on.
 #[derive(Clone, Copy, PartialEq)]
@@ -66,7 +69,7 @@ impl Layout {
                     *start = row_tables.len() as u32;
                     row_tables.extend((0..height as u16).map(|row| nearest(&rows, row)));
                 }
-                let stride = row_bytes.next_multiple_of(64);
+                let stride = row_bytes.next_multiple_of(ALIGNMENT);
                 let bytes = stride * rows.len();
                 picture.planes.push(PackedPlane { offset, stride, row_bytes, rows });
                 offset += bytes;
@@ -81,9 +84,14 @@ impl Layout {
         self.shapes == shapes(sources)
     }
 
-    /// Writes a run's data. The layout must suit `sources`.
-    pub fn pack(&self, sources: &Sources, min_score: f32, buffer: &mut [u8]) {
-        let (head, pixels) = buffer.split_at_mut(self.pixels_start);
+    /// Writes a run's header, and returns the pieces of its pixels to copy. The layout must suit `sources`.
+    pub fn pack<'a>(
+        &'a self,
+        sources: &'a Sources,
+        min_score: f32,
+        buffer: &'a mut [u8],
+    ) -> impl Iterator<Item = Rows<'a>> + Send {
+        let (head, mut pixels) = buffer.split_at_mut(self.pixels_start);
         let mut header = Header { min_score, ..Header::default() };
         for ((source, picture), view) in sources.iter().zip(&self.pictures).zip(&mut header.views) {
             let Some(source) = source else { continue };
@@ -92,14 +100,23 @@ impl Layout {
             *view = View { format, width, height, luma_rows, chroma_rows, ..source.view };
             for (index, plane) in picture.planes.iter().enumerate() {
                 (view.plane[index], view.stride[index]) = (plane.offset as u32, plane.stride as u32);
-                for (&row, to) in plane.rows.iter().zip(pixels[plane.offset..].chunks_mut(plane.stride)) {
-                    to[..plane.row_bytes].copy_from_slice(&source.image.row(index, row.into())[..plane.row_bytes]);
-                }
             }
         }
         let (start, tables) = head.split_at_mut(size_of::<Header>());
         start.copy_from_slice(bytemuck::bytes_of(&header));
         tables[..2 * self.row_tables.len()].copy_from_slice(bytemuck::cast_slice(&self.row_tables));
+
+        let pictures =
+            sources.iter().zip(&self.pictures).filter_map(|(source, picture)| Some((source.as_ref()?.image, picture)));
+        let planes =
+            pictures.flat_map(|(image, picture)| picture.planes.iter().enumerate().map(move |plane| (image, plane)));
+        planes.flat_map(move |(image, (index, plane))| {
+            let room = pixels.split_off_mut(..plane.stride * plane.rows.len()).unwrap_or_default();
+            let (from, stride, count) =
+                (image.row(index, 0), image.planes()[index].stride, PIECE.div_ceil(plane.stride));
+            let piece = move |(rows, to)| Rows { from, stride, rows, row_bytes: plane.row_bytes, to };
+            plane.rows.chunks(count).zip(room.chunks_mut(count * plane.stride)).map(piece)
+        })
     }
 }
 
@@ -151,10 +168,12 @@ mod tests {
         assert_eq!(layout.length - layout.pixels_start, 1920 * (360 + 360));
 
         let mut buffer = vec![0; layout.length];
-        layout.pack(&sources, 0.25, &mut buffer);
+        layout.pack(&sources, 0.25, &mut buffer).for_each(Rows::copy);
         for row in (1..1080).step_by(3) {
             let packed = usize::from(layout.row_tables[row]);
             assert_eq!(buffer[layout.pixels_start + packed * 1920], (row % 251) as u8);
+            let packed = 360 + usize::from(layout.row_tables[1080 + row / 2]);
+            assert_eq!(buffer[layout.pixels_start + packed * 1920 + 1919], ((1080 + row / 2) % 251) as u8);
         }
     }
 

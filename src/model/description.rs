@@ -4,6 +4,7 @@ use serde::{Deserialize, Serialize};
 
 use super::{ChannelOrder, Family, Fit};
 use crate::domain::{Size, TensorInfo};
+use crate::error::{Result, bad_input};
 use crate::gpu::{Columns, Content, Feed, Fill, Table, Wiring};
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -121,6 +122,12 @@ pub struct List {
 }
 
 impl Description {
+    pub fn runs_on_cpu(&self) -> Result<()> {
+        self.cpu_problem.as_ref().map_or(Ok(()), |problem| {
+            Err(bad_input!("{problem}. Use `backend: tensorrt`, or export it with `opset=16 simplify=True`"))
+        })
+    }
+
     /// The model's name in messages.
     pub fn id(&self) -> &str {
         self.sha256.get(..8).unwrap_or(&self.sha256)

@@ -48,6 +48,8 @@ fn first_and_second_start(name: &str) {
             && !libraries.contains("builder_resource")
             && !libraries.contains("onnxparser")
     );
+    second.next(|message| number(&message["seq"]) > 300.0);
+    figure(format_args!("{name}: the daemon holds {} MB", rig.run("status --json").json()["memory_mb"]));
     assert_eq!(second.exit(), Some(0));
     assert!(!second.log().contains("building") && rig.cached("engine").len() == 1, "{}", second.log());
     let messages = second.messages();
@@ -79,7 +81,7 @@ fn late_and_blend_agree_with_the_cpu_and_no_switch_changes_a_detection() {
     let detections =
         |messages: Vec<Value>| messages.iter().map(|message| message["detections"].clone()).collect::<Vec<_>>();
     let late = detections(assert_agrees_with_the_cpu(&rig, "late"));
-    for switch in ["    memory: mapped", "    overlap: false"] {
+    for switch in ["    favour: cpu", "    memory: mapped", "    overlap: false"] {
         rig.append(switch);
         assert!(detections(rig.replay()) == late, "{switch}");
     }

@@ -64,11 +64,7 @@ impl Models {
                     .unwrap_or_else(|_| Outcome { loaded: Err(failure!("loading the model crashed")), rejected: None }),
             ));
         };
-        std::thread::Builder::new()
-            .name("model".into())
-            .spawn(work)
-            .map(drop)
-            .map_err(|error| failure!("cannot start a thread: {error}"))
+        crate::thread::spawn("model", work).map(drop)
     }
 
     /// Asks the job to stop, and says whether there is one to wait for.
@@ -189,7 +185,7 @@ impl Job {
         let before = match (&self.serving, self.shared.monitor.with(|status| status.phase)) {
             (Some(serving), Phase::Paused) => Some(serving.clone()),
             (Some(_), _) => None,
-            (None, _) => Serving::recall(&loader).filter(|before| before.is_superseded_by(&wanted)),
+            (None, _) => Serving::recall(&loader).filter(|before| before.is_superseded_by(&wanted, &loader)),
         };
         match before
             .map(|before| Ok::<_, Error>((loader.assemble(&loader.examine(before.plan(&loader), true)?)?, before)))
@@ -215,9 +211,7 @@ impl Job {
     /// Called before a build. The serving engine stays unless the builder needs its memory.
     fn make_room(&self) {
         let (monitor, needed) = (&self.shared.monitor, self.config.model.engine.build_memory_mb);
-        Event::BuildProgress
-            .entry()
-            .info("building a TensorRT engine. This takes minutes, and the engine is kept for later starts");
+        Event::BuildProgress.entry().info(Progress::BUILDING);
         if self.purpose == Purpose::Settle {
             self.shared.inbox.command(Command::Mark(Check::Failed));
             monitor.with(|status| status.model.iter_mut().for_each(|model| model.check = Check::Failed));

@@ -56,11 +56,12 @@ impl Serving {
 
     /// Whether the rig file now names other models. If not, a failure lies in its settings or in the machine, and the
     /// old model is no cure.
-    pub fn is_superseded_by(&self, plan: &Plan) -> bool {
-        let content = |model: &crate::config::ModelConfig| {
-            store::read(&model.path, 1 << 30).map(|bytes| store::sha256_hex(&bytes)).unwrap_or_default()
+    pub fn is_superseded_by(&self, plan: &Plan, loader: &Loader) -> bool {
+        let content = |index| {
+            let report = plan.preflight(index, None, Some(loader.cache())).run(loader.supervisor);
+            report.map(|report| report.sha256).unwrap_or_default()
         };
-        !plan.models.iter().map(content).eq(self.contents.iter().cloned())
+        !(0..plan.models.len()).map(content).eq(self.contents.iter().cloned())
     }
 
     /// The plan as it was, reading the cache's copies.

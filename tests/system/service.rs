@@ -74,6 +74,24 @@ fn a_model_is_swapped_without_a_gap_and_a_broken_one_leaves_the_old_one_even_aft
 }
 
 #[test]
+fn a_wrong_setting_fails_the_start_though_a_model_has_served_wherever_its_weights_are() {
+    for external in [false, true] {
+        let rig = Rig::simulated(true);
+        let mut net = Net::load(&rig.path("simulated.onnx"));
+        if external {
+            forms::move_weights_out(&mut net, &rig);
+            rig.write("simulated.onnx", net.bytes());
+        }
+        let mut daemon = Daemon::start(&rig);
+        daemon.next(|_| true);
+        daemon.stop();
+        rig.edit("simulated.onnx", "simulated.onnx\n  classes: [persom]");
+        let mut daemon = Daemon::start(&rig);
+        assert!(daemon.exit() == Some(78) && daemon.log().contains("did you mean `person`"), "{}", daemon.log());
+    }
+}
+
+#[test]
 fn it_needs_no_environment_working_folder_or_writable_disk() {
     let rig = Rig::simulated(true);
     rig.append("state_dir: rig.yaml/impossible\noutputs: {stdout: true, journal: {max_per_second: 1}, summary_s: 0.5}");

@@ -2,7 +2,8 @@
 
 use image::{GrayImage, RgbImage};
 
-use super::{Polarity, Shot, preprocess};
+use super::shot::Shading;
+use super::{Shot, preprocess};
 use crate::domain::{DataType, Frame, Size};
 use crate::gpu::Fill;
 use crate::model::Fit;
@@ -29,8 +30,6 @@ fn pixels(frame: &Frame, longest: u32, channels: u32) -> (Size, Vec<u8>) {
 pub fn render_at(frame: &Frame, size: Size, channels: u32) -> Vec<u8> {
     let fill =
         Fill { width: size.width, height: size.height, channels, interleaved: 1, scale: [1.0; 3], ..Fill::default() };
-    // `HotDark` always stretches, and turning the sensor's polarity around undoes its inversion.
-    let frame = Frame { white_hot: frame.white_hot.map(|white_hot| !white_hot), ..frame.clone() };
-    let shot = Shot::new(&frame, 0, size, Fit::Stretch, Polarity::HotDark);
+    let shot = Shot::new(frame, 0, size, Fit::Stretch, Shading { stretched: true, hot_dark: false });
     DataType::Uint8.encode(&preprocess::fill(&fill, &shot.sources))
 }

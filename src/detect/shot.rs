@@ -15,6 +15,21 @@ choice! {
     }
 }
 
+/// How the levels of a thermal picture become greys.
+#[derive(Clone, Copy)]
+pub struct Shading {
+    /// Whether 8-bit frames are stretched too, as 16-bit ones always are.
+    pub stretched: bool,
+    pub hot_dark: bool,
+}
+
+impl From<Polarity> for Shading {
+    fn from(polarity: Polarity) -> Self {
+        let hot_dark = polarity == Polarity::HotDark;
+        Self { stretched: hot_dark, hot_dark }
+    }
+}
+
 /// The pictures of one network run.
 pub struct Shot<'a> {
     pub sources: Sources<'a>,
@@ -25,16 +40,16 @@ pub struct Shot<'a> {
 
 impl<'a> Shot<'a> {
     /// Fits `frame` into an input of `size`, as the picture at `position`.
-    pub fn new(frame: &'a Frame, position: usize, size: Size, fit: Fit, polarity: Polarity) -> Self {
+    pub fn new(frame: &'a Frame, position: usize, size: Size, fit: Fit, shading: impl Into<Shading>) -> Self {
         let mut shot =
             Self { sources: [None, None], to_frame: letterbox(frame.size(), size, fit), frame: frame.size() };
-        shot.sources[position] = Some(source(frame, &shot.to_frame, polarity));
+        shot.sources[position] = Some(source(frame, &shot.to_frame, shading.into()));
         shot
     }
 
     /// Adds a second picture in register with the first. `from_first` maps the first frame's pixels to its own.
     pub fn with_second(mut self, frame: &'a Frame, from_first: &Homography, polarity: Polarity) -> Self {
-        self.sources[1] = Some(source(frame, &self.to_frame.then(from_first), polarity));
+        self.sources[1] = Some(source(frame, &self.to_frame.then(from_first), polarity.into()));
         self
     }
 
@@ -61,7 +76,7 @@ fn letterbox(frame: Size, input: Size, fit: Fit) -> Homography {
     Homography::scale_and_shift([x.0, y.0], [x.1, y.1])
 }
 
-fn source<'a>(frame: &'a Frame, to_frame: &Homography, polarity: Polarity) -> Source<'a> {
+fn source<'a>(frame: &'a Frame, to_frame: &Homography, shading: Shading) -> Source<'a> {
     let (image, colour) = (&frame.image, frame.image.colour);
     let [a, b, c] = to_frame.then(&frame.to_sensor()).0.map(|row| row.map(|value| value as f32));
     let mut view = View::new([a[0], a[1], a[2], b[0], b[1], b[2], c[0], c[1], c[2]]);
@@ -69,13 +84,13 @@ fn source<'a>(frame: &'a Frame, to_frame: &Homography, polarity: Polarity) -> So
     let whole = if limited { Window { low: 16.0, high: 235.0 } } else { Window { low: 0.0, high: 255.0 } };
     let window = match (image.format(), frame.window) {
         (crate::domain::PixelFormat::Gray16, window) => window,
-        (_, Some(_)) if polarity == Polarity::HotBright => Some(whole),
+        (_, Some(_)) if !shading.stretched => Some(whole),
         (crate::domain::PixelFormat::Gray8, None) => Some(whole),
         (_, window) => window,
     };
     if let Some(Window { low, high }) = window {
         let gain = 255.0 / (high - low).max(f32::EPSILON);
-        let inverted = frame.white_hot == Some(polarity == Polarity::HotDark);
+        let inverted = frame.white_hot == Some(shading.hot_dark);
         (view.grey, view.grey_gain, view.grey_bias) =
             if inverted { (1, -gain, high * gain) } else { (1, gain, -low * gain) };
     }

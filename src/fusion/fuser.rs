@@ -45,7 +45,7 @@ pub struct Fused {
     pub occupancy: BTreeMap<Arc<str>, u32>,
     pub alignment: Alignment,
     pub misalignment_px: Option<f32>,
-    /// Objects that got no track because of the cap.
+    /// Tracks dropped at the cap.
     pub over_cap: u64,
 }
 

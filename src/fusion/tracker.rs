@@ -68,7 +68,7 @@ impl Tracker {
         }
     }
 
-    /// The id for each detection, and how many got no track because of the cap. They must be sorted best first.
+    /// The id for each detection, and how many tracks were dropped at the cap. They must be sorted best first.
     pub fn update(
         &mut self,
         detections: &[Detection],
@@ -76,7 +76,7 @@ impl Tracker {
         classes: &[Arc<str>],
     ) -> (Vec<Option<u64>>, u64) {
         let (mut ids, mut placed, mut served) =
-            (vec![None; detections.len()], vec![false; detections.len()], vec![false; self.tracks.len()]);
+            (vec![None; detections.len()], vec![false; detections.len()], vec![None; self.tracks.len()]);
         let reach: Vec<BoundingBox> =
             self.tracks.iter().map(|track| track.motion.bounds().grown(2.0 * track.motion.leeway())).collect();
         let boxes: Vec<BoundingBox> = detections.iter().map(|detection| detection.bounds).collect();
@@ -89,7 +89,7 @@ impl Tracker {
         ] {
             let affinity = |t: usize, d: usize| {
                 let (track, d) = (&self.tracks[t], range.start + d);
-                let open = !served[t]
+                let open = served[t].is_none()
                     && !placed[d]
                     && track.id.is_some() == confirmed
                     && track.label == classes[detections[d].class as usize];
@@ -106,7 +106,7 @@ impl Tracker {
                     self.last_id += 1;
                     track.id = Some(self.last_id);
                 }
-                (ids[d], placed[d], served[t]) = (track.id, true, true);
+                (ids[d], placed[d], served[t]) = (track.id, true, Some(d));
             }
         }
         // A box inside a better one of its class is usually a part of that object, and starts no track of its own.
@@ -120,17 +120,29 @@ impl Tracker {
             better.insert(d, &boxes[d]);
             alone
         };
-        let mut new = (0..confident).filter(starts_one).map(|d| &detections[d]);
-        let start = |detection: &Detection| Track {
-            id: None,
-            label: classes[detection.class as usize].clone(),
-            motion: Motion::new(&detection.bounds),
-            seen: self.time,
-            hits: 1,
-        };
-        let room = MAX_TRACKS.saturating_sub(self.tracks.len());
-        self.tracks.extend(new.by_ref().take(room).map(start));
-        (ids, new.count() as u64)
+        for d in (0..confident).filter(starts_one) {
+            let (label, motion) = (classes[detections[d].class as usize].clone(), Motion::new(&boxes[d]));
+            self.tracks.push(Track { id: None, label, motion, seen: self.time, hits: 1 });
+            served.push(Some(d));
+        }
+        let over_cap = self.cap(&served, &mut ids);
+        (ids, over_cap as u64)
+    }
+
+    /// Ends the tracks past the cap, and returns their number: first those unseen for the longest, then those with the
+    /// lowest scores. `served` is each track's detection in this message, whose id is then withdrawn.
+    fn cap(&mut self, served: &[Option<usize>], ids: &mut [Option<u64>]) -> usize {
+        if self.tracks.len() <= MAX_TRACKS {
+            return 0;
+        }
+        let mut ranked: Vec<_> = self.tracks.drain(..).zip(served).collect();
+        ranked.sort_by_key(|(track, detection)| (detection.unwrap_or(usize::MAX), std::cmp::Reverse(track.seen)));
+        for (track, detection) in ranked.drain(MAX_TRACKS..) {
+            self.ended.extend(track.id);
+            detection.iter().for_each(|&d| ids[d] = None);
+        }
+        self.tracks.extend(ranked.into_iter().map(|(track, _)| track));
+        served.len() - MAX_TRACKS
     }
 }
 
@@ -173,6 +185,36 @@ mod tests {
     #[test]
     fn a_box_inside_a_better_one_starts_no_track() {
         assert_eq!(follow(30.0, 10, |_| vec![(100.0, 0.9), (103.0, 0.5), (120.0, 0.4)])[9], [Some(1), None, Some(2)]);
+    }
+
+    #[test]
+    fn past_the_cap_unseen_tracks_go_first_and_then_the_lowest_scores() {
+        let (mut tracker, mut frame) = (Tracker::default(), 0.0);
+        let mut see = |places: &[usize]| {
+            frame += 1.0;
+            tracker.advance(Timestamp(0).shifted(frame / 30.0), 2.0);
+            let detection = |(rank, &place): (usize, &usize)| Detection {
+                class: 0,
+                score: 0.9 - rank as f32 / 4000.0,
+                bounds: BoundingBox::around([50.0 * (place % 40) as f32, 50.0 * (place / 40) as f32], 20.0, 20.0),
+            };
+            let detections: Vec<_> = places.iter().enumerate().map(detection).collect();
+            let (ids, over_cap) = tracker.update(&detections, 0.25, &["person".into()]);
+            (ids, over_cap, std::mem::take(&mut tracker.ended))
+        };
+        let full: Vec<usize> = (0..MAX_TRACKS).collect();
+        see(&full);
+        let (before, over_cap, _) = see(&full);
+        assert!(over_cap == 0 && before.iter().all(Option::is_some));
+
+        // Two better objects come, and the best of the old ones is hidden.
+        let crowded = [&[2000, 2001], &full[1..]].concat();
+        let (ids, over_cap, ended) = see(&crowded);
+        assert_eq!((over_cap, ids[MAX_TRACKS]), (2, None));
+        assert_eq!(ended, [before[MAX_TRACKS - 1].unwrap(), before[0].unwrap()]);
+        let (ids, over_cap, _) = see(&crowded);
+        assert!(over_cap == 1 && ids[..MAX_TRACKS].iter().all(Option::is_some) && ids[MAX_TRACKS].is_none());
+        assert_eq!(ids[2..MAX_TRACKS], before[1..MAX_TRACKS - 1]);
     }
 
     #[test]

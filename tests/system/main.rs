@@ -3,6 +3,7 @@
 mod accuracy;
 mod calibration;
 mod cameras;
+mod caps;
 mod commands;
 mod engines;
 mod forms;

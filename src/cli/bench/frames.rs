@@ -47,15 +47,16 @@ pub fn make(config: &Config, given: Option<(&Path, &Path)>) -> Result<(Vec<PerCa
             .unwrap_or_default()
     };
     let visible = nv12(&picture(Camera::Visible, VISIBLE, 3));
-    // From 10 to 40 degrees, in hundredths of a kelvin.
-    let infrared: Vec<u8> = picture(Camera::Infrared, INFRARED, 1)
-        .iter()
-        .flat_map(|&level| (28_315 + 12 * u16::from(level)).to_le_bytes())
-        .collect();
+    let (infrared, mut random) = (picture(Camera::Infrared, INFRARED, 1), fastrand::Rng::with_seed(0));
+    // Each buffer has noise of its own in the lowest bit, as a sensor's frames do, or it would pass for a frozen picture.
     let pair = |_| {
+        let visible: Vec<u8> = visible.iter().map(|&byte| byte ^ u8::from(random.u8(..) == 0)).collect();
+        // From 10 to 40 degrees, in hundredths of a kelvin.
+        let counts = infrared.iter().map(|&level| 28_315 + 12 * u16::from(level) + random.u16(..2));
+        let infrared: Vec<u8> = counts.flat_map(u16::to_le_bytes).collect();
         Ok(PerCamera {
-            visible: Image::packed(PixelFormat::Nv12, VISIBLE, visible.clone())?,
-            infrared: Image::packed(PixelFormat::Gray16, INFRARED, infrared.clone())?,
+            visible: Image::packed(PixelFormat::Nv12, VISIBLE, visible)?,
+            infrared: Image::packed(PixelFormat::Gray16, INFRARED, infrared)?,
         })
     };
     Ok(((0..BUFFERS).map(pair).collect::<Result<_>>()?, origin))

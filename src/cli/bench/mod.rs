@@ -1,23 +1,24 @@
+//! Times the production path beside the bare engine, and reports both.
+
 mod frames;
+mod path;
 
 use std::path::PathBuf;
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use rustix::time::{ClockId, clock_gettime};
 use serde_json::json;
 
+use self::path::{Path, Timed};
 use super::RigReport;
 use super::terminal::{self, row};
-use crate::capture::{Conditioned, Conditioner};
-use crate::config::{CameraConfig, Config};
-use crate::daemon::{Loaded, Pipeline, Plan, new_run_id};
-use crate::domain::{Camera, FrameSet, Image, Latency, PerCamera, Slot, Timestamp};
+use crate::daemon::Plan;
+use crate::domain::{Camera, Latency, milliseconds};
 use crate::error::Result;
 use crate::telemetry::{Percentiles, jetson};
 
 /// Pairs and bare runs take turns in this many rounds, so that a change of clock speed meets both alike.
 const ROUNDS: u32 = 10;
-const FRAME_INTERVAL: Duration = Duration::from_micros(33_333);
 
 #[derive(clap::Args)]
 pub struct Arguments {
@@ -42,78 +43,15 @@ fn percentiles(mut values: Vec<f32>) -> Percentiles {
     Percentiles { p50, p99 }
 }
 
-fn ms(time: Duration) -> f32 {
-    crate::domain::milliseconds(time)
-}
-
 fn cpu_time() -> Duration {
     Duration::try_from(clock_gettime(ClockId::ProcessCPUTime)).unwrap_or_default()
-}
-
-/// The production path, from pixels in ordinary memory to the message as JSON.
-struct Path {
-    loaded: Loaded,
-    pipeline: Pipeline,
-    conditioners: PerCamera<Conditioner>,
-    pairs: Vec<PerCamera<Image>>,
-    start: Timestamp,
-    count: u32,
-    detections: usize,
-}
-
-impl Path {
-    fn pair(&mut self) -> Result<(f32, Latency)> {
-        let (images, captured) =
-            (&self.pairs[self.count as usize % self.pairs.len()], self.start + FRAME_INTERVAL * self.count);
-        let (started, mut set) = (Timestamp::now(), FrameSet::default());
-        for camera in Camera::BOTH {
-            if let Conditioned::Frame(mut frame) =
-                self.conditioners[camera].condition(images[camera].clone(), captured)?
-            {
-                (frame.index, frame.captured, frame.interval) = (self.count.into(), captured, FRAME_INTERVAL);
-                (frame.arrived, frame.capture_latency) = (Timestamp::now(), started.elapsed());
-                set[camera] = Some(Slot { frame, reused: false });
-            }
-        }
-        let message = self.pipeline.process(&mut self.loaded.detector, &(&self.loaded.status).into(), &set)?;
-        std::hint::black_box(serde_json::to_string(&message).ok());
-        let time = started.elapsed();
-        (self.count, self.detections) = (self.count + 1, self.detections + message.detections.len());
-        Ok((ms(time), message.latency_ms))
-    }
-
-    fn pairs_for(&mut self, time: Duration, overlap: bool) -> Result<Vec<(f32, Latency)>> {
-        self.loaded.detector.set_overlap(overlap);
-        let (started, mut all) = (Instant::now(), vec![self.pair()?]);
-        while started.elapsed() < time {
-            all.push(self.pair()?);
-        }
-        Ok(all)
-    }
-
-    fn bare(&mut self, runs: usize, as_graph: bool) -> Result<impl Iterator<Item = f32> + use<>> {
-        // The first run of a new graph uploads it.
-        Ok(self.loaded.detector.main_network().time_bare(runs + 1, as_graph)?.into_iter().skip(1).map(ms))
-    }
 }
 
 pub fn run(arguments: &Arguments) -> Result<()> {
     let config = arguments.report.rig.load()?;
     let (pairs, pictures) = frames::make(&config, arguments.visible.as_deref().zip(arguments.infrared.as_deref()))?;
-    let mut path = Path {
-        loaded: terminal::load_plan(&config, Plan { cameras: Camera::BOTH.into(), ..Plan::of(&config) })?,
-        pipeline: Pipeline::new(&Config { calibration: None, ..config.clone() }, new_run_id()),
-        conditioners: PerCamera::from_fn(|camera| {
-            Conditioner::new(
-                camera,
-                &CameraConfig { frozen_s: 0.0, kelvin_per_count: Some(0.01), ..CameraConfig::default() },
-            )
-        }),
-        pairs,
-        start: Timestamp::now(),
-        count: 0,
-        detections: 0,
-    };
+    let loaded = terminal::load_plan(&config, Plan { cameras: Camera::BOTH.into(), ..Plan::of(&config) })?;
+    let mut path = Path::new(&config, loaded, pairs);
     let (round, overlap) = (Duration::from_secs(arguments.seconds.into()) / ROUNDS, config.model.engine.overlap);
     path.pairs_for(round, overlap)?;
     let (mut timed, mut one_by_one, mut graph, mut plain, mut cpu) =
@@ -121,30 +59,30 @@ pub fn run(arguments: &Arguments) -> Result<()> {
     for _ in 0..ROUNDS {
         let (before, pairs) = (cpu_time(), path.pairs_for(round, overlap)?);
         cpu += cpu_time().saturating_sub(before);
-        one_by_one.extend(path.pairs_for(round / 3, false)?.iter().map(|pair| pair.0));
+        one_by_one.extend(path.pairs_for(round / 3, false)?.iter().map(|pair| pair.whole));
         graph.extend(path.bare(pairs.len().div_ceil(2), true)?);
         if path.loaded.status.backend != "cpu" {
             plain.extend(path.bare(pairs.len().div_ceil(4), false)?);
         }
         timed.extend(pairs);
     }
-    let (count, status) = (timed.len() as f32, &path.loaded.status);
-    let (pair, serial, engine) =
-        (percentiles(timed.iter().map(|pair| pair.0).collect()), percentiles(one_by_one), percentiles(graph));
+    let spread = |value: &dyn Fn(&Timed) -> f32| percentiles(timed.iter().map(value).collect());
+    let mean = |value: fn(&Timed) -> f64| (timed.iter().map(value).sum::<f64>() / timed.len() as f64) as f32;
+    let (pair, serial, engine) = (spread(&|pair| pair.whole), percentiles(one_by_one), percentiles(graph));
     let stages = Latency::STAGES.iter().enumerate().filter(|(_, stage)| !matches!(**stage, "pairing" | "total"));
-    let stages: Vec<(&str, Percentiles)> = stages
-        .map(|(index, stage)| (*stage, percentiles(timed.iter().map(|pair| pair.1.values()[index]).collect())))
-        .collect();
-    let (rate, cpu) = (1000.0 * count / timed.iter().map(|pair| pair.0).sum::<f32>(), ms(cpu) / count);
-    let outside = percentiles(timed.iter().map(|(time, stages)| 1.0 - stages.inference / time).collect()).p50;
-    let (ratio, serial_ratio, detections) =
-        (pair.p50 / (2.0 * engine.p50), serial.p50 / (2.0 * engine.p50), path.detections as f32 / path.count as f32);
+    let stages: Vec<_> = stages.map(|(index, stage)| (*stage, spread(&|pair| pair.stages.values()[index]))).collect();
+    let (json, outside) = (spread(&|pair| pair.json), spread(&|pair| 1.0 - pair.stages.inference / pair.whole).p50);
+    let (rate, cpu) = (1000.0 / mean(|pair| pair.whole.into()), milliseconds(cpu) / timed.len() as f32);
+    let (detections, over_cap) = (mean(|pair| pair.detections as f64), mean(|pair| pair.over_cap as f64));
+    let (ratio, serial_ratio, status) =
+        (pair.p50 / (2.0 * engine.p50), serial.p50 / (2.0 * engine.p50), &path.loaded.status);
     let (memory, peak) = (jetson::resident_mb(), jetson::peak_resident_mb());
     let all = json!({
         "backend": status.backend, "model": status, "pictures": pictures, "pairs": timed.len(), "detections_per_pair": detections,
         "pair_ms": pair, "sequential_pair_ms": serial, "engine_ms": engine, "engine_without_graph_ms": (!plain.is_empty()).then(|| percentiles(plain)),
         "ratio": ratio, "sequential_ratio": serial_ratio, "share_outside_inference": outside,
         "stage_ms": stages.iter().map(|(stage, ms)| ((*stage).to_owned(), json!(ms))).collect::<serde_json::Map<_, _>>(),
+        "json_ms": json, "tracks_per_pair": mean(|pair| pair.tracks as f64), "over_cap_per_pair": over_cap,
         "pairs_per_second": rate, "cpu_ms_per_pair": cpu, "memory_mb": memory, "peak_memory_mb": peak,
     });
     terminal::report(arguments.report.json, &all, || {
@@ -158,6 +96,7 @@ pub fn run(arguments: &Arguments) -> Result<()> {
             );
         text += &row("", "   p50 ms   p99 ms");
         text.extend(stages.iter().map(|(stage, ms)| times(stage, *ms, String::new())));
+        text += &times("JSON", json, String::new());
         text += &times("Pair", pair, format!("{ratio:.2} x two bare runs; {rate:.0} pairs a second"));
         text += &times("One by one", serial, format!("{serial_ratio:.2} x two bare runs"));
         text += &times("Bare engine", engine, String::new());

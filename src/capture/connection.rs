@@ -6,9 +6,9 @@ use std::time::Duration;
 
 use super::clock::{Cadence, ClockMap};
 use super::source::{Opener, Pull};
-use super::{CameraState, Conditioned, Conditioner, Recording, Sink};
+use super::{Conditioned, Conditioner, Recording, Sink};
 use crate::config::CameraConfig;
-use crate::domain::{Camera, Timestamp};
+use crate::domain::{Camera, CameraState, Timestamp};
 use crate::error::{Error, Result, failure, lock};
 
 /// The first frame may take this much longer than `timeout_s`: sensors power up, and streams wait for a key frame.

@@ -10,24 +10,12 @@ use std::time::Duration;
 use super::connection::{Connection, Ending, Epoch, Shared};
 use super::source::{self, Opener};
 use crate::config::{CameraConfig, Source};
-use crate::domain::{Camera, Frame, Timestamp, word_enum};
+use crate::domain::{Camera, CameraState, Frame, Timestamp};
 use crate::error::{Error, Result, failure};
 use crate::thread::spawn;
 
 /// With this many threads stuck in a driver at once, only a new process helps.
 const MAX_STUCK: usize = 3;
-
-word_enum! {
-    CameraState {
-        Opening = "opening",
-        Streaming = "streaming",
-        Shutter = "shutter",
-        Frozen = "frozen",
-        Lost = "lost",
-        Hung = "hung",
-        Ended = "ended",
-    }
-}
 
 pub trait Sink: Send + Sync {
     fn frame(&self, camera: Camera, frame: Frame);

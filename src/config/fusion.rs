@@ -5,7 +5,7 @@ use serde::{Deserialize, Serialize};
 
 use super::ModelConfig;
 use super::yaml::{Checked, Problem, in_range};
-use crate::detect::Strategy;
+use crate::domain::Strategy;
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]

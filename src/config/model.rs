@@ -5,8 +5,7 @@ use serde::{Deserialize, Serialize};
 
 use super::yaml::{Checked, Problem, in_range};
 use crate::choice::choice;
-use crate::detect::Polarity;
-use crate::domain::Size;
+use crate::domain::{Polarity, Size};
 use crate::engine::Expected;
 use crate::gpu::{Favour, Memory};
 use crate::model::{Family, InputOverrides, OutputOverrides, Overrides};

@@ -7,9 +7,9 @@ use std::time::Duration;
 
 use super::Playback;
 use super::service::{Notice, Shared};
-use crate::capture::{CameraState, Epoch, Sink, Supervised};
+use crate::capture::{Epoch, Sink, Supervised};
 use crate::config::{CameraConfig, Config, Source};
-use crate::domain::{Camera, Frame, PerCamera};
+use crate::domain::{Camera, CameraState, Frame, PerCamera};
 use crate::error::{Error, Result};
 use crate::telemetry::Event;
 

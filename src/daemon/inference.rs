@@ -5,9 +5,8 @@ use std::sync::atomic::Ordering::Relaxed;
 use super::Pipeline;
 use super::inbox::{Command, Work};
 use super::service::Shared;
-use crate::capture::CameraState;
-use crate::detect::Detector;
-use crate::domain::{Alignment, Camera, DropCause, Fault, FaultKind, FrameSet, Message, ModelState};
+use crate::detect::{Detector, render};
+use crate::domain::{Alignment, Camera, CameraState, DropCause, Fault, FaultKind, FrameSet, Message, ModelState};
 use crate::error::Result;
 use crate::output::Glimpse;
 use crate::telemetry::Event;
@@ -43,6 +42,7 @@ pub fn run(shared: &Shared, mut pipeline: Pipeline) -> Result<()> {
                     set,
                     message: message.clone(),
                     from_infrared: pipeline.fuser.geometry.infrared_to_space(),
+                    render,
                 });
                 message.into_iter().for_each(|message| shared.hub.publish(message));
             }

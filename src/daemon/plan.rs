@@ -4,8 +4,8 @@ use serde::{Deserialize, Serialize};
 
 use crate::choice::{folded, nearest};
 use crate::config::{Backend, Config, ModelConfig};
-use crate::detect::{Polarity, Settings, Strategy};
-use crate::domain::{Camera, Size};
+use crate::detect::Settings;
+use crate::domain::{Camera, Polarity, Size, Strategy};
 use crate::engine::{Cache, Preflight, TestSet};
 use crate::error::{Result, bad_input};
 use crate::gpu::Gpu;

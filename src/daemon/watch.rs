@@ -4,9 +4,9 @@ use std::sync::{Arc, Mutex, OnceLock};
 use std::time::{Duration, Instant};
 
 use super::inbox::{Inbox, Work};
-use crate::capture::{CameraState, Epoch, Sink, Supervised};
+use crate::capture::{Epoch, Sink, Supervised};
 use crate::config::Config;
-use crate::domain::{Camera, Frame, FrameSet, PerCamera};
+use crate::domain::{Camera, CameraState, Frame, FrameSet, PerCamera};
 use crate::error::{Error, Result, failure, lock};
 use crate::telemetry::Monitor;
 

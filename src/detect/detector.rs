@@ -2,22 +2,12 @@
 
 use std::sync::Arc;
 
-use super::{Network, Polarity, Run, Shot};
-use crate::choice::{choice, folded};
-use crate::domain::{Camera, Findings, Frame, FrameSet, Homography, PerCamera, Sighting, Timestamp};
+use super::{Network, Run, Shot};
+use crate::choice::folded;
+use crate::domain::{
+    Camera, Findings, Frame, FrameSet, Homography, PerCamera, Polarity, Sighting, Strategy, Timestamp,
+};
 use crate::error::Result;
-
-choice! {
-    /// How the two cameras are combined.
-    Strategy {
-        /// Each camera is detected by itself, and the boxes are merged.
-        Late = "late",
-        /// One network takes both pictures.
-        Model = "model",
-        /// One ordinary network takes a mix of both pictures.
-        Blend = "blend",
-    }
-}
 
 pub struct Settings {
     pub strategy: Strategy,

@@ -3,7 +3,7 @@
 
 use std::sync::Arc;
 
-use super::{Polarity, Shot, filter, preprocess};
+use super::{Shot, filter, preprocess};
 use crate::domain::*;
 use crate::gpu::{Columns, Content, Favour, Feed, Fill, Gpu, Kernels, Lane, Memory, Table, Tuning, Wiring};
 use crate::model::Fit;
@@ -156,6 +156,29 @@ fn the_preprocess_kernel_agrees_with_the_cpu_for_every_format() {
             }
         }
     }
+}
+
+#[test]
+#[ignore = "needs a GPU"]
+fn a_lane_that_alternates_between_cameras_keeps_its_buffers() {
+    let size = Size::new(32, 32);
+    let fill = plain(size, 1);
+    let tensor = TensorInfo { name: "in".into(), data_type: DataType::Fp32, shape: vec![fill.elements()] };
+    let wiring = Wiring { inputs: vec![("in".into(), Feed::Picture(fill))], outputs: Vec::new(), tables: Vec::new() };
+    let tuning = Arc::new(Tuning::new(Memory::Auto, Favour::Auto));
+    let mut lane = Lane::without_network(&kernels(), &[tensor], &wiring, &[], &tuning).unwrap();
+    let mut show = |side: u32, level: u8| {
+        let frame = padded(PixelFormat::Gray8, Size::new(side, side), |_, _| level);
+        lane.launch(&Shot::new(&frame, 0, size, Fit::Stretch, Polarity::HotDark).sources, 0.0).unwrap();
+        lane.wait().unwrap();
+        assert!(lane.inputs().unwrap()[0].iter().all(|value| (value - f32::from(level)).abs() < 0.01));
+        lane.buffers()
+    };
+    show(64, 10);
+    let both = show(48, 20);
+    assert_eq!(show(64, 30), [both[1], both[0]]);
+    assert_eq!(show(48, 40), both);
+    assert_eq!((1..10).map(|side| show(side, 50).len()).max(), Some(3));
 }
 
 #[test]

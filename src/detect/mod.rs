@@ -16,9 +16,9 @@ mod tensorrt;
 mod kernel_tests;
 
 pub use decode::row_scores;
-pub use detector::{Detector, Settings, Strategy};
+pub use detector::{Detector, Settings};
 pub use network::{Network, Run};
 pub use preprocess::input_tensors;
 pub use render::{render, render_at, render_grey};
-pub use shot::{Polarity, Shot};
+pub use shot::Shot;
 pub use tensorrt::LoadedEngine;

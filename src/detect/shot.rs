@@ -1,19 +1,8 @@
 //! How frames are laid into a network's input, and how boxes come back out.
 
-use crate::choice::choice;
-use crate::domain::{BoundingBox, Frame, Homography, Size, Window};
+use crate::domain::{BoundingBox, Frame, Homography, Polarity, Size, Window};
 use crate::gpu::{Source, Sources, View};
 use crate::model::Fit;
-
-choice! {
-    /// How a thermal picture is shown to a network.
-    Polarity {
-        /// Stretched, with hot things dark. A model trained on colour pictures finds far more this way.
-        HotDark = "hot_dark",
-        /// As thermal data sets have it: 16-bit frames stretched, 8-bit frames as they come.
-        HotBright = "hot_bright",
-    }
-}
 
 /// How the levels of a thermal picture become greys.
 #[derive(Clone, Copy)]

@@ -76,3 +76,15 @@ impl<T> IndexMut<Camera> for PerCamera<T> {
         }
     }
 }
+
+super::word_enum! {
+    CameraState {
+        Opening = "opening",
+        Streaming = "streaming",
+        Shutter = "shutter",
+        Frozen = "frozen",
+        Lost = "lost",
+        Hung = "hung",
+        Ended = "ended",
+    }
+}

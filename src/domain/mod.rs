@@ -7,15 +7,17 @@ mod geometry;
 mod grid;
 mod image;
 mod message;
+mod strategy;
 mod tensor;
 mod time;
 
 pub use self::image::{Colour, Image, PixelFormat, Plane};
-pub use camera::{Camera, PerCamera};
+pub use camera::{Camera, CameraState, PerCamera};
 pub use detection::{Detection, Findings, Sighting, StageTimes};
 pub use frame::{DropCause, Frame, FrameSet, Orientation, Radiometry, Slot, Window};
 pub use geometry::{BoundingBox, Homography, Size};
 pub use grid::Grid;
 pub use message::*;
+pub use strategy::{Polarity, Strategy};
 pub use tensor::{DataType, Tensor, TensorInfo, shape_text};
 pub use time::Timestamp;

@@ -7,8 +7,8 @@ use serde::{Deserialize, Serialize};
 
 use super::rendered;
 use crate::capture;
-use crate::detect::{self, Polarity, Shot};
-use crate::domain::{Camera, Frame, FrameSet, Homography, PerCamera};
+use crate::detect::{self, Shot};
+use crate::domain::{Camera, Frame, FrameSet, Homography, PerCamera, Polarity};
 use crate::error::{Result, bad_input};
 use crate::model::Description;
 use crate::store;

@@ -3,7 +3,7 @@
 use std::sync::Mutex;
 use std::time::{Duration, Instant};
 
-use crate::domain::{FrameSet, Message};
+use crate::domain::{Frame, FrameSet, Message};
 use crate::error::lock;
 
 /// One request keeps the frames coming for this long.
@@ -16,6 +16,8 @@ pub struct Glimpse {
     pub message: Option<Message>,
     /// From infrared pixels to those of the message's boxes.
     pub from_infrared: crate::domain::Homography,
+    /// Draws a frame upright, with no side longer than the given one.
+    pub render: fn(&Frame, u32) -> image::RgbImage,
 }
 
 #[derive(Default)]

@@ -9,8 +9,7 @@ use prometheus_client::metrics::{counter::Counter, family::Family, gauge::Gauge,
 use prometheus_client::registry::Registry;
 
 use super::{Phase, Status};
-use crate::capture::CameraState;
-use crate::domain::{Alignment, Check, DropCause, EventKind, Latency, Message, Mode};
+use crate::domain::{Alignment, CameraState, Check, DropCause, EventKind, Latency, Message, Mode};
 use crate::error::lock;
 
 /// In seconds, and finest where a frame's stages fall.

@@ -8,8 +8,7 @@ use hdrhistogram::Histogram;
 
 use super::metrics::Metrics;
 use super::{CameraStatus, Event, Percentiles, Phase, Status, Summary, Work, jetson};
-use crate::capture::CameraState;
-use crate::domain::{Camera, DropCause, Latency, Message};
+use crate::domain::{Camera, CameraState, DropCause, Latency, Message};
 use crate::error::lock;
 
 /// Latencies are kept in microseconds, to three digits, up to this.

@@ -5,8 +5,7 @@ use std::collections::BTreeMap;
 use serde::{Deserialize, Serialize};
 
 use super::jetson::Sensors;
-use crate::capture::CameraState;
-use crate::domain::{Alignment, Camera, Check, DropCause, Mode, Precision, word_enum};
+use crate::domain::{Alignment, Camera, CameraState, Check, DropCause, Mode, Precision, word_enum};
 
 word_enum! {
     Phase {

@@ -8,6 +8,7 @@ mod commands;
 mod engines;
 mod forms;
 mod gpu;
+mod layout;
 mod models;
 mod service;
 mod simulation;

@@ -5,13 +5,13 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use axum::body::Bytes;
+use image::RgbImage;
 use image::codecs::jpeg::JpegEncoder;
 use serde_json::json;
 use tokio::sync::Mutex;
 
 use super::Site;
-use crate::detect::render;
-use crate::domain::{Camera, Frame};
+use crate::domain::Camera;
 use crate::error::lock;
 use crate::output::{Glimpse, Tap};
 
@@ -69,16 +69,16 @@ impl Studio {
     }
 }
 
-fn jpeg(frame: &Frame, longest: u32) -> Vec<u8> {
+fn jpeg(picture: &RgbImage) -> Vec<u8> {
     let mut bytes = Vec::new();
     // It is written to memory, and its size is within JPEG's limits.
-    let _ = JpegEncoder::new_with_quality(&mut bytes, QUALITY).encode_image(&render(frame, longest));
+    let _ = JpegEncoder::new_with_quality(&mut bytes, QUALITY).encode_image(picture);
     bytes
 }
 
 pub async fn snapshot(site: &Site, camera: Camera) -> Option<Bytes> {
     let draw = move |glimpse: Glimpse| {
-        glimpse.set[camera].as_ref().map(|slot| jpeg(&slot.frame, SNAPSHOT_SIDE)).unwrap_or_default()
+        glimpse.set[camera].as_ref().map(|slot| jpeg(&(glimpse.render)(&slot.frame, SNAPSHOT_SIDE))).unwrap_or_default()
     };
     site.studio.draw(1 + camera as usize, &site.hub.tap, |glimpse| glimpse.set[camera].is_some(), draw).await
 }
@@ -92,7 +92,7 @@ pub async fn view(site: &Site) -> Option<Bytes> {
     let draw = move |glimpse: Glimpse| {
         let (mut listed, mut pictures) = (Vec::new(), Vec::new());
         for (camera, slot) in glimpse.set.present() {
-            let picture = jpeg(&slot.frame, VIEW_SIDE);
+            let picture = jpeg(&(glimpse.render)(&slot.frame, VIEW_SIDE));
             listed.push(json!({ "camera": camera, "size": slot.frame.size(), "bytes": picture.len() }));
             pictures.extend(picture);
         }

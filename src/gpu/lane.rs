@@ -14,6 +14,8 @@ use crate::error::{Result, failure, lock};
 
 /// The results start with the header's two counters.
 const COUNTERS: usize = 8;
+/// One lane may be shown either camera or both, by turns, and making a graph takes the time of many runs.
+const MAX_SHAPES: usize = 3;
 
 struct Bound {
     info: TensorInfo,
@@ -30,7 +32,8 @@ struct Staged {
 }
 
 pub struct Lane {
-    staged: Option<Staged>,
+    /// The last one used comes last.
+    staged: Vec<Staged>,
     /// Absent only in tests of the kernels alone.
     context: Option<Context>,
     kernels: Arc<Kernels>,
@@ -134,7 +137,7 @@ impl Lane {
             wiring.tables.iter().map(|table| table.rows as usize * size_of::<Candidate>()).sum()
         };
         Ok(Self {
-            staged: None,
+            staged: Vec::new(),
             context,
             kernels: kernels.clone(),
             tuning: tuning.clone(),
@@ -156,9 +159,12 @@ impl Lane {
     pub fn launch(&mut self, sources: &Sources, min_score: f32) -> Result<()> {
         self.kernels.gpu.bind()?;
         self.settle()?;
-        let mut staged = match self.staged.take() {
-            Some(staged) if staged.layout.suits(sources) => staged,
-            _ => self.stage(sources)?,
+        let mut staged = match self.staged.iter().position(|staged| staged.layout.suits(sources)) {
+            Some(index) => self.staged.remove(index),
+            None => {
+                self.staged.drain(..self.staged.len().saturating_sub(MAX_SHAPES - 1));
+                self.stage(sources)?
+            }
         };
         let started = Instant::now();
         // SAFETY: the last run was awaited above.
@@ -172,7 +178,7 @@ impl Lane {
             Some(graph) => unsafe { graph.launch(&self.stream) },
             None => self.enqueue(&staged, false),
         };
-        self.staged = Some(staged);
+        self.staged.push(staged);
         launched?;
         if self.hurried { Ok(()) } else { self.done.record(&self.stream, false) }
     }
@@ -300,6 +306,12 @@ impl Lane {
     #[cfg(test)]
     pub fn inputs(&self) -> Result<Vec<Tensor>> {
         self.pictures.iter().map(|(_, bound)| self.read(bound)).collect()
+    }
+
+    /// The addresses of the upload buffers, the last one used last.
+    #[cfg(test)]
+    pub fn buffers(&self) -> Vec<u64> {
+        self.staged.iter().map(|staged| staged.host.device).collect()
     }
 
     fn read(&self, bound: &Bound) -> Result<Tensor> {

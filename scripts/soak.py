@@ -9,6 +9,7 @@ fills and drains. One row is printed for each period. Needs `mosquitto` and `mos
 
 import argparse
 import contextlib
+import http.client
 import json
 import shutil
 import socket
@@ -47,13 +48,13 @@ def in_background(work: Callable[..., object], *arguments: object) -> None:
 
 def keep_reading(url: str, pause: float, received: dict[str, int]) -> None:
     while True:
-        with contextlib.suppress(OSError), LOOPBACK.open(url, timeout=30) as answer:
+        with contextlib.suppress(OSError, http.client.HTTPException), LOOPBACK.open(url, timeout=30) as answer:
             while chunk := answer.read1(1 << 16):
                 received[url] += len(chunk)
         time.sleep(pause)
 
 
-def rig(arguments: argparse.Namespace, mqtt: int, http: int) -> dict[str, Any]:
+def rig(arguments: argparse.Namespace, mqtt: int, web: int) -> dict[str, Any]:
     sources = {"visible": arguments.visible, "infrared": arguments.infrared}
     return {
         "name": "soak",
@@ -66,7 +67,7 @@ def rig(arguments: argparse.Namespace, mqtt: int, http: int) -> dict[str, Any]:
             "stdout": True,
             "journal": {"max_per_second": 10},
             "mqtt": {"url": f"mqtt://127.0.0.1:{mqtt}", "home_assistant": True},
-            "http": {"listen": f"127.0.0.1:{http}"},
+            "http": {"listen": f"127.0.0.1:{web}"},
         },
     }
 
@@ -85,13 +86,13 @@ def row(seconds: float, latencies: list[float], pid: int, page: str) -> str:
 
 
 def soak(arguments: argparse.Namespace, folder: Path, stack: contextlib.ExitStack) -> None:
-    mqtt, http, period = free_port(), free_port(), 60 * arguments.minutes / PERIODS
-    (folder / "rig.yaml").write_text(json.dumps(rig(arguments, mqtt, http)))
+    mqtt, web, period = free_port(), free_port(), 60 * arguments.minutes / PERIODS
+    (folder / "rig.yaml").write_text(json.dumps(rig(arguments, mqtt, web)))
     quiet = {"stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL}
     log = stack.enter_context((folder / "log").open("w"))
     command = [arguments.binary.resolve(), "run", "--config", folder / "rig.yaml"]
     daemon = stack.enter_context(running(*command, stdout=subprocess.PIPE, stderr=log))
-    messages, page = daemon.stdout, f"http://127.0.0.1:{http}"
+    messages, page = daemon.stdout, f"http://127.0.0.1:{web}"
     if messages is None or not messages.readline():
         sys.exit((folder / "log").read_text())
 

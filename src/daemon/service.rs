@@ -15,6 +15,7 @@ use crate::config::Config;
 use crate::domain::{Camera, DropCause};
 use crate::error::{Result, bad_input, failure};
 use crate::fusion;
+use crate::gpu::Heap;
 use crate::output::{Hub, Outputs, Style};
 use crate::telemetry::{Event, Monitor, Phase, jetson};
 
@@ -48,6 +49,7 @@ struct Service {
     outputs: Outputs,
     cameras: Cameras,
     models: Models,
+    heap: Heap,
     ready: bool,
     turns: u64,
     last_summary: Instant,
@@ -55,6 +57,7 @@ struct Service {
 }
 
 pub fn run(config: Config, style: Style) -> Result<()> {
+    let heap = Heap::limit();
     logging::name_rig(&config.name);
     let runtime = tokio::runtime::Builder::new_current_thread()
         .enable_all()
@@ -81,6 +84,7 @@ pub fn run(config: Config, style: Style) -> Result<()> {
             outputs,
             cameras,
             models,
+            heap,
             ready: false,
             turns: 0,
             last_summary: Instant::now(),
@@ -151,6 +155,7 @@ impl Service {
         }
         if self.last_sensors.is_none_or(|last| last.elapsed() >= SENSORS_EVERY) {
             self.last_sensors = Some(Instant::now());
+            self.heap.tend(jetson::resident_mb());
             let sensors = jetson::is_jetson().then(|| jetson::Sensors::read(&jetson::root()));
             let throttled = sensors
                 .as_ref()

@@ -4,6 +4,7 @@
 mod crew;
 mod cuda;
 mod device;
+mod heap;
 mod kernels;
 mod lane;
 mod params;
@@ -13,6 +14,7 @@ pub mod tensorrt;
 mod tuning;
 
 pub use device::Gpu;
+pub use heap::Heap;
 pub use kernels::Kernels;
 pub use lane::Lane;
 pub use params::{Candidate, Columns, Content, Feed, Fill, Source, Sources, Table, View, Wiring};

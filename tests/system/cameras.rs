@@ -95,6 +95,18 @@ fn an_rtsp_server_is_paused_killed_and_restarted() {
     assert!(!(daemon.log() + &report).contains("hunter2") && daemon.log().contains("admin:***@"));
 }
 
+/// glibc's heaps beside the main one: each is 64 MiB, so aligned, and its unused end has no permissions.
+fn further_heaps(pid: u32) -> usize {
+    let maps = std::fs::read_to_string(format!("/proc/{pid}/maps")).unwrap();
+    let bound = |line: &str, which| u64::from_str_radix(line.split(['-', ' ']).nth(which).unwrap(), 16).unwrap();
+    let is_heap = |(used, unused): &(&str, &str)| {
+        bound(used, 0).is_multiple_of(64 << 20)
+            && bound(unused, 1) == bound(used, 0) + (64 << 20)
+            && unused.contains("---p")
+    };
+    maps.lines().zip(maps.lines().skip(1)).filter(is_heap).count()
+}
+
 #[test]
 fn memory_threads_and_descriptors_stay_flat_over_1000_reconnections() {
     let brief = "videotestsrc is-live=true num-buffers=1 pattern=snow ! video/x-raw,width=160,height=120,framerate=200/1 ! queue";
@@ -125,6 +137,7 @@ fn memory_threads_and_descriptors_stay_flat_over_1000_reconnections() {
     let (before, later) = (after(200.0), after(1250.0));
     figure(format_args!("[MB, threads, descriptors]: {before:?} after 200 connections, {later:?} after 1250"));
     assert!(later[0] < before[0] + 4.0 && later[1] <= before[1] + 4.0 && later[2] <= before[2] + 8.0);
+    assert!(further_heaps(daemon.pid()) <= 1, "each heap keeps the frames that were freed in it");
     daemon.stop();
     assert!(daemon.log().lines().count() < 120, "the log is not rate-limited");
 }

@@ -74,3 +74,17 @@ impl Serving {
         plan
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_record_from_before_a_setting_existed_opens_with_its_default() {
+        let file = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/stored/serving-format-1");
+        let (serving, _): (Serving, _) = store::unseal(file.as_ref()).unwrap();
+        let engine = &serving.plan.models[0].engine;
+        assert_eq!((engine.memory, engine.favour), (crate::gpu::Memory::Mapped, crate::gpu::Favour::Auto));
+        assert_eq!(serving.contents.iter().map(String::len).collect::<Vec<_>>(), [64]);
+    }
+}

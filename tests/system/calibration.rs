@@ -59,6 +59,23 @@ fn the_simulated_rig_is_aligned_from_its_scene_or_from_points() {
 }
 
 #[test]
+fn only_a_calibration_and_a_picture_are_replaced() {
+    let rig = Rig::new("cameras: {visible: {source: a.png}, infrared: {source: a.png}}\nmodel: {path: model.onnx}\n");
+    GrayImage::from_pixel(320, 240, Luma([90])).save(rig.path("a.png")).unwrap();
+    rig.write("points", "10 10 10 10\n300 20 300 20\n290 230 290 230\n30 220 30 220");
+    ["model.onnx", "damaged.yaml"].iter().for_each(|file| rig.write(file, "precious"));
+    let calibrate = |flags: &str| rig.run(&format!("calibrate --points points {flags}"));
+    for flags in ["-o model.onnx", "-o rig.yaml", "-o damaged.yaml", "--overlay model.onnx", "-o b.png"] {
+        calibrate(flags).fails(2, &[flags.split(' ').nth(1).unwrap()]);
+    }
+    assert_eq!(rig.read("model.onnx"), "precious");
+    rig.append("fusion: {calibration: damaged.yaml}");
+    for flags in ["-o new.yaml", "-o new.yaml", "-o damaged.yaml"] {
+        assert!(calibrate(flags).ok().stdout.contains("eight or more exact points"));
+    }
+}
+
+#[test]
 fn blank_views_are_refused_and_nothing_is_written() {
     let rig = Rig::new("cameras: {visible: {source: a.png}, infrared: {source: a.png}}\nmodel: {path: none.onnx}");
     GrayImage::from_pixel(320, 240, Luma([90])).save(rig.path("a.png")).unwrap();

@@ -1,5 +1,6 @@
 mod collect;
 mod points;
+mod targets;
 
 use std::path::{Path, PathBuf};
 
@@ -15,6 +16,7 @@ use crate::error::{Result, bad_input, failure};
 use crate::fusion::registration;
 use crate::store;
 use collect::{Collected, Pair};
+use targets::Targets;
 
 /// The overlay shows up to this many of the pairs, two in a row.
 const SHOWN: usize = 4;
@@ -47,21 +49,7 @@ pub fn run(arguments: &Arguments) -> Result<()> {
             "calibration needs both a visible and an infrared camera; add the other to the rig file"
         ));
     };
-    let output = arguments
-        .output
-        .clone()
-        .or(config.fusion.calibration.clone())
-        .unwrap_or_else(|| config.path.with_extension("calibration.yaml"));
-    let overlay = arguments.overlay.clone().unwrap_or_else(|| output.with_extension("png"));
-    if overlay == output
-        || [&output, &overlay]
-            .iter()
-            .any(|path| path.canonicalize().is_ok_and(|path| Some(path) == config.path.canonicalize().ok()))
-    {
-        return Err(bad_input!(
-            "the calibration, its overlay and the rig file must be three different files; change --output"
-        ));
-    }
+    let Targets { output, overlay } = Targets::choose(&config, arguments.output.clone(), arguments.overlay.clone())?;
     let points = arguments.points.as_deref().map(points::read).transpose()?;
     let meter = Meter::new();
     let Collected { pairs, sizes, time_offset } = match points {
@@ -111,17 +99,17 @@ pub fn run(arguments: &Arguments) -> Result<()> {
         "visible_size": sizes.visible, "infrared_size": sizes.infrared, "infrared_to_visible": matrix, "time_offset_ms": offset,
     });
     terminal::report(arguments.report.json, &all, || {
-        let judgement = if found.quality >= 0.6 {
-            "good"
-        } else {
-            "weak: judge the overlay closely, and try a scene with more edges"
+        let judgement = match points {
+            _ if found.quality >= 0.6 => "good",
+            Some(_) => "weak: judge the overlay closely, and give eight or more exact points, far apart",
+            None => "weak: judge the overlay closely, and try a scene with more edges",
         };
         let timing = match offset {
             Some(offset) if (offset - infrared.time_offset_ms).abs() > 40.0 => {
                 format!("set `time_offset_ms: {offset}` on the infrared camera")
             }
             Some(_) => "the cameras are in step".into(),
-            None => "not measured: that needs video in which something moves".into(),
+            None => "not measured: that needs video in which someone starts and stops, or the rig is shaken".into(),
         };
         let used =
             config.fusion.calibration.as_ref().is_some_and(|set| set.canonicalize().ok() == output.canonicalize().ok());

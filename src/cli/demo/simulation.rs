@@ -32,14 +32,32 @@ model:
   path: simulated.onnx
 ";
 
+/// Whatever else stood under these names is kept.
 pub fn write(folder: &Path, repeat: bool) -> std::io::Result<()> {
-    store::write(&folder.join("simulated.onnx"), &[simulated::MODEL])?;
-    store::write(
-        &folder.join("calibration.yaml"),
-        &[CALIBRATION.to_yaml("The simulated rig's true alignment.").as_bytes()],
-    )?;
-    store::write(&folder.join("labels.json"), &[labels().to_string().as_bytes()])?;
-    store::write(&folder.join("rig.yaml"), &[RIG.replace("LOOP", &repeat.to_string()).as_bytes()])
+    let [rig, other_rig] = [repeat, !repeat].map(|repeat| RIG.replace("LOOP", &repeat.to_string()));
+    let (calibration, labels) = (CALIBRATION.to_yaml("The simulated rig's true alignment."), labels().to_string());
+    for (name, content) in [
+        ("simulated.onnx", simulated::MODEL),
+        ("calibration.yaml", calibration.as_bytes()),
+        ("labels.json", labels.as_bytes()),
+        ("rig.yaml", rig.as_bytes()),
+    ] {
+        let path = folder.join(name);
+        let ours = |before: Vec<u8>| [content, other_rig.as_bytes(), &[]].contains(&&before[..]);
+        if path.is_file() && !store::read(&path, 1 << 24).is_ok_and(ours) {
+            set_aside(&path)?;
+        }
+        store::write(&path, &[content])?;
+    }
+    Ok(())
+}
+
+fn set_aside(path: &Path) -> std::io::Result<()> {
+    let name = |number: u32| path.with_added_extension(if number == 1 { "old".into() } else { format!("old{number}") });
+    let free = (1..100).map(name).find(|name| !name.exists()).ok_or(std::io::ErrorKind::AlreadyExists)?;
+    std::fs::rename(path, &free)?;
+    log::warn!("{} was not the demo's, and is kept as {}", path.display(), free.display());
+    Ok(())
 }
 
 /// The ground truth in COCO's format, with a `track` for each box. An object at the picture's edge is marked to be ignored.

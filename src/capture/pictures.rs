@@ -38,7 +38,8 @@ pub fn decode(bytes: &[u8]) -> Result<Image, image::ImageError> {
 
 fn read(path: &Path) -> Result<Image> {
     let image = crate::store::read(path, MAX_PICTURE_BYTES).map_err(Into::into).and_then(|bytes| decode(&bytes));
-    image.map_err(|error| failure!("cannot read the picture {}: {error}. Replace or remove it", path.display()))
+    let fix = || if path.exists() { "Replace or remove it" } else { "Check the path" };
+    image.map_err(|error| failure!("cannot read the picture {}: {error}. {}", path.display(), fix()))
 }
 
 /// One picture, as `camera` with default settings would give it.

@@ -38,6 +38,10 @@ pub fn run(arguments: &RigReport) -> Result<()> {
     let (mut reports, mut descriptions) = (Vec::new(), Vec::new());
     for (index, model) in plan.models.iter().enumerate() {
         let about = |error: crate::error::Error| error.about(model.path.display());
+        if let Some(cache) = model.engine.timing_cache.as_ref().filter(|cache| !cache.is_file()) {
+            warnings
+                .push(format!("`engine.timing_cache` names {}, which is no file; builds go without", cache.display()));
+        }
         let preflight =
             Preflight { parse: for_gpu && installed.is_some(), ..plan.preflight(index, Some(release), None) };
         let report = terminal::supervised(|supervisor| preflight.run(supervisor)).map_err(about)?;

@@ -107,10 +107,10 @@ fn rig_file(path: &Path, found: &[Found], model: &Path) -> String {
     let infrared =
         found.iter().find(|camera| camera.sensor.is_some()).or_else(|| found.iter().find(|camera| !is_colour(camera)));
     let mut text = String::from(
-        "# Written by `pitviper init`. The sample rig.yaml in /usr/share/doc/pitviper explains every key.\nversion: 1\n",
+        "# Written by `pitviper init`. /usr/share/doc/pitviper/configs/rig.yaml explains every key.\nversion: 1\n",
     );
     text += &format!(
-        "name: {}\n",
+        "name: {}  # it names the MQTT topics, so give each rig of a site its own\n",
         quoted(&path.file_stem().unwrap_or_default().to_string_lossy().replace(['+', '#'], "-"))
     );
     // So that `sudo pitviper build` fills the cache that the service reads.

@@ -100,8 +100,8 @@ pub struct Broker {
 impl Broker {
     fn parse(url: &str) -> Result<Self, &'static str> {
         let (tls, rest) = match url.split_once("://") {
-            Some(("mqtt", rest)) => (false, rest),
-            Some(("mqtts", rest)) => (true, rest),
+            Some((scheme, rest)) if scheme.eq_ignore_ascii_case("mqtt") => (false, rest),
+            Some((scheme, rest)) if scheme.eq_ignore_ascii_case("mqtts") => (true, rest),
             _ => return Err("write mqtt://host:1883, or mqtts://host:8883 for TLS"),
         };
         if rest.contains('@') {

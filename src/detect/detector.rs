@@ -64,6 +64,15 @@ impl Detector {
         &mut self.main
     }
 
+    pub fn infrared_network(&mut self) -> Option<&mut Network> {
+        self.infrared.as_mut()
+    }
+
+    /// How often the main network runs for a pair.
+    pub fn main_runs(&self) -> u8 {
+        1 + u8::from(self.settings.strategy == Strategy::Late && self.infrared.is_none())
+    }
+
     /// `to_infrared` maps visible pixels to infrared pixels.
     pub fn detect(&mut self, set: &FrameSet, to_infrared: &Homography) -> Result<Findings> {
         let mut findings = Findings::default();

@@ -62,6 +62,23 @@ fn init_writes_a_working_rig_and_replaces_none_unasked() {
 }
 
 #[test]
+fn writing_the_demo_keeps_what_was_there() {
+    let rig = Rig::new("first");
+    let write = |flags: &[&str]| Outcome::of(rig.program().args(["demo", "--write", "."]).args(flags)).ok().stderr;
+    assert!(write(&[]).contains("rig.yaml.old") && write(&["--loop"]).is_empty());
+    rig.write("rig.yaml", "second");
+    write(&[]);
+    assert_eq!([rig.read("rig.yaml.old"), rig.read("rig.yaml.old2")], ["first", "second"]);
+}
+
+#[test]
+fn check_warns_of_a_missing_timing_cache() {
+    let rig = Rig::simulated(false);
+    rig.append("  engine: {timing_cache: absent.timing}\noutputs: {mqtt: {url: 'MQTT://localhost'}}");
+    assert!(rig.run("check --json").json()["warnings"].to_string().contains("absent.timing"));
+}
+
+#[test]
 fn doctor_names_jetpack_4_and_a_slow_power_mode() {
     let mut rig = Rig::simulated(false);
     rig.write("root/etc/nv_tegra_release", "# R32 (release), REVISION: 7.1");
@@ -85,6 +102,29 @@ fn bench_reports_the_pair_beside_the_engine() {
             .iter()
             .all(|key| number(&report[key]["p50"]) > 0.0 && number(&report[key]["p99"]) >= number(&report[key]["p50"]))
     );
+}
+
+#[test]
+fn bench_divides_by_the_runs_that_a_pair_needs() {
+    for (setting, runs) in [("mode: late", 2.0), ("mode: blend", 1.0), ("infrared_model: {path: simulated.onnx}", 1.0)]
+    {
+        let rig = Rig::simulated(false);
+        rig.edit("fusion:", &format!("fusion:\n  {setting}"));
+        let report = rig.run("bench --json --seconds 1").json();
+        let p50 = |key: &str| report[key]["p50"].as_f64();
+        assert_eq!(p50("infrared_engine_ms").is_some(), setting.starts_with("infrared"));
+        let bare = runs * p50("engine_ms").unwrap() + p50("infrared_engine_ms").unwrap_or(0.0);
+        assert!((number(&report["ratio"]) - p50("pair_ms").unwrap() / bare).abs() < 1e-3, "{report}");
+    }
+}
+
+#[test]
+fn bench_says_what_it_made_up() {
+    let rig = Rig::simulated(false);
+    rig.write("rig.yaml", "cameras: {visible: {source: bad.jpg}}\nmodel: {path: simulated.onnx}");
+    rig.write("bad.jpg", "no picture");
+    let log = rig.run("bench --seconds 1").ok().stderr;
+    assert!(log.contains("bad.jpg") && log.contains("this rig has one camera"), "{log}");
 }
 
 #[test]

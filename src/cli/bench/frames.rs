@@ -23,10 +23,10 @@ pub fn make(config: &Config, given: Option<(&Path, &Path)>) -> Result<(Vec<PerCa
         })
     };
     let recorded = || {
-        Playback::sample(config)
-            .into_iter()
-            .next()
-            .map(|set| PerCamera::from_fn(|camera| set[camera].as_ref().map(|slot| slot.frame.clone())))
+        let first = || Playback::open(config)?.next_set();
+        let first = config.cameras().all(|(_, camera)| camera.is_recording()).then(first)?;
+        let set = first.inspect_err(|error| log::warn!("the rig's recordings are not used: {error}")).ok()??;
+        Some(PerCamera::from_fn(|camera| set[camera].as_ref().map(|slot| slot.frame.clone())))
     };
     let kept = || crate::engine::load_samples(&config.samples_folder()).next();
     let (frames, origin): (Result<PerCamera<Option<Frame>>>, _) =

@@ -49,20 +49,26 @@ fn cpu_time() -> Duration {
 
 pub fn run(arguments: &Arguments) -> Result<()> {
     let config = arguments.report.rig.load()?;
+    if config.cameras().count() == 1 {
+        log::warn!(
+            "this rig has one camera, but a pair is timed: the rig itself does one run of the engine for a message"
+        );
+    }
     let (pairs, pictures) = frames::make(&config, arguments.visible.as_deref().zip(arguments.infrared.as_deref()))?;
     let loaded = terminal::load_plan(&config, Plan { cameras: Camera::BOTH.into(), ..Plan::of(&config) })?;
     let mut path = Path::new(&config, loaded, pairs);
     let (round, overlap) = (Duration::from_secs(arguments.seconds.into()) / ROUNDS, config.model.engine.overlap);
     path.pairs_for(round, overlap)?;
-    let (mut timed, mut one_by_one, mut graph, mut plain, mut cpu) =
-        (Vec::new(), Vec::new(), Vec::new(), Vec::new(), Duration::ZERO);
+    let (mut timed, mut cpu) = (Vec::new(), Duration::ZERO);
+    let [mut one_by_one, mut graph, mut second, mut plain] = [const { Vec::new() }; 4];
     for _ in 0..ROUNDS {
         let (before, pairs) = (cpu_time(), path.pairs_for(round, overlap)?);
         cpu += cpu_time().saturating_sub(before);
         one_by_one.extend(path.pairs_for(round / 3, false)?.iter().map(|pair| pair.whole));
-        graph.extend(path.bare(pairs.len().div_ceil(2), true)?);
+        graph.extend(path.bare(Camera::Visible, pairs.len().div_ceil(2), true)?);
+        second.extend(path.bare(Camera::Infrared, pairs.len().div_ceil(2), true)?);
         if path.loaded.status.backend != "cpu" {
-            plain.extend(path.bare(pairs.len().div_ceil(4), false)?);
+            plain.extend(path.bare(Camera::Visible, pairs.len().div_ceil(4), false)?);
         }
         timed.extend(pairs);
     }
@@ -74,12 +80,16 @@ pub fn run(arguments: &Arguments) -> Result<()> {
     let (json, outside) = (spread(&|pair| pair.json), spread(&|pair| 1.0 - pair.stages.inference / pair.whole).p50);
     let (rate, cpu) = (1000.0 / mean(|pair| pair.whole.into()), milliseconds(cpu) / timed.len() as f32);
     let (detections, over_cap) = (mean(|pair| pair.detections as f64), mean(|pair| pair.over_cap as f64));
-    let (ratio, serial_ratio, status) =
-        (pair.p50 / (2.0 * engine.p50), serial.p50 / (2.0 * engine.p50), &path.loaded.status);
+    let [second, plain] = [second, plain].map(|times| (!times.is_empty()).then(|| percentiles(times)));
+    let runs = path.loaded.detector.main_runs();
+    let bare = f32::from(runs) * engine.p50 + second.map_or(0.0, |second| second.p50);
+    let unit = if runs == 2 || second.is_some() { "two bare runs" } else { "one bare run" };
+    let (ratio, serial_ratio, status) = (pair.p50 / bare, serial.p50 / bare, &path.loaded.status);
     let (memory, peak) = (jetson::resident_mb(), jetson::peak_resident_mb());
     let all = json!({
         "backend": status.backend, "model": status, "pictures": pictures, "pairs": timed.len(), "detections_per_pair": detections,
-        "pair_ms": pair, "sequential_pair_ms": serial, "engine_ms": engine, "engine_without_graph_ms": (!plain.is_empty()).then(|| percentiles(plain)),
+        "pair_ms": pair, "sequential_pair_ms": serial, "engine_ms": engine, "engine_without_graph_ms": plain,
+        "infrared_engine_ms": second,
         "ratio": ratio, "sequential_ratio": serial_ratio, "share_outside_inference": outside,
         "stage_ms": stages.iter().map(|(stage, ms)| ((*stage).to_owned(), json!(ms))).collect::<serde_json::Map<_, _>>(),
         "json_ms": json, "tracks_per_pair": mean(|pair| pair.tracks as f64), "over_cap_per_pair": over_cap,
@@ -97,9 +107,10 @@ pub fn run(arguments: &Arguments) -> Result<()> {
         text += &row("", "   p50 ms   p99 ms");
         text.extend(stages.iter().map(|(stage, ms)| times(stage, *ms, String::new())));
         text += &times("JSON", json, String::new());
-        text += &times("Pair", pair, format!("{ratio:.2} x two bare runs; {rate:.0} pairs a second"));
-        text += &times("One by one", serial, format!("{serial_ratio:.2} x two bare runs"));
+        text += &times("Pair", pair, format!("{ratio:.2} x {unit}; {rate:.0} pairs a second"));
+        text += &times("One by one", serial, format!("{serial_ratio:.2} x {unit}"));
         text += &times("Bare engine", engine, String::new());
+        text.extend(second.map(|second| times("", second, "the infrared camera's".into())));
         text + &row("CPU time", format!("{cpu:.3} ms a pair"))
             + &row("Memory", format!("{memory:.0} MB, {peak:.0} MB at most"))
     })

@@ -82,9 +82,13 @@ impl Path {
         Ok(all)
     }
 
-    /// The times of runs of the engine alone.
-    pub fn bare(&mut self, runs: usize, as_graph: bool) -> Result<impl Iterator<Item = f32> + use<>> {
+    /// The times of runs of an engine alone; none if `camera` has no engine of its own.
+    pub fn bare(&mut self, camera: Camera, runs: usize, as_graph: bool) -> Result<impl Iterator<Item = f32> + use<>> {
+        let detector = &mut self.loaded.detector;
+        let network =
+            if camera == Camera::Visible { Some(detector.main_network()) } else { detector.infrared_network() };
+        let times = network.map(|network| network.time_bare(runs + 1, as_graph));
         // The first run of a new graph uploads it.
-        Ok(self.loaded.detector.main_network().time_bare(runs + 1, as_graph)?.into_iter().skip(1).map(milliseconds))
+        Ok(times.transpose()?.into_iter().flatten().skip(1).map(milliseconds))
     }
 }

@@ -1,10 +1,11 @@
 # A pitviper rig file with every key. Only the cameras and the model's path are required.
-# `#key: value` shows a default, and `# key: value` an example. Relative paths start at this file's folder.
+# `#key: value` shows a default, and `# key: value` an example. Relative paths start at this file's folder,
+# and `~` is not expanded.
 # After a change: `pitviper check`, then `sudo systemctl reload pitviper`.
 
 #version: 1
 # name: gate-east                # default: this file's stem; 1 to 64 characters, without / + or #
-# state_dir: /var/lib/pitviper   # default: $STATE_DIRECTORY, else ~/.local/state/pitviper
+# state_dir: /var/lib/pitviper   # default: $STATE_DIRECTORY, else .local/state/pitviper in the user's home
 
 cameras:                         # one is enough; docs/cameras.md has the details
   visible:
@@ -36,10 +37,11 @@ model:                           # docs/models.md has the details
   # classes: [person, car]       # keep only these
   #min_score: 0.25
   #nms_iou: 0.45
-  # family: yolov8               # only if it is recognised wrongly
+  # family: yolov8               # only if it is recognised wrongly; yolov3, v4, v5, v7, yolox, nms_free, detr, rtdetr
   # thermal: hot_dark            # or hot_bright, for a model trained on thermal pictures
   # input: {size: [640, 384], channel_order: rgb, range: 1, mean: [0, 0, 0], std: [1, 1, 1], fit: centre, infrared: ir}
   # output: {layout: boxes_last, anchors: [[10, 13], [16, 30], [33, 23], [30, 61], [62, 45], [59, 119]]}
+  #                              `fit` may also be corner or stretch, `channel_order` bgr, and `layout` boxes_first
   # verify: [{image: gate.jpg, expect: [person, car], min_score: 0.4, infrared: false}]   # up to 32 pictures
   #engine:
     #precision: fp16             # or fp32

@@ -42,7 +42,13 @@ it_has_a_man_page_completions_docs_and_sample_rigs() {
     grep -q replay bash-completion/completions/pitviper
     grep -q replay zsh/vendor-completions/_pitviper
     grep -q replay fish/vendor_completions.d/pitviper.fish
-    ls doc/pitviper/{copyright,install.md,configs/*.yaml}
+    ls doc/pitviper/{copyright,docs/install.md,configs/*.yaml}
+    local page link
+    for page in doc/pitviper/README.md doc/pitviper/docs/*.md; do
+        while read -r link; do
+            ls "$(dirname "$page")/$link"
+        done < <(grep -oP '\]\(\K(?!https?:)[^)#]+' "$page")
+    done
 }
 
 it_links_only_to_glibc_glib_and_gstreamer() {

@@ -42,11 +42,11 @@ shopt -s nullglob
 install -D "$binary" "$stage/usr/bin/pitviper"
 install -d "$stage/etc/pitviper"
 install -D -m 644 -t "$stage/lib/systemd/system" systemd/*
-install -D -m 644 -t "$stage/usr/share/doc/pitviper" ./*.md docs/*.md
-cat LICENSE-MIT LICENSE-APACHE >"$stage/usr/share/doc/pitviper/copyright"
-for config in configs/*.yaml; do
-    install -D -m 644 "$config" "$stage/usr/share/doc/pitviper/$config"
+# In the repository's layout, so that the pages' links hold.
+for file in README.md LICENSE-* docs/*.md docs/images/* configs/*; do
+    install -D -m 644 "$file" "$stage/usr/share/doc/pitviper/$file"
 done
+cat LICENSE-MIT LICENSE-APACHE >"$stage/usr/share/doc/pitviper/copyright"
 
 generate bash bash-completion/completions/pitviper
 generate fish fish/vendor_completions.d/pitviper.fish

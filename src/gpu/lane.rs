@@ -3,8 +3,9 @@
 use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant};
 
+use super::bindings::Bindings;
 use super::cuda::{DeviceMemory, Event, Graph, Pinned, Stream};
-use super::params::{Candidate, Content, Feed, Fill, Sources, Table, Wiring};
+use super::params::{Candidate, Sources, Wiring};
 use super::rows::Rows;
 use super::staging::Layout;
 use super::tensorrt::{Context, Engine};
@@ -16,11 +17,6 @@ use crate::error::{Result, failure, lock};
 const COUNTERS: usize = 8;
 /// One lane may be shown either camera or both, by turns, and making a graph takes the time of many runs.
 const MAX_SHAPES: usize = 3;
-
-struct Bound {
-    info: TensorInfo,
-    memory: DeviceMemory,
-}
 
 /// The buffers and the graph for pictures of one shape.
 struct Staged {
@@ -38,10 +34,7 @@ pub struct Lane {
     context: Option<Context>,
     kernels: Arc<Kernels>,
     tuning: Arc<Tuning>,
-    pictures: Vec<(Fill, Bound)>,
-    _constants: Vec<DeviceMemory>,
-    outputs: Vec<Bound>,
-    tables: Vec<Table>,
+    bindings: Bindings,
     /// The counters, then either candidates, which the kernel writes here directly, or the whole outputs.
     results: Pinned,
     marks: [Event; 4],
@@ -54,7 +47,6 @@ pub struct Lane {
 }
 
 impl Lane {
-    /// Binds by name. Types and shapes come from the engine, and must be able to hold what `wiring` describes.
     pub fn new(engine: &Arc<Engine>, kernels: &Arc<Kernels>, wiring: &Wiring, tuning: &Arc<Tuning>) -> Result<Self> {
         let mut lane = Self::bind(Some(engine.context()?), &engine.tensors, kernels, wiring, tuning)?;
         // TensorRT finishes setting itself up in its first run, which must not be the captured one.
@@ -74,7 +66,7 @@ impl Lane {
         tuning: &Arc<Tuning>,
     ) -> Result<Self> {
         let mut lane = Self::bind(None, tensors, kernels, wiring, tuning)?;
-        for (bound, values) in lane.outputs.iter_mut().zip(outputs) {
+        for (bound, values) in lane.bindings.outputs.iter_mut().zip(outputs) {
             assert_eq!(values.len(), bound.info.elements());
             bound.memory = DeviceMemory::holding(&lane.stream, &bound.info.data_type.encode(values))?;
         }
@@ -90,62 +82,15 @@ impl Lane {
     ) -> Result<Self> {
         let gpu: &'static Gpu = kernels.gpu;
         let stream = Stream::new(gpu)?;
-        let mismatch = |what: &dyn std::fmt::Display| failure!("the engine's tensor {what} does not match the model");
-        let mut attach = |name: &str, values: &[f32]| -> Result<Bound> {
-            let info = tensors.iter().find(|tensor| tensor.name == name).ok_or_else(|| mismatch(&name))?.clone();
-            let values: Vec<f32> = values.iter().copied().cycle().take(info.elements()).collect();
-            let mut bytes = info.data_type.encode(&values);
-            bytes.resize(info.bytes(), 0);
-            let memory = DeviceMemory::holding(&stream, &bytes)?;
-            if let Some(context) = &mut context {
-                // SAFETY: the memory has the tensor's size, and the lane keeps it for as long as the context.
-                unsafe { context.set_address(name, memory.raw) }?;
-            }
-            Ok(Bound { info, memory })
-        };
-        let (mut pictures, mut constants, mut outputs) = (Vec::new(), Vec::new(), Vec::new());
-        for (name, feed) in &wiring.inputs {
-            match feed {
-                Feed::Constant(values) => constants.push(attach(name, values)?.memory),
-                Feed::Picture(fill) => {
-                    let bound = attach(name, &[])?;
-                    let channels: &[u32] = if fill.content == Content::Stacked as u32 { &[4, 6] } else { &[1, 3] };
-                    let writable = matches!(bound.info.data_type, DataType::Fp32 | DataType::Fp16 | DataType::Uint8);
-                    if !writable || bound.info.elements() != fill.elements() || !channels.contains(&fill.channels) {
-                        return Err(mismatch(&bound.info));
-                    }
-                    pictures.push((Fill { data_type: bound.info.data_type as u32, ..*fill }, bound));
-                }
-            }
-        }
-        for expected in &wiring.outputs {
-            let bound = attach(&expected.name, &[])?;
-            if bound.info.shape != expected.shape || !(wiring.tables.is_empty() || bound.info.data_type.is_float()) {
-                return Err(mismatch(&bound.info));
-            }
-            outputs.push(bound);
-        }
-        let lengths: Vec<usize> = outputs.iter().map(|bound| bound.info.elements()).collect();
-        if tensors.len() != wiring.inputs.len() + outputs.len()
-            || !wiring.tables.iter().all(|table| table.fits(&lengths))
-        {
-            return Err(mismatch(&"list"));
-        }
-        let room: usize = if wiring.tables.is_empty() {
-            outputs.iter().map(|bound| bound.info.bytes()).sum()
-        } else {
-            wiring.tables.iter().map(|table| table.rows as usize * size_of::<Candidate>()).sum()
-        };
+        // SAFETY: the lane keeps both, and on an error neither.
+        let bindings = unsafe { Bindings::new(context.as_mut(), tensors, wiring, &stream) }?;
         Ok(Self {
             staged: Vec::new(),
             context,
             kernels: kernels.clone(),
             tuning: tuning.clone(),
-            pictures,
-            _constants: constants,
-            outputs,
-            tables: wiring.tables.clone(),
-            results: Pinned::new(gpu, COUNTERS + room)?,
+            results: Pinned::new(gpu, COUNTERS + bindings.result_bytes())?,
+            bindings,
             marks: [Event::timer(gpu)?, Event::timer(gpu)?, Event::timer(gpu)?, Event::timer(gpu)?],
             done: Event::signal(gpu)?,
             stream,
@@ -194,7 +139,8 @@ impl Lane {
 
     fn stage(&self, sources: &Sources) -> Result<Staged> {
         let gpu = self.kernels.gpu;
-        let layout = Layout::new(sources, self.pictures.iter().map(|(fill, _)| fill.height).max().unwrap_or(0));
+        let layout =
+            Layout::new(sources, self.bindings.pictures.iter().map(|(fill, _)| fill.height).max().unwrap_or(0));
         let (host, device) = (Pinned::new(gpu, layout.length)?, DeviceMemory::new(gpu, self.uploaded(&layout))?);
         let mut staged = Staged { layout, graph: None, host, device };
         match self.stream.capture(|| self.enqueue(&staged, true)) {
@@ -214,21 +160,21 @@ impl Lane {
         let pixels = base + staged.layout.pixels_start as u64;
         let mark = |index: usize| self.marks[index].record(stream, capturing);
         let typed = |index: u32| {
-            let bound = &self.outputs[index as usize];
+            let bound = &self.bindings.outputs[index as usize];
             (bound.memory.raw, bound.info.data_type)
         };
-        // SAFETY: `stage` sized both upload buffers for the layout that `launch` packs. `bind` checked every fill and
-        // table against the engine's tensors and sized `results`. The host touches none of it until `settle`.
+        // SAFETY: `stage` sized both upload buffers for the layout that `launch` packs. Every fill and table fits its
+        // tensors, and `bind` sized `results` for them. The host touches none of it until `settle`.
         unsafe {
             mark(0)?;
             stream.upload(header, staged.host.pointer(), self.uploaded(&staged.layout))?;
-            for (fill, bound) in &self.pictures {
+            for (fill, bound) in &self.bindings.pictures {
                 self.kernels.preprocess(stream, fill, [header, pixels, bound.memory.raw])?;
             }
             mark(1)?;
             self.infer()?;
             mark(2)?;
-            for (index, table) in (0..).zip(&self.tables) {
+            for (index, table) in (0..).zip(&self.bindings.tables) {
                 let tensors = [typed(table.scores.tensor), typed(table.boxes.tensor)];
                 self.kernels.filter(
                     stream,
@@ -237,9 +183,9 @@ impl Lane {
                     [header, self.results.device + COUNTERS as u64],
                 )?;
             }
-            if self.tables.is_empty() {
+            if self.bindings.tables.is_empty() {
                 let mut to = self.results.pointer().add(COUNTERS);
-                for bound in &self.outputs {
+                for bound in &self.bindings.outputs {
                     stream.download(to, bound.memory.raw, bound.info.bytes())?;
                     to = to.add(bound.info.bytes());
                 }
@@ -292,10 +238,11 @@ impl Lane {
 
     /// The last run's outputs, whole.
     pub fn outputs(&mut self) -> Result<Vec<Tensor>> {
-        if !self.tables.is_empty() {
-            return self.outputs.iter().map(|bound| self.read(bound)).collect();
+        if !self.bindings.tables.is_empty() {
+            return self.bindings.outputs.iter().map(|bound| bound.read(&self.stream)).collect();
         }
-        let kinds: Vec<_> = self.outputs.iter().map(|bound| (bound.info.data_type, bound.info.bytes())).collect();
+        let kinds: Vec<_> =
+            self.bindings.outputs.iter().map(|bound| (bound.info.data_type, bound.info.bytes())).collect();
         let mut rest = &self.results()?[COUNTERS..];
         let split =
             |(data_type, bytes): (DataType, usize)| data_type.decode(rest.split_off(..bytes).unwrap_or_default());
@@ -305,18 +252,13 @@ impl Lane {
     /// The picture inputs as the kernel last wrote them.
     #[cfg(test)]
     pub fn inputs(&self) -> Result<Vec<Tensor>> {
-        self.pictures.iter().map(|(_, bound)| self.read(bound)).collect()
+        self.bindings.pictures.iter().map(|(_, bound)| bound.read(&self.stream)).collect()
     }
 
     /// The addresses of the upload buffers, the last one used last.
     #[cfg(test)]
     pub fn buffers(&self) -> Vec<u64> {
         self.staged.iter().map(|staged| staged.host.device).collect()
-    }
-
-    fn read(&self, bound: &Bound) -> Result<Tensor> {
-        // SAFETY: the memory was allocated with the tensor's size.
-        Ok(bound.info.data_type.decode(&unsafe { bound.memory.read(&self.stream, bound.info.bytes()) }?))
     }
 
     /// Times `runs` runs of the engine alone, each as a CUDA graph with the quickest wait, or by a plain `enqueueV3`.

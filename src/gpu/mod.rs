@@ -1,6 +1,7 @@
-//! CUDA, the kernels and the TensorRT binding: the only module with `unsafe`. Everything it exports is safe to call.
+//! CUDA, the kernels and the TensorRT binding. It is the only module with `unsafe`, and all it exports is safe to call.
 #![allow(unsafe_code)]
 
+mod bindings;
 mod crew;
 mod cuda;
 mod device;

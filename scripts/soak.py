@@ -42,8 +42,10 @@ def running(*command: str | Path, **streams: Any) -> Iterator[subprocess.Popen[b
             process.terminate()
 
 
-def in_background(work: Callable[..., object], *arguments: object) -> None:
-    threading.Thread(target=work, args=arguments, daemon=True).start()
+def in_background(work: Callable[..., object], *arguments: object) -> threading.Thread:
+    thread = threading.Thread(target=work, args=arguments, daemon=True)
+    thread.start()
+    return thread
 
 
 def keep_reading(url: str, pause: float, received: dict[str, int]) -> None:
@@ -97,7 +99,10 @@ def soak(arguments: argparse.Namespace, folder: Path, stack: contextlib.ExitStac
         sys.exit((folder / "log").read_text())
 
     latencies: list[float] = []
-    in_background(latencies.extend, (json.loads(line)["latency_ms"]["total"] for line in messages))
+    reader = in_background(latencies.extend, (json.loads(line)["latency_ms"]["total"] for line in messages))
+    # The pipe is closed only after its reader has ended.
+    stack.callback(reader.join)
+    stack.callback(daemon.terminate)
     pauses = {f"{page}/messages": 1.0, f"{page}/view": 0.1, f"{page}/metrics": 5.0}
     received = dict.fromkeys(pauses, 0)
     for url, pause in pauses.items():

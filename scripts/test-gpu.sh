@@ -7,4 +7,12 @@ source scripts/lib.sh
 
 need_build_tools
 cargo test --release --locked --lib -- --ignored
+if command -v compute-sanitizer >/dev/null; then
+  for tool in memcheck initcheck racecheck synccheck; do
+    runner="compute-sanitizer --error-exitcode 1 --tool $tool"
+    cargo test --release --locked --lib --config "target.'cfg(all())'.runner='$runner'" -- --ignored --test-threads 1
+  done
+else
+  echo "SKIPPED the kernels' memory checks: needs compute-sanitizer" >&2
+fi
 cargo test --release --locked --test system -- --ignored gpu:: "$@"

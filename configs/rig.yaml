@@ -37,7 +37,7 @@ model:                           # docs/models.md has the details
   # classes: [person, car]       # keep only these
   #min_score: 0.25
   #nms_iou: 0.45
-  # family: yolov8               # only if it is recognised wrongly; yolov3, v4, v5, v7, yolox, nms_free, detr, rtdetr
+  # family: yolov8               # if misread; or yolov3, yolov4, yolov5, yolov7, yolox, nms_free, detr, rtdetr
   # thermal: hot_dark            # or hot_bright, for a model trained on thermal pictures
   # input: {size: [640, 384], channel_order: rgb, range: 1, mean: [0, 0, 0], std: [1, 1, 1], fit: centre, infrared: ir}
   # output: {layout: boxes_last, anchors: [[10, 13], [16, 30], [33, 23], [30, 61], [62, 45], [59, 119]]}

@@ -23,17 +23,6 @@ find_rust() {
     PATH=$cache/rust/bin:$PATH
 }
 
-# Puts Zig on PATH: the C compiler, and a linker that can aim at an old glibc.
-find_zig() {
-    if [[ $(cat "$cache/zig/.packages" 2>/dev/null) != "${zig_packages[*]}" ]]; then
-        python3 -c 'import ensurepip' 2>/dev/null || need_packages python3-venv
-        python3 -m venv --clear "$cache/zig"
-        "$cache/zig/bin/pip" install --quiet "${zig_packages[@]}" >&2
-        echo "${zig_packages[*]}" >"$cache/zig/.packages"
-    fi
-    PATH=$cache/zig/bin:$PATH
-}
-
 mkdir -p "$cache"
 exec {lock}>"$cache/build.lock"
 flock "$lock"
@@ -41,7 +30,9 @@ flock "$lock"
 cd "$repo"
 need_packages gcc libc6-dev libclang-dev pkg-config
 find_rust
-find_zig
+# Zig is the C compiler, and a linker that can aim at an old glibc.
+need_python zig "${zig_packages[@]}"
+PATH=$venv/bin:$PATH
 cross/sysroot.sh
 
 export CARGO_TARGET_DIR=$cache/target

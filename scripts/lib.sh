@@ -46,7 +46,7 @@ need_python() {
   venv=$cache/$1
   shift
   [[ $(cat "$venv/packages" 2>/dev/null) == "$*" ]] && return 0
-  need_packages python3-venv
+  python3 -c 'import ensurepip' 2>/dev/null || need_packages python3-venv
   python3 -m venv --clear "$venv" && "$venv/bin/pip" install --quiet --disable-pip-version-check "$@" >&2 &&
     echo "$*" >"$venv/packages"
 }

@@ -79,6 +79,11 @@ pub fn parent(path: &Path) -> &Path {
     path.parent().filter(|folder| !folder.as_os_str().is_empty()).unwrap_or(Path::new("."))
 }
 
+/// Whether both paths lead to one file that exists.
+pub fn is_same_file(a: &Path, b: &Path) -> bool {
+    a.canonicalize().is_ok_and(|a| b.canonicalize().is_ok_and(|b| a == b))
+}
+
 /// Writes `parts` one after another. After a crash the file is whole, in its old form or its new one.
 pub fn write(path: &Path, parts: &[&[u8]]) -> io::Result<()> {
     let folder = parent(path);

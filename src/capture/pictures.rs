@@ -44,10 +44,12 @@ fn read(path: &Path) -> Result<Image> {
 
 /// One picture, as `camera` with default settings would give it.
 pub fn still(path: &Path, camera: Camera) -> Result<Frame> {
-    match Conditioner::for_stills(camera, &CameraConfig::default()).condition(read(path)?, Timestamp::now())? {
-        Conditioned::Frame(frame) => Ok(frame),
-        _ => Err(failure!("{} holds no picture", path.display())),
-    }
+    still_of(read(path)?, camera)?.ok_or_else(|| failure!("{} holds no picture", path.display()))
+}
+
+pub(super) fn still_of(image: Image, camera: Camera) -> Result<Option<Frame>> {
+    let conditioned = Conditioner::for_stills(camera, &CameraConfig::default()).condition(image, Timestamp::now())?;
+    Ok(if let Conditioned::Frame(frame) = conditioned { Some(frame) } else { None })
 }
 
 /// Orders names as people number them: `2` before `10`.

@@ -7,7 +7,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::SecretFile;
-use super::yaml::{Checked, Problem, in_range};
+use super::yaml::{Checked, Problem, in_range, is_host_name};
 
 const ADDRESS: SocketAddr = SocketAddr::new(std::net::IpAddr::V4(Ipv4Addr::LOCALHOST), 8700);
 const MAX_HOSTS: usize = 32;
@@ -65,10 +65,7 @@ impl HttpConfig {
         if self.token_file.is_some() && self.allow_anonymous {
             return Err(Problem::at("allow_anonymous", "this contradicts `token_file`; remove one"));
         }
-        let is_name = |host: &String| {
-            (1..=253).contains(&host.len()) && host.chars().all(|c| c.is_ascii_alphanumeric() || "-._".contains(c))
-        };
-        if self.hosts.len() > MAX_HOSTS || !self.hosts.iter().all(is_name) {
+        if self.hosts.len() > MAX_HOSTS || !self.hosts.iter().all(|host| is_host_name(host)) {
             return Err(Problem::at(
                 "hosts",
                 format!("write at most {MAX_HOSTS} names such as gate.example.org, without ports or wildcards"),

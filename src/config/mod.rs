@@ -152,6 +152,11 @@ impl Config {
         Camera::BOTH.into_iter().filter_map(|camera| Some((camera, self.camera(camera)?)))
     }
 
+    /// Whether every camera is a recording.
+    pub fn is_recorded(&self) -> bool {
+        self.cameras().all(|(_, camera)| camera.is_recording())
+    }
+
     /// The visible camera's upright size, if the rig file or the calibration tells it.
     pub fn visible_size(&self) -> Option<Size> {
         self.camera(Camera::Visible)

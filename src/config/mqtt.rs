@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 
 use super::SecretFile;
 use super::outputs::Switch;
-use super::yaml::{Checked, Problem, in_range};
+use super::yaml::{Checked, Problem, in_range, is_host_name};
 
 const MAX_TEXT: usize = 256;
 
@@ -115,11 +115,9 @@ impl Broker {
             Some((host, port)) => (host, port.parse().ok().filter(|&port| port > 0)),
             None => (rest, Some(if tls { 8883 } else { 1883 })),
         };
-        let is_name = |host: &&str| {
-            (1..=253).contains(&host.len()) && host.chars().all(|c| c.is_ascii_alphanumeric() || "-._".contains(c))
-        };
         let bracketed = host.strip_prefix('[').and_then(|host| host.strip_suffix(']'));
-        let host = bracketed.filter(|host| host.parse::<Ipv6Addr>().is_ok()).or(Some(host).filter(is_name));
+        let host =
+            bracketed.filter(|host| host.parse::<Ipv6Addr>().is_ok()).or(Some(host).filter(|host| is_host_name(host)));
         Ok(Self {
             tls,
             host: host.ok_or("the host is not valid; write a name, an IPv4 address, or an IPv6 address in [ ]")?.into(),

@@ -32,6 +32,10 @@ impl Problem {
     }
 }
 
+pub fn is_host_name(host: &str) -> bool {
+    (1..=253).contains(&host.len()) && host.chars().all(|c| c.is_ascii_alphanumeric() || "-._".contains(c))
+}
+
 pub fn in_range<T: PartialOrd + std::fmt::Display>(
     key: &str,
     value: impl Into<Option<T>>,

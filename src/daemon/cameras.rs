@@ -52,7 +52,7 @@ impl Sink for Reporter {
         let (Shared { inbox, monitor, hub, .. }, source) = (&*self.shared, &self.source);
         let (before, said) = monitor.camera(camera, state, detail);
         match state {
-            CameraState::Streaming | CameraState::Shutter => {}
+            _ if state.is_up() => {}
             CameraState::Ended => inbox.pairer(|pairer| pairer.end(camera)),
             _ => {
                 inbox.pairer(|pairer| pairer.forget(camera, state == CameraState::Opening));
@@ -117,7 +117,7 @@ impl Cameras {
             .collect();
         let stills = config.cameras().all(|(_, camera)| camera.is_stills());
         // Recordings are in step only if they start together.
-        if !changed.is_empty() && (self.stills.is_some() || config.cameras().all(|(_, camera)| camera.is_recording())) {
+        if !changed.is_empty() && (self.stills.is_some() || config.is_recorded()) {
             changed = Camera::BOTH.into();
         }
         self.stop(&changed);

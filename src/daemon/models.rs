@@ -228,7 +228,7 @@ impl Job {
     }
 
     fn sample(&self) -> Vec<FrameSet> {
-        if self.serving.is_none() && self.config.cameras().all(|(_, camera)| camera.is_recording()) {
+        if self.serving.is_none() && self.config.is_recorded() {
             return Playback::sample(&self.config);
         }
         let look = |_| {

@@ -161,9 +161,7 @@ impl Service {
                 .as_ref()
                 .is_some_and(|sensors| sensors.throttled)
                 .then(|| "the Jetson is slowing down to cool itself; check its fan and airflow".to_owned());
-            if monitor.problem("temperature", throttled.clone()) {
-                throttled.into_iter().for_each(|problem| Event::Throttled.entry().warn(problem));
-            }
+            monitor.report("temperature", throttled, || Event::Throttled.entry());
             monitor.with(|status| status.jetson = sensors);
         }
         if self.ready
@@ -175,9 +173,7 @@ impl Service {
             let unpaired =
                 summary.drops.get(&DropCause::Skew).is_some_and(|&count| count >= 10 && count as f32 > slowest / 2.0);
             let problem = unpaired.then(|| "both cameras stream, but their frames are too far apart in time to fuse; check `time_offset_ms` and `fusion.max_skew_ms`".to_owned());
-            if monitor.problem("pairing", problem.clone()) {
-                problem.into_iter().for_each(|problem| Event::Unpaired.entry().warn(problem));
-            }
+            monitor.report("pairing", problem, || Event::Unpaired.entry());
         }
         self.models.tick(&self.config)
     }
@@ -240,10 +236,7 @@ fn review(config: &Config) -> Result<()> {
         crate::capture::check_pipeline(camera, settings)
             .map_err(|error| bad_input!("`cameras.{camera}.gstreamer`: {error}"))?;
     }
-    if config.calibration.is_none()
-        && config.cameras().count() == 2
-        && config.cameras().any(|(_, camera)| !camera.is_recording())
-    {
+    if config.calibration.is_none() && config.cameras().count() == 2 && !config.is_recorded() {
         Event::Alignment.entry().warn("there is no calibration, so both cameras are taken to show the same view. 10 px of error cancel the gain of fusion: run `pitviper calibrate`");
     }
     Ok(())

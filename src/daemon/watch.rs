@@ -25,7 +25,7 @@ impl Sink for Collector {
     }
 
     fn state(&self, camera: Camera, state: CameraState, detail: &str) {
-        let down = !matches!(state, CameraState::Streaming | CameraState::Shutter);
+        let down = !state.is_up();
         if down {
             self.inbox.pairer(|pairer| pairer.forget(camera, false));
         }

@@ -88,3 +88,10 @@ super::word_enum! {
         Ended = "ended",
     }
 }
+
+impl CameraState {
+    /// A closed shutter is no outage.
+    pub fn is_up(self) -> bool {
+        matches!(self, Self::Streaming | Self::Shutter)
+    }
+}

@@ -206,6 +206,13 @@ pub struct ZoneEvent {
     pub seconds: Option<f32>,
 }
 
+impl ZoneEvent {
+    /// The name of its zone or line.
+    pub fn place(&self) -> Arc<str> {
+        self.zone.as_ref().or(self.line.as_ref()).cloned().unwrap_or_default()
+    }
+}
+
 /// Each stage is the slower camera's. `total` runs from capture to hand-over.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Latency {

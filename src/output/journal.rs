@@ -21,8 +21,7 @@ pub fn describe_objects(objects: &[Object]) -> String {
 }
 
 pub fn describe_event(event: &ZoneEvent) -> String {
-    let (place, seconds) =
-        (event.zone.as_deref().or(event.line.as_deref()).unwrap_or_default(), event.seconds.unwrap_or_default());
+    let (place, seconds) = (event.place(), event.seconds.unwrap_or_default());
     let what = match event.kind {
         EventKind::Enter => format!("entered {place}"),
         EventKind::Leave => format!("left {place} after {seconds:.1} s"),
@@ -46,9 +45,7 @@ pub fn write(parcels: impl Iterator<Item = Arc<Parcel>>, settings: &JournalConfi
                 .field("ZONE_EVENT", event.kind)
                 .field("TRACK", event.track)
                 .field("LABEL", &event.label);
-            entry
-                .field("ZONE", event.zone.as_deref().or(event.line.as_deref()).unwrap_or_default())
-                .info(describe_event(event));
+            entry.field("ZONE", event.place()).info(describe_event(event));
         }
         if last.as_ref().is_some_and(|(at, _)| parcel.handed_over < *at + gap) {
             continue;

@@ -65,7 +65,7 @@ impl Metrics {
         let mut seen = lock(&self.seen);
         message.detections.iter().for_each(|object| count(&mut seen.objects, object.label.clone()));
         for event in &message.events {
-            count(&mut seen.events, (event.zone.clone().or(event.line.clone()).unwrap_or_default(), event.kind));
+            count(&mut seen.events, (event.place(), event.kind));
         }
         if seen.occupancy != message.occupancy {
             seen.occupancy = message.occupancy.clone();

@@ -6,6 +6,7 @@ use std::time::Instant;
 
 use hdrhistogram::Histogram;
 
+use super::event::Entry;
 use super::metrics::Metrics;
 use super::{CameraStatus, Event, Percentiles, Phase, Status, Summary, Work, jetson};
 use crate::domain::{Camera, CameraState, DropCause, Latency, Message};
@@ -130,6 +131,15 @@ impl Monitor {
         })
     }
 
+    /// Sets or clears a problem, and warns of it when it is new.
+    pub fn report(&self, subject: &str, problem: Option<String>, entry: impl FnOnce() -> Entry) {
+        if self.problem(subject, problem.clone())
+            && let Some(problem) = problem
+        {
+            entry().warn(problem);
+        }
+    }
+
     pub fn work(&self, step: Option<(String, Option<f32>)>) {
         let mut state = lock(&self.state);
         if state.status.work.is_none() {
@@ -211,8 +221,8 @@ impl Monitor {
                 .field(format!("{stage}_P99_MS").to_uppercase(), p99);
             text += &format!("{} {stage} {p50:.2}/{p99:.2}", if *stage == "capture" { "; p50/p99 ms:" } else { "," });
         }
-        for cause in [DropCause::Busy, DropCause::Skew, DropCause::RateCap, DropCause::NoModel] {
-            let count = summary.drops.get(&cause);
+        for cause in DropCause::ALL {
+            let count = summary.drops.get(cause);
             entry = entry.field(format!("DROPPED_{cause}").to_uppercase(), count.unwrap_or(&0));
             text += &count.map(|count| format!("; {count} frames dropped ({cause})")).unwrap_or_default();
         }

@@ -141,7 +141,7 @@ impl Status {
     pub fn ailments(&self, max_fps: Option<f64>) -> Vec<String> {
         let idle = (!self.is_detecting(max_fps)).then(|| format!("no messages are being made ({})", self.phase));
         let down = (self.cameras.iter())
-            .filter(|(_, camera)| ![CameraState::Streaming, CameraState::Shutter].contains(&camera.state))
+            .filter(|(_, camera)| !camera.state.is_up())
             .map(|(name, camera)| format!("{name} camera {}", camera.state));
         let wrong = (self.model.iter().filter(|model| model.check == Check::Failed))
             .map(|_| "the engine failed its acceptance test".to_owned());

@@ -8,9 +8,9 @@ use std::time::Duration;
 
 pub use scene::{SECONDS, truth};
 
+use super::pictures::still_of;
 use super::source::{Picture, Pull, Source};
-use super::{Conditioned, Conditioner};
-use crate::config::{Calibration, CameraConfig};
+use crate::config::Calibration;
 use crate::domain::{Camera, Frame, Homography, PerCamera, Size, Timestamp};
 use crate::error::Result;
 use render::Renderer;
@@ -60,12 +60,7 @@ impl Source for Simulated {
 pub fn stills(time: f32) -> Result<PerCamera<Option<Frame>>> {
     let mut frames = PerCamera::default();
     for camera in Camera::BOTH {
-        let image = Renderer::new(camera).render(time)?;
-        if let Conditioned::Frame(frame) =
-            Conditioner::for_stills(camera, &CameraConfig::default()).condition(image, Timestamp::now())?
-        {
-            frames[camera] = Some(frame);
-        }
+        frames[camera] = still_of(Renderer::new(camera).render(time)?, camera)?;
     }
     Ok(frames)
 }

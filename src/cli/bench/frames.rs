@@ -24,7 +24,7 @@ pub fn make(config: &Config, given: Option<(&Path, &Path)>) -> Result<(Vec<PerCa
     };
     let recorded = || {
         let first = || Playback::open(config)?.next_set();
-        let first = config.cameras().all(|(_, camera)| camera.is_recording()).then(first)?;
+        let first = config.is_recorded().then(first)?;
         let set = first.inspect_err(|error| log::warn!("the rig's recordings are not used: {error}")).ok()??;
         Some(PerCamera::from_fn(|camera| set[camera].as_ref().map(|slot| slot.frame.clone())))
     };

@@ -53,10 +53,7 @@ pub struct Collected {
 }
 
 pub fn collect(config: &Config, wanted: usize, seconds: u64, meter: &Meter) -> Result<Collected> {
-    let mut next: Box<dyn FnMut() -> Result<Option<FrameSet>>> = if config
-        .cameras()
-        .all(|(_, camera)| camera.is_recording())
-    {
+    let mut next: Box<dyn FnMut() -> Result<Option<FrameSet>>> = if config.is_recorded() {
         let mut playback = Playback::open(config)?;
         Box::new(move || playback.next_set())
     } else {

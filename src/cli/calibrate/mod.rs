@@ -111,8 +111,7 @@ pub fn run(arguments: &Arguments) -> Result<()> {
             Some(_) => "the cameras are in step".into(),
             None => "not measured: that needs video in which someone starts and stops, or the rig is shaken".into(),
         };
-        let used =
-            config.fusion.calibration.as_ref().is_some_and(|set| set.canonicalize().ok() == output.canonicalize().ok());
+        let used = config.fusion.calibration.as_ref().is_some_and(|set| store::is_same_file(set, &output));
         let next = if used {
             "reload the daemon".into()
         } else {

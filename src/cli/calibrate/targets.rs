@@ -16,9 +16,7 @@ impl Targets {
         let named = config.fusion.calibration.as_deref();
         let output = output.or(named.map(Into::into)).unwrap_or_else(|| config.path.with_extension("calibration.yaml"));
         let overlay = overlay.unwrap_or_else(|| output.with_extension("png"));
-        let is = |other: &Path| {
-            output.canonicalize().is_ok_and(|path| other.canonicalize().is_ok_and(|other| other == path))
-        };
+        let is = |other: &Path| crate::store::is_same_file(&output, other);
         // The rig's own calibration is replaced however damaged it is.
         let own = named.is_some_and(is) && !is(&config.path) && !is(&config.model.path);
         let message = if overlay == output {

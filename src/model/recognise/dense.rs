@@ -4,7 +4,6 @@ use super::values::Values;
 use super::{Clues, Reading, Rows, Sample};
 use crate::domain::Size;
 use crate::error::{Result, bad_input};
-use crate::gpu::Table;
 use crate::model::{Coding, Family, Layer, Layout};
 
 const STRIDES: [&[u32]; 5] = [&[8, 16, 32], &[8, 16, 32, 64], &[4, 8, 16, 32], &[4, 8, 16, 32, 64], &[16, 32]];
@@ -48,9 +47,8 @@ pub fn whole(clues: &Clues, samples: &[&Sample]) -> Option<Result<Reading>> {
 
 fn read_whole(clues: &Clues, sample: &Sample, rows: Rows) -> Result<Reading> {
     let (strides, anchors) = grid(clues.size, rows.count).unwrap_or((&[], 1));
-    let (count, samples, name) = (rows.count as u32, [sample], &sample.tensor.name);
-    let (scores, boxes) = (rows.from(0, 4), rows.from(0, 0));
-    let mut table = Table { rows: count, inner_rows: count, classes: 1, scores, boxes, ..Table::default() };
+    let (samples, name) = ([sample], &sample.tensor.name);
+    let mut table = rows.table(1, rows.from(0, 4), rows.from(0, 0));
     let seen = Values::of(&table, &samples);
     let exponential = clues.tail_has(name, "Exp");
     let decoded = match &seen {
@@ -140,15 +138,7 @@ pub fn split(clues: &Clues, samples: &[&Sample]) -> Option<Result<Reading>> {
             let boxes = rows_of(pair[0], &|rows| rows.columns == 4 && grid(clues.size, rows.count).is_some())?;
             Some((pair, boxes, rows_of(pair[1], &|rows| rows.count == boxes.count)?))
         })?;
-    let (count, classes) = (boxes.count as u32, scores.columns as u32);
-    let table = Table {
-        rows: count,
-        inner_rows: count,
-        classes,
-        scores: scores.from(1, 0),
-        boxes: boxes.from(0, 0),
-        ..Table::default()
-    };
+    let table = boxes.table(scores.columns, scores.from(1, 0), boxes.from(0, 0));
     let coding = match Values::of(&table, &pair) {
         Some(seen) if seen.are_probabilities() => seen.coding(clues.size, true),
         // A transformer whose query count happens to be a grid's.

@@ -12,7 +12,7 @@ pub use clues::Clues;
 use super::{Family, Head, Layer};
 use crate::domain::{Tensor, TensorInfo};
 use crate::error::{Result, bad_input};
-use crate::gpu::Columns;
+use crate::gpu::{Columns, Table};
 
 /// An output, with its values where the CPU back end could compute them.
 pub struct Sample {
@@ -55,6 +55,11 @@ impl Rows {
             inner: inner as u32,
             column: column as u32,
         }
+    }
+
+    fn table(self, classes: usize, scores: Columns, boxes: Columns) -> Table {
+        let rows = self.count as u32;
+        Table { rows, inner_rows: rows, classes: classes as u32, scores, boxes, ..Table::default() }
     }
 }
 

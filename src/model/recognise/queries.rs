@@ -13,11 +13,6 @@ fn rows_of(sample: &Sample) -> Option<Rows> {
     Some(Rows::either_way(sample.matrix()?)[0]).filter(|rows| rows.count <= MAX_ROWS)
 }
 
-fn table(rows: Rows, classes: usize, scores: Columns, boxes: Columns) -> Table {
-    let rows = rows.count as u32;
-    Table { rows, inner_rows: rows, classes: classes as u32, scores, boxes, ..Table::default() }
-}
-
 /// Finished detections: one tensor of box, score and class, or a tensor for each.
 pub fn lists(clues: &Clues, samples: &[Sample]) -> Option<Result<Reading>> {
     let shaped = |columns: usize| {
@@ -50,7 +45,7 @@ pub fn lists(clues: &Clues, samples: &[Sample]) -> Option<Result<Reading>> {
     };
     let rows = rows_of(tensors[0])?;
     let (list, seen) = ways.into_iter().find_map(|[boxes, scores, class]| {
-        let table = table(rows, 1, scores, boxes);
+        let table = rows.table(1, scores, boxes);
         let seen = Values::of(&table, &tensors);
         let numbers = |seen: &Values| seen.column(&class, 0).iter().all(|class| class.fract() == 0.0);
         let coding = Coding::Corners { normalised: false, y_first: false };
@@ -88,7 +83,7 @@ pub fn scored(clues: &Clues, samples: &[&Sample]) -> Option<Result<Reading>> {
     let (tensors, mut table) = match (samples, named("logits"), named("pred_boxes")) {
         (&[one], ..) => {
             let rows = rows_of(one).filter(|rows| rows.columns > 4)?;
-            (vec![one], table(rows, rows.columns - 4, rows.from(0, 4), rows.from(0, 0)))
+            (vec![one], rows.table(rows.columns - 4, rows.from(0, 4), rows.from(0, 0)))
         }
         (_, Some(a), Some(b)) | (&[a, b], ..) => {
             let is_boxes = |sample: &Sample| {
@@ -97,7 +92,7 @@ pub fn scored(clues: &Clues, samples: &[&Sample]) -> Option<Result<Reading>> {
             let [boxes, scores] = if is_boxes(b) { [b, a] } else { [a, b] };
             let (box_rows, rows) = (rows_of(boxes).filter(|_| is_boxes(boxes))?, rows_of(scores)?);
             (box_rows.count == rows.count)
-                .then(|| (vec![boxes, scores], table(rows, rows.columns, rows.from(1, 0), box_rows.from(0, 0))))?
+                .then(|| (vec![boxes, scores], rows.table(rows.columns, rows.from(1, 0), box_rows.from(0, 0))))?
         }
         _ => return None,
     };

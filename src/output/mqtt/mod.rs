@@ -74,11 +74,8 @@ impl Mqtt {
     }
 }
 
-/// Sets or clears a problem, and logs it when it is new.
 fn report(monitor: &Monitor, subject: &'static str, problem: Option<String>) {
-    if monitor.problem(subject, problem.clone()) {
-        problem.into_iter().for_each(|problem| Event::Output.entry().field("OUTPUT", subject).warn(problem));
-    }
+    monitor.report(subject, problem, || Event::Output.entry().field("OUTPUT", subject));
 }
 
 fn count_lost(monitor: &Monitor, count: u64, why: &str) {

@@ -42,21 +42,8 @@ impl Pipeline {
         let started = Timestamp::now();
         self.fuser.geometry.observe(set);
         let findings = detector.detect(set, &self.fuser.geometry.to_infrared())?;
-        Ok(self.conclude(&findings, detector.classes(), model, set, started))
-    }
-
-    /// The half after detection, which began at `started`.
-    pub fn conclude(
-        &mut self,
-        findings: &Findings,
-        classes: &[Arc<str>],
-        model: &ModelState,
-        set: &FrameSet,
-        started: Timestamp,
-    ) -> Message {
         let detected = Timestamp::now();
-        self.fuser.geometry.observe(set);
-        let fused = self.fuser.fuse(set, &findings.sightings, classes);
+        let fused = self.fuser.fuse(set, &findings.sightings, detector.classes());
         (self.seq, self.over_cap) = (self.seq + 1, self.over_cap + findings.over_cap + fused.over_cap);
         let (space, Size { width, height }) = self.fuser.geometry.space();
         let reference =
@@ -110,6 +97,6 @@ impl Pipeline {
             fusion: milliseconds(now.since(detected)),
             total: slowest(&|frame| frame.capture_latency + now.since(frame.arrived)),
         };
-        message
+        Ok(message)
     }
 }

@@ -35,7 +35,17 @@ pub struct Run {
 impl Network {
     /// `graph` is the model file's.
     pub fn on_cpu(graph: &Graph, description: Arc<Description>, lanes: usize, blend: bool) -> Result<Self> {
-        let (reference, wiring) = (Reference::new(graph.as_described(&description))?, description.wiring(blend));
+        Self::on_reference(&Reference::new(graph.as_described(&description))?, description, lanes, blend)
+    }
+
+    /// For descriptions that differ only in their preprocessing, and so can share the compiled network.
+    pub fn on_reference(
+        reference: &Reference,
+        description: Arc<Description>,
+        lanes: usize,
+        blend: bool,
+    ) -> Result<Self> {
+        let wiring = description.wiring(blend);
         let lane = |_| {
             Ok(Box::new(CpuRunner::new(reference.clone(), description.clone(), wiring.clone())?) as Box<dyn Runner>)
         };

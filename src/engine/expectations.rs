@@ -5,7 +5,7 @@ use super::pictures::{Expected, Picture, TestSet};
 use crate::choice::folded;
 use crate::detect::Network;
 use crate::error::{Result, bad_input};
-use crate::model::{ChannelOrder, Description, Graph, Preprocess};
+use crate::model::{ChannelOrder, Description, Graph, Preprocess, Reference};
 
 /// How much better another preprocessing must score, on average, to be worth a warning.
 const CLEARLY_BETTER: f32 = 0.1;
@@ -24,10 +24,11 @@ pub fn check(graph: &Graph, description: &mut Description, set: &TestSet) -> Res
         );
         return Ok(());
     }
-    let as_set = score(graph, description.clone(), &pictures)?;
+    let reference = Reference::new(graph.as_described(description))?;
+    let as_set = score(&reference, description.clone(), &pictures)?;
     let mut best: Option<(Score, String)> = None;
     for (preprocess, setting) in alternatives(description.preprocess) {
-        let other = score(graph, Description { preprocess, ..description.clone() }, &pictures)?;
+        let other = score(&reference, Description { preprocess, ..description.clone() }, &pictures)?;
         if other.missed.is_none() && best.as_ref().is_none_or(|(best, _)| other.mean > best.mean) {
             best = Some((other, setting));
         }
@@ -67,9 +68,9 @@ struct Score {
     missed: Option<String>,
 }
 
-fn score(graph: &Graph, description: Description, pictures: &[(&Expected, Picture)]) -> Result<Score> {
+fn score(reference: &Reference, description: Description, pictures: &[(&Expected, Picture)]) -> Result<Score> {
     let description = std::sync::Arc::new(description);
-    let mut network = Network::on_cpu(graph, description.clone(), 1, false)?;
+    let mut network = Network::on_reference(reference, description.clone(), 1, false)?;
     let (mut scores, mut missed) = (Vec::new(), None);
     for (expected, picture) in pictures {
         let mut found = Vec::new();

@@ -92,15 +92,19 @@ impl Preflight {
                 store::read(copy, file.bytes.len() as u64).is_ok_and(|bytes| bytes == file.bytes)
                     || store::write(copy, &[&file.bytes]).is_ok()
             });
-        let graph = description
-            .as_ref()
-            .map_or_else(|_| file.graph.clone(), |description| file.graph.as_described(description));
+        // A copy of all the weights, which only TensorRT's checks need.
+        let graph = (self.release.is_some() || self.parse).then(|| {
+            description.as_ref().map_or_else(|_| file.graph.clone(), |description| file.graph.as_described(description))
+        });
         Ok(Report {
             sha256: file.sha256,
             file: copy.unwrap_or_else(|| self.path.clone()),
             description,
-            blockers: self.release.map_or_else(Vec::new, |release| model::blockers(&graph, release)),
-            parser: self.parse.then(|| parse(graph)).flatten(),
+            blockers: graph
+                .as_ref()
+                .zip(self.release)
+                .map_or_else(Vec::new, |(graph, release)| model::blockers(graph, release)),
+            parser: graph.filter(|_| self.parse).and_then(parse),
         })
     }
 }

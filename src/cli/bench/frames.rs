@@ -32,7 +32,7 @@ pub fn make(config: &Config, given: Option<(&Path, &Path)>) -> Result<(Vec<PerCa
     let (frames, origin): (Result<PerCamera<Option<Frame>>>, _) =
         match (given, config.cameras().all(|(_, camera)| camera.resolved != crate::config::Source::Simulated)) {
             (Some(given), _) => (stills(given), "the given pictures"),
-            (None, real) => match recorded().or_else(kept).filter(|_| real) {
+            (None, real) => match real.then(|| recorded().or_else(kept)).flatten() {
                 Some(frames) => (Ok(frames), "the rig's own pictures"),
                 None => (simulated::stills(2.0), "a rendered scene"),
             },

@@ -40,17 +40,13 @@ struct View {
 impl View {
     fn count(&mut self, message: &Message, truth: &Labelled, classes: &[String]) {
         let size = Size::new(message.width, message.height);
+        // Nothing is labelled outside the picture.
+        let inside = message.detections.iter().filter(|object| object.bounds.within(&size.bounds()) == object.bounds);
+        let inside: Vec<_> = inside.map(|object| (folded(&object.label), (object.score, object.bounds))).collect();
         for (class, (tally, name)) in self.tallies.iter_mut().zip(classes).enumerate() {
             let name = folded(name);
-            // Nothing is labelled outside the picture.
-            let found = message.detections.iter().filter(|object| {
-                folded(&object.label) == name && object.bounds.within(&size.bounds()) == object.bounds
-            });
-            tally.add(
-                truth.order,
-                &found.map(|object| (object.score, object.bounds)).collect::<Vec<_>>(),
-                &truth.boxes_of(class, size),
-            );
+            let found: Vec<_> = inside.iter().filter(|(label, _)| *label == name).map(|&(_, found)| found).collect();
+            tally.add(truth.order, &found, &truth.boxes_of(class, size));
         }
     }
 }

@@ -52,8 +52,3 @@ macro_rules! failure {
 }
 
 pub(crate) use {bad_input, failure};
-
-/// Locks a mutex even if a thread panicked with it: every value guarded here is valid between any two statements.
-pub fn lock<T>(mutex: &std::sync::Mutex<T>) -> std::sync::MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(std::sync::PoisonError::into_inner)
-}

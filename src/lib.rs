@@ -1,10 +1,11 @@
 //! A daemon that detects objects with a visible and an infrared camera. Its interface is the command line, the rig
 //! file and the message; the library has only the entry point.
 //!
-//! A frame goes one way: `capture`, `pairing`, `detect`, `fusion`, `output`. `daemon` joins those stages.
+//! A frame goes one way: `capture`, `pairing`, `detect`, `fusion`, `output`. `rig` joins those stages. The modules
+//! stand in rows, and each imports only from the rows below its own: `docs/architecture.md` has the map.
 
+mod calibrate;
 mod capture;
-mod choice;
 mod cli;
 mod config;
 mod daemon;
@@ -14,12 +15,16 @@ mod engine;
 mod error;
 mod fusion;
 mod gpu;
+mod imaging;
 mod model;
+mod models;
+mod netspec;
 mod output;
 mod pairing;
+mod rig;
 mod store;
+mod sync;
 mod telemetry;
-mod thread;
 
 #[cfg(test)]
 #[path = "../tests/common/mod.rs"]

@@ -64,8 +64,9 @@ mod tests {
 
     /// The largest error, in seconds, over ten minutes of frames that take 20 to 35 ms to arrive.
     fn worst_error(stamp: impl Fn(f64) -> f64, expected_delay: f64) -> f64 {
-        let (mut map, mut random, at) =
-            (ClockMap::default(), fastrand::Rng::with_seed(3), |seconds| Timestamp(0).shifted(1000.0 + seconds));
+        let (mut map, mut random, at) = (ClockMap::default(), fastrand::Rng::with_seed(3), |seconds| {
+            Timestamp::from_nanos(0).shifted(1000.0 + seconds)
+        });
         let error = |time: f64| {
             map.map(Some(at(stamp(time))), at(time + 0.020 + 0.015 * random.f64()))
                 .seconds_after(at(time + expected_delay))
@@ -95,7 +96,7 @@ mod tests {
     fn the_measured_interval_replaces_a_wrong_announcement() {
         let mut cadence = Cadence::default();
         let interval = (0..10)
-            .map(|frame| cadence.interval(Timestamp(frame * 115_000_000), Some(Duration::from_millis(16))))
+            .map(|frame| cadence.interval(Timestamp::from_nanos(frame * 115_000_000), Some(Duration::from_millis(16))))
             .last();
         assert_eq!(interval, Some(Duration::from_millis(115)));
     }

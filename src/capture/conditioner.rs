@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use super::repeats::Repeats;
 use super::thermal::{Levels, Steady, read_sensor};
-use crate::config::{CameraConfig, Hot, Sensor, Source};
+use crate::config::{CameraConfig, Sensor, SensorPolarity, Source};
 use crate::domain::{Camera, Frame, Image, PixelFormat, Timestamp};
 use crate::error::Result;
 
@@ -99,7 +99,7 @@ impl Conditioner {
             };
             let target = levels.window(min_width);
             frame.window = Some(if self.stills { target } else { self.window.follow(target, now) });
-            frame.white_hot = thermal.then_some(self.config.polarity == Hot::White);
+            frame.white_hot = thermal.then_some(self.config.polarity == SensorPolarity::White);
         }
         Ok(Conditioned::Frame(frame))
     }

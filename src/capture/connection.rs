@@ -9,7 +9,8 @@ use super::source::{Opener, Pull};
 use super::{Conditioned, Conditioner, Recording, Sink};
 use crate::config::CameraConfig;
 use crate::domain::{Camera, CameraState, Timestamp};
-use crate::error::{Error, Result, failure, lock};
+use crate::error::{Error, Result, failure};
+use crate::sync::lock;
 
 /// The first frame may take this much longer than `timeout_s`: sensors power up, and streams wait for a key frame.
 const FIRST_FRAME_GRACE: Duration = Duration::from_secs(7);
@@ -62,7 +63,7 @@ pub struct Connection {
 
 impl Connection {
     pub fn beat(&self) -> bool {
-        self.pulse.store(Timestamp::now().0, Relaxed);
+        self.pulse.store(Timestamp::now().nanos, Relaxed);
         !self.dismissed.load(Relaxed)
     }
 
@@ -138,13 +139,13 @@ impl Connection {
                 continue;
             };
             let start = *start.get_or_insert_with(|| shared.epoch.join());
-            let due = Timestamp(start.0 + time.0);
+            let due = Timestamp::from_nanos(start.nanos + time.nanos);
             while self.beat() && Timestamp::now() < due {
                 std::thread::sleep(due.since(Timestamp::now()).min(Duration::from_millis(100)));
             }
             if let Conditioned::Frame(frame) = &mut conditioned {
                 (frame.captured, frame.arrived, frame.capture_latency) =
-                    (Timestamp(start.0 + frame.captured.0), Timestamp::now(), due.elapsed());
+                    (Timestamp::from_nanos(start.nanos + frame.captured.nanos), Timestamp::now(), due.elapsed());
             }
             if self.beat() {
                 self.deliver(shared, conditioned, &mut shutter);

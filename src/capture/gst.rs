@@ -138,7 +138,12 @@ impl GstSource {
             full_range: info.colorimetry().range() == VideoColorRange::Range0_255,
         };
         let interval = Duration::try_from_secs_f64(f64::from(info.fps().denom()) / f64::from(info.fps().numer())).ok();
-        Ok(Picture { image, stamp: stamp.map(|time| Timestamp(0) + Duration::from(time)), interval, file: None })
+        Ok(Picture {
+            image,
+            stamp: stamp.map(|time| Timestamp::from_nanos(0) + Duration::from(time)),
+            interval,
+            file: None,
+        })
     }
 }
 
@@ -236,7 +241,7 @@ mod tests {
         {
             let image = first(&format!("videotestsrc pattern=white ! video/x-raw,format={name},width=642,height=359"));
             assert_eq!((image.format(), image.size()), (format, Size::new(642, 359)));
-            let picture = crate::detect::render(&crate::domain::Frame::new(image), 642);
+            let picture = crate::imaging::render(&crate::domain::Frame::new(image), 642);
             assert!(picture.iter().all(|&value| value > 230), "{name}");
         }
     }

@@ -21,4 +21,4 @@ pub use discovery::{Found, discover, explain_device};
 pub use gst::{check_pipeline, gstreamer_version, has_element};
 pub use pictures::{MAX_PICTURE_BYTES, list_pictures, still};
 pub use recording::Recording;
-pub use supervisor::{Sink, Supervised};
+pub use supervisor::{Sink, SupervisedCamera};

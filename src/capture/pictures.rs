@@ -107,7 +107,7 @@ impl Source for Folder {
         let Some((place, path)) = self.files.next() else { return Ok(Pull::End) };
         Ok(Pull::Picture(Picture {
             image: read(&path)?,
-            stamp: Some(Timestamp(0) + self.interval * place),
+            stamp: Some(Timestamp::from_nanos(0) + self.interval * place),
             interval: Some(self.interval),
             file: path.file_name().map(|name| name.to_string_lossy().into()),
         }))

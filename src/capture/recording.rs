@@ -45,7 +45,7 @@ impl Unopened {
             cadence: Cadence::default(),
             index: 0,
             first: None,
-            end: Timestamp(0),
+            end: Timestamp::from_nanos(0),
         })
     }
 }
@@ -120,9 +120,10 @@ impl Recording {
             }
         };
         // A video's time line starts at its first frame, and a folder's at its first place.
-        let own_start = if picture.file.is_some() { Timestamp(0) } else { picture.stamp.unwrap_or_default() };
-        let first = *self.first.get_or_insert(Timestamp(own_start.0 - self.end.0));
-        let time = picture.stamp.map_or(self.end, |stamp| Timestamp(stamp.0 - first.0));
+        let own_start =
+            if picture.file.is_some() { Timestamp::from_nanos(0) } else { picture.stamp.unwrap_or_default() };
+        let first = *self.first.get_or_insert(Timestamp::from_nanos(own_start.nanos - self.end.nanos));
+        let time = picture.stamp.map_or(self.end, |stamp| Timestamp::from_nanos(stamp.nanos - first.nanos));
         let announced = picture.interval.or(self.config.fps.map(|fps| Duration::from_secs_f64(1.0 / fps)));
         let interval =
             announced.filter(|_| picture.file.is_some()).unwrap_or_else(|| self.cadence.interval(time, announced));

@@ -56,7 +56,9 @@ mod tests {
         let mut repeats = Repeats::default();
         let each = |(&(top, middle), second): (&(u8, u8), u64)| {
             let image = Image::packed(PixelFormat::Gray8, Size::new(1, 3), [top, middle, 0]).unwrap();
-            repeats.lasted(&image, Timestamp(0) + Duration::from_secs(second), prompt).map(|time| time.as_secs())
+            repeats
+                .lasted(&image, Timestamp::from_nanos(0) + Duration::from_secs(second), prompt)
+                .map(|time| time.as_secs())
         };
         pictures.iter().zip(0..).map(each).collect()
     }

@@ -12,7 +12,7 @@ use super::source::{self, Opener};
 use crate::config::{CameraConfig, Source};
 use crate::domain::{Camera, CameraState, Frame, Timestamp};
 use crate::error::{Error, Result, failure};
-use crate::thread::spawn;
+use crate::sync::spawn;
 
 /// With this many threads stuck in a driver at once, only a new process helps.
 const MAX_STUCK: usize = 3;
@@ -40,12 +40,12 @@ const TIMING: Timing = Timing {
 };
 
 /// A supervised camera. Dropping it asks it to close; [`Self::stop`] also waits a little for that.
-pub struct Supervised {
+pub struct SupervisedCamera {
     stop: Sender<()>,
     stopped: Receiver<()>,
 }
 
-impl Supervised {
+impl SupervisedCamera {
     pub fn start(camera: Camera, config: &CameraConfig, sink: Arc<dyn Sink>, epoch: Arc<Epoch>) -> Result<Self> {
         let (own, pinned) = (config.clone(), OnceLock::new());
         let opener: Opener = Arc::new(move || {
@@ -121,7 +121,7 @@ fn supervise(shared: &Arc<Shared>, timing: Timing, stop: &Receiver<()>) -> Resul
                 }
                 Err(RecvTimeoutError::Disconnected) => break false,
                 Err(RecvTimeoutError::Timeout)
-                    if !recording && Timestamp(connection.pulse.load(Relaxed)).elapsed() > limit =>
+                    if !recording && Timestamp::from_nanos(connection.pulse.load(Relaxed)).elapsed() > limit =>
                 {
                     break true;
                 }
@@ -218,7 +218,7 @@ mod tests {
             longest_retry: Duration::from_millis(4),
             hang: Duration::from_secs(1),
         };
-        let _camera = Supervised::with(
+        let _camera = SupervisedCamera::with(
             Shared { camera: Camera::Visible, config, opener, sink, epoch, frames: AtomicU64::new(0) },
             timing,
         )

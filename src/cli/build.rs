@@ -3,9 +3,10 @@ use serde_json::json;
 use super::RigReport;
 use super::terminal::{self, row};
 use crate::config::Backend;
-use crate::daemon::{Loader, Plan, Playback};
-use crate::engine::{self, Record};
+use crate::engine::{self, EngineRecord};
 use crate::error::{Result, bad_input};
+use crate::models::{CacheUse, DetectorSpec, Loader};
+use crate::rig::Playback;
 
 pub fn run(arguments: &RigReport) -> Result<()> {
     // The engine is built before the rig is calibrated as often as after.
@@ -24,21 +25,23 @@ pub fn run(arguments: &RigReport) -> Result<()> {
             "this builds into your own state folder, which the service does not read; add `state_dir: /var/lib/{unit}` to the rig file"
         );
     }
-    let engines = terminal::supervised(|supervisor| {
-        let loader = Loader { config: &config, supervisor, sample: &|| Playback::sample(&config), afresh: true };
-        let examined = loader.examine(Plan::of(&config), true)?;
-        let build = |index| Ok((loader.engine(&examined, index)?.0, engine::locate(&loader.order(&examined, index))?));
-        let engines: Result<Vec<(Record, std::path::PathBuf)>> = (0..examined.models.len()).map(build).collect();
-        loader.tidy(&examined);
+    let engines = terminal::supervised(|control| {
+        let loader =
+            Loader { config: &config, control, sample: &|| Playback::sample(&config), cache_use: CacheUse::Retest };
+        let examined = loader.examine(DetectorSpec::of(&config))?;
+        let build =
+            |index| Ok((loader.engine(&examined, index)?.0, engine::locate(&loader.engine_request(&examined, index))?));
+        let engines: Result<Vec<(EngineRecord, std::path::PathBuf)>> = (0..examined.models.len()).map(build).collect();
+        loader.trim_cache(&examined);
         engines
     })?;
-    let as_json = |(record, path): &(Record, std::path::PathBuf)| {
+    let as_json = |(record, path): &(EngineRecord, std::path::PathBuf)| {
         let mut all = json!(record);
         (all["file"], all["built"]) = (json!(path.to_string_lossy()), json!(record.just_built));
         all
     };
     terminal::report(arguments.json, &json!({ "engines": engines.iter().map(as_json).collect::<Vec<_>>() }), || {
-        let describe = |(record, path): &(Record, std::path::PathBuf)| {
+        let describe = |(record, path): &(EngineRecord, std::path::PathBuf)| {
             let how = if record.just_built {
                 format!("built in {:.0} s", record.build_seconds)
             } else {

@@ -4,10 +4,10 @@ use super::RigReport;
 use super::inspect::{self, DEFAULT_RELEASE};
 use super::terminal::{self, row};
 use crate::config::{Backend, Source};
-use crate::daemon::Plan;
 use crate::engine::{Preflight, Report};
 use crate::error::{Blame, Result};
 use crate::gpu::tensorrt::Library;
+use crate::models::DetectorSpec;
 use crate::telemetry::jetson;
 
 pub fn run(arguments: &RigReport) -> Result<()> {
@@ -30,7 +30,7 @@ pub fn run(arguments: &RigReport) -> Result<()> {
     if config.calibration.is_none() && config.cameras().count() == 2 {
         warnings.push("there is no calibration, so both cameras are taken to show the same view".into());
     }
-    let (plan, installed) = (Plan::of(&config), Library::get().ok().map(|library| library.version.release()));
+    let (plan, installed) = (DetectorSpec::of(&config), Library::get().ok().map(|library| library.version.release()));
     let (release, backend) = (installed.unwrap_or(DEFAULT_RELEASE), config.model.backend);
     // Where `auto` would run on the CPU, a blocker is only a warning about the Jetson to come.
     let for_gpu =
@@ -44,7 +44,7 @@ pub fn run(arguments: &RigReport) -> Result<()> {
         }
         let preflight =
             Preflight { parse: for_gpu && installed.is_some(), ..plan.preflight(index, Some(release), None) };
-        let report = terminal::supervised(|supervisor| preflight.run(supervisor)).map_err(about)?;
+        let report = terminal::supervised(|control| preflight.run(control)).map_err(about)?;
         let description =
             if for_gpu { report.accepted() } else { Report { blockers: Vec::new(), ..report.clone() }.accepted() }
                 .map_err(about)?;
@@ -58,13 +58,13 @@ pub fn run(arguments: &RigReport) -> Result<()> {
     let cameras: serde_json::Map<_, _> =
         config.cameras().map(|(camera, settings)| (camera.to_string(), json!(settings.resolved.to_string()))).collect();
     let models: Vec<_> = reports.iter().map(|report| inspect::as_json(report, release)).collect();
-    let all = json!({ "ok": true, "rig": config.name, "cameras": cameras, "fusion": settings.strategy, "thermal": settings.polarity, "models": models, "warnings": warnings });
+    let all = json!({ "ok": true, "rig": config.name, "cameras": cameras, "fusion": settings.mode, "thermal": settings.polarity, "models": models, "warnings": warnings });
     terminal::report(arguments.json, &all, || {
         let mut text = row("Rig", &config.name);
         text.extend(
             config.cameras().map(|(camera, settings)| row("Camera", format!("{camera}: {}", settings.resolved))),
         );
-        text += &row("Fusion", format!("mode: {}, thermal: {}", settings.strategy, settings.polarity));
+        text += &row("Fusion", format!("mode: {}, thermal: {}", settings.mode, settings.polarity));
         text.extend(reports.iter().map(|report| inspect::as_text(report, release)));
         text.extend(warnings.iter().map(|warning| row("Warning", warning)));
         text + "The rig file and its model are valid."

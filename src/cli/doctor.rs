@@ -36,7 +36,7 @@ impl Findings {
     /// An error counts at level `otherwise`.
     fn add(&mut self, subject: &'static str, otherwise: Level, result: Result<String>) {
         let (level, text) = result.map_or_else(|error| (otherwise, error.message), |text| (Level::Ok, text));
-        self.0.push(Finding { subject, level, text: crate::telemetry::redact(&text) });
+        self.0.push(Finding { subject, level, text: crate::domain::redact(&text) });
     }
 }
 

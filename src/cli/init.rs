@@ -5,7 +5,7 @@ use super::{Rig, demo};
 use crate::capture::{self, Found};
 use crate::engine::{Preflight, TestSet};
 use crate::error::{Result, failure};
-use crate::model::Overrides;
+use crate::netspec::Overrides;
 use crate::store;
 
 #[derive(clap::Args)]
@@ -83,7 +83,7 @@ fn own_model(model: &Path, rig_file: &Path) -> Result<PathBuf> {
         cache: None,
     };
     let report =
-        terminal::supervised(|supervisor| preflight.run(supervisor)).map_err(|error| error.about(model.display()))?;
+        terminal::supervised(|control| preflight.run(control)).map_err(|error| error.about(model.display()))?;
     if let Err(error) = report.accepted() {
         log::warn!("the model needs settings in the rig file before it can run: {error}");
     }

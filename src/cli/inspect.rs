@@ -6,9 +6,9 @@ use super::terminal::{self, row};
 use crate::domain::Size;
 use crate::engine::{Preflight, Report, TestSet};
 use crate::error::{Result, bad_input};
-use crate::gpu::Content;
 use crate::gpu::tensorrt::Library;
-use crate::model::{Coding, Description, Family, Head, InputOverrides, Overrides, Role};
+use crate::model::{Coding, Description, Head, Role};
+use crate::netspec::{Content, Family, InputOverrides, Overrides};
 
 /// The release on a Xavier, and the strictest.
 pub const DEFAULT_RELEASE: (i32, i32) = (8, 5);
@@ -61,7 +61,7 @@ pub fn run(arguments: &Arguments) -> Result<()> {
     let preflight =
         Preflight { path, overrides, pictures: TestSet::default(), release: Some(release), parse, cache: None };
     let about = |error: crate::error::Error| error.about(arguments.model.display());
-    let report = terminal::supervised(|supervisor| preflight.run(supervisor)).map_err(about)?;
+    let report = terminal::supervised(|control| preflight.run(control)).map_err(about)?;
     terminal::report(arguments.json, &as_json(&report, release), || as_text(&report, release))?;
     report.accepted().map(drop).map_err(about)
 }
@@ -154,7 +154,7 @@ fn read_as(head: &Head) -> String {
             let (rows, table) = (layers.iter().map(|layer| layer.table.rows).sum::<u32>(), layers[0].table);
             let scores = ["class scores", "class logits", "a softmax over the classes and \"no object\""]
                 [table.activation as usize];
-            let objectness = if table.objectness == 1 { "objectness and " } else { "" };
+            let objectness = if table.objectness { "objectness and " } else { "" };
             format!(
                 "{rows} rows: {}; {objectness}{scores}; {}",
                 boxes(&layers[0].coding),

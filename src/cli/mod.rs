@@ -20,10 +20,10 @@ use std::process::ExitCode;
 use clap::{Args, Parser, Subcommand};
 
 use crate::config::{self, Config};
-use crate::daemon::{self, logging};
+use crate::daemon;
 use crate::error::Result;
 use crate::output::Style;
-use crate::telemetry::Event;
+use crate::telemetry::{Event, logging};
 
 /// Detects objects with a visible and an infrared camera, on NVIDIA Jetson.
 #[derive(Parser)]

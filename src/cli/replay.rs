@@ -1,13 +1,13 @@
 use super::{Rig, terminal};
-use crate::daemon::{Pipeline, Playback, new_run_id};
 use crate::error::{Result, failure};
+use crate::rig::{Pipeline, Playback, new_run_id};
 use crate::telemetry::Event;
 
 pub fn run(rig: &Rig) -> Result<()> {
     let config = rig.load()?;
     let mut playback = Playback::open(&config)?;
     let mut loaded = terminal::load(&config)?;
-    let (mut pipeline, model) = (Pipeline::new(&config, new_run_id()), (&loaded.status).into());
+    let (mut pipeline, model) = (Pipeline::new(&config, new_run_id()), loaded.status.state());
     while let Some(set) = playback.next_set()? {
         let message = pipeline.process(&mut loaded.detector, &model, &set)?;
         for fault in &message.faults {
@@ -20,10 +20,11 @@ pub fn run(rig: &Rig) -> Result<()> {
             break;
         }
     }
-    if pipeline.over_cap > 0 {
+    let over_cap = pipeline.take_over_cap();
+    if over_cap > 0 {
         log::warn!(
             "{} of the lowest-scoring candidates, detections and tracks were dropped at their caps; raise `min_score`",
-            pipeline.over_cap
+            over_cap
         );
     }
     Ok(())

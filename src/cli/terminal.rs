@@ -7,9 +7,11 @@ use std::time::{Duration, Instant};
 use indicatif::{ProgressBar, ProgressStyle};
 
 use crate::config::Config;
-use crate::daemon::{Loaded, Loader, Plan, Playback};
-use crate::engine::{Progress, Supervisor};
-use crate::error::{Result, failure, lock};
+use crate::engine::{JobControl, Progress};
+use crate::error::{Result, failure};
+use crate::models::{CacheUse, DetectorSpec, Device, Loaded, Loader};
+use crate::rig::Playback;
+use crate::sync::lock;
 use crate::telemetry::{Event, Work};
 
 /// Without a terminal, a line of progress is logged this often.
@@ -87,24 +89,24 @@ impl Drop for Meter {
     }
 }
 
-/// Does work that reports to a supervisor, and shows its progress.
-pub fn supervised<T>(work: impl FnOnce(Supervisor) -> T) -> T {
+/// Does work that reports to a control, and shows its progress.
+pub fn supervised<T>(work: impl FnOnce(JobControl) -> T) -> T {
     let meter = Meter::new();
-    work(Supervisor::reporting(&|progress| meter.show(progress)))
+    work(JobControl::reporting(&|progress| meter.show(progress)))
 }
 
 /// The rig's detector, with its engine built first if need be. On the CPU this leaves nothing in the state folder.
 pub fn load(config: &Config) -> Result<Loaded> {
-    load_plan(config, Plan::of(config))
+    load_plan(config, DetectorSpec::of(config))
 }
 
-pub fn load_plan(config: &Config, plan: Plan) -> Result<Loaded> {
-    let loaded = supervised(|supervisor| {
-        let loader = Loader { config, supervisor, sample: &|| Playback::sample(config), afresh: false };
-        let examined = loader.examine(plan, false)?;
+pub fn load_plan(config: &Config, plan: DetectorSpec) -> Result<Loaded> {
+    let loaded = supervised(|control| {
+        let loader = Loader { config, control, sample: &|| Playback::sample(config), cache_use: CacheUse::EnginesOnly };
+        let examined = loader.examine(plan)?;
         let loaded = loader.assemble(&examined);
-        if examined.on_gpu {
-            loader.tidy(&examined);
+        if examined.device == Device::Gpu {
+            loader.trim_cache(&examined);
         }
         loaded
     })?;

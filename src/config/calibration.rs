@@ -40,7 +40,7 @@ impl Calibration {
             }
         }
         // The horizon of the map must not cross the infrared picture.
-        let ([a, b, c], Size { width, height }) = (self.infrared_to_visible.0[2], self.infrared_size);
+        let ([a, b, c], Size { width, height }) = (self.infrared_to_visible.rows[2], self.infrared_size);
         let one_side = [(0, 0), (width, 0), (0, height), (width, height)]
             .iter()
             .all(|&(x, y)| (a * f64::from(x) + b * f64::from(y) + c) * c > 0.0);
@@ -57,7 +57,7 @@ impl Calibration {
     pub fn to_yaml(&self, remark: &str) -> String {
         let sizes = [self.visible_size, self.infrared_size].map(<[u32; 2]>::from);
         let rows: String =
-            self.infrared_to_visible.0.iter().map(|[a, b, c]| format!("  - [{a:.9}, {b:.9}, {c:.9}]\n")).collect();
+            self.infrared_to_visible.rows.iter().map(|[a, b, c]| format!("  - [{a:.9}, {b:.9}, {c:.9}]\n")).collect();
         format!(
             "# {remark}\nversion: 1\nvisible_size: {:?}\ninfrared_size: {:?}\ninfrared_to_visible:\n{rows}",
             sizes[0], sizes[1]

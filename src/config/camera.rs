@@ -5,10 +5,10 @@ use serde::{Deserialize, Serialize};
 
 use super::Source;
 use super::yaml::{Checked, Problem, in_range};
-use crate::choice::choice;
+use crate::domain::word_enum;
 use crate::domain::{Camera, Orientation, Size};
 
-choice! {
+word_enum! {
     Format {
         Nv12 = "nv12",
         Yuyv = "yuyv" | "yuy2",
@@ -22,7 +22,7 @@ choice! {
     }
 }
 
-choice! {
+word_enum! {
     Sensor {
         Boson = "boson",
         Lepton = "lepton" | "purethermal",
@@ -32,7 +32,7 @@ choice! {
     }
 }
 
-choice! {
+word_enum! {
     /// Where a thermal frame's telemetry rows are.
     Telemetry {
         Top = "top",
@@ -41,22 +41,23 @@ choice! {
     }
 }
 
-choice! {
+word_enum! {
     /// What the thermal camera sends.
-    Hot {
+    #[schemars(rename = "Hot")]
+    SensorPolarity {
         White = "white_hot",
         Black = "black_hot",
     }
 }
 
-choice! {
+word_enum! {
     Flip {
         Horizontal = "horizontal",
         Vertical = "vertical",
     }
 }
 
-choice! {
+word_enum! {
     CaptureBackend {
         Gstreamer = "gstreamer",
         Nokhwa = "nokhwa",
@@ -85,7 +86,7 @@ pub struct CameraConfig {
     pub telemetry: Option<Telemetry>,
     /// For a radiometric 16-bit sensor: the temperature step of one count.
     pub kelvin_per_count: Option<f32>,
-    pub polarity: Hot,
+    pub polarity: SensorPolarity,
     /// Degrees clockwise: 0, 90, 180 or 270.
     pub rotate: u32,
     /// Applied after `rotate`.
@@ -115,7 +116,7 @@ impl Default for CameraConfig {
             sensor: None,
             telemetry: None,
             kelvin_per_count: None,
-            polarity: Hot::White,
+            polarity: SensorPolarity::White,
             rotate: 0,
             flip: None,
             time_offset_ms: 0.0,

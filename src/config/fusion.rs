@@ -5,7 +5,7 @@ use serde::{Deserialize, Serialize};
 
 use super::ModelConfig;
 use super::yaml::{Checked, Problem, in_range};
-use crate::domain::Strategy;
+use crate::domain::FusionMode;
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
@@ -13,7 +13,7 @@ pub struct FusionConfig {
     /// The file that `pitviper calibrate` wrote. Without it, both cameras are taken to show the same view.
     pub calibration: Option<PathBuf>,
     /// The default is `model` for a network that takes both cameras, else `late`.
-    pub mode: Option<Strategy>,
+    pub mode: Option<FusionMode>,
     /// In `late` mode, a separate model for the infrared camera.
     pub infrared_model: Option<ModelConfig>,
     /// Frames further apart are not fused. The default is 1.5 frame intervals of the slower camera.
@@ -28,7 +28,7 @@ impl FusionConfig {
     pub(super) fn complete(&mut self, folder: &Path) -> Checked {
         self.calibration = self.calibration.take().map(|path| folder.join(path));
         if let Some(model) = &mut self.infrared_model {
-            if self.mode.is_some_and(|mode| mode != Strategy::Late) {
+            if self.mode.is_some_and(|mode| mode != FusionMode::Late) {
                 return Err(Problem::at(
                     "infrared_model",
                     "a separate model works only with `mode: late`; remove one of the two",

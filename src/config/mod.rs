@@ -21,10 +21,10 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 pub use calibration::Calibration;
-pub use camera::{CameraConfig, CaptureBackend, Format, Hot, Sensor, Telemetry};
+pub use camera::{CameraConfig, CaptureBackend, Format, Sensor, SensorPolarity, Telemetry};
 pub use fusion::{FusionConfig, TrackingConfig};
 pub use http::HttpConfig;
-pub use model::{Backend, ModelConfig, WantedPrecision, read_labels};
+pub use model::{Backend, Expected, ModelConfig, WantedPrecision, read_labels};
 pub use mqtt::{Broker, MqttConfig};
 pub use outputs::{JournalConfig, OutputsConfig};
 pub use regions::{Line, Mask, Zone};

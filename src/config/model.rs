@@ -4,16 +4,15 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::yaml::{Checked, Problem, in_range};
-use crate::choice::choice;
+use crate::domain::GpuMemory;
+use crate::domain::word_enum;
 use crate::domain::{Polarity, Size};
-use crate::engine::Expected;
-use crate::gpu::{Favour, Memory};
-use crate::model::{Family, InputOverrides, OutputOverrides, Overrides};
+use crate::netspec::{Family, InputOverrides, OutputOverrides, Overrides};
 
 const MAX_LABEL_BYTES: u64 = 1 << 20;
 const MAX_PICTURES: usize = 32;
 
-choice! {
+word_enum! {
     Backend {
         /// TensorRT where there is a GPU, and always on a Jetson; else the CPU.
         Auto = "auto",
@@ -22,11 +21,41 @@ choice! {
     }
 }
 
-choice! {
+word_enum! {
     WantedPrecision {
         Fp16 = "fp16",
         Fp32 = "fp32",
     }
+}
+
+word_enum! {
+    /// Accepted so that older rig files open. It has no effect: one thread packs each frame, and sleeps while the GPU
+    /// works.
+    Favour {
+        Auto = "auto",
+        Latency = "latency",
+        Cpu = "cpu",
+    }
+}
+
+/// A picture from the operator, and what must be found in it.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct Expected {
+    pub image: PathBuf,
+    /// The picture is a thermal one, with hot things bright.
+    #[serde(default)]
+    pub infrared: bool,
+    /// Class names. A name given twice must be found twice.
+    #[serde(default)]
+    pub expect: Vec<String>,
+    /// The score that each must reach.
+    #[serde(default = "default_score")]
+    pub min_score: f32,
+}
+
+fn default_score() -> f32 {
+    0.4
 }
 
 /// A file with one name on each line, or the names themselves.
@@ -96,7 +125,7 @@ pub struct EngineConfig {
     pub cache_mb: u32,
     /// A timing cache from the same GPU and TensorRT version, which shortens the first build.
     pub timing_cache: Option<PathBuf>,
-    pub memory: Memory,
+    pub memory: GpuMemory,
     pub favour: Favour,
     /// Run both cameras at once.
     pub overlap: bool,
@@ -104,7 +133,7 @@ pub struct EngineConfig {
 
 impl Default for EngineConfig {
     fn default() -> Self {
-        let (precision, memory) = (WantedPrecision::Fp16, Memory::Auto);
+        let (precision, memory) = (WantedPrecision::Fp16, GpuMemory::Auto);
         Self {
             precision,
             workspace_mb: 1024,

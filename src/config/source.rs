@@ -53,7 +53,7 @@ impl std::fmt::Display for Source {
         match self {
             Self::Csi(sensor) => write!(f, "csi://{sensor}"),
             Self::V4l2(path) | Self::Video(path) | Self::Pictures(path) => write!(f, "{}", path.display()),
-            Self::Rtsp(text) | Self::Pipeline(text) => f.write_str(&crate::telemetry::redact(text)),
+            Self::Rtsp(text) | Self::Pipeline(text) => f.write_str(&crate::domain::redact(text)),
             Self::Simulated => f.write_str("the simulated rig"),
         }
     }

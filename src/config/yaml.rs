@@ -6,7 +6,7 @@ use std::path::Path;
 use serde::de::DeserializeOwned;
 use serde_saphyr::granit_parser::{Event, Parser};
 
-use crate::choice::nearest;
+use crate::domain::nearest;
 use crate::error::{Error, Result, bad_input};
 use crate::store;
 

@@ -1,61 +1,55 @@
 //! The daemon's main loop: signals, timers, reload, and the news from the other threads.
 
 use std::sync::Arc;
-use std::sync::atomic::Ordering::Relaxed;
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use tokio::signal::unix::{SignalKind, signal};
-use tokio::sync::mpsc::{Receiver, Sender, channel};
+use tokio::sync::mpsc::{Receiver, channel};
+use tokio::time::MissedTickBehavior;
 
-use super::cameras::Cameras;
-use super::inbox::{Command, Inbox};
-use super::models::{Models, Outcome, Purpose};
-use super::{Pipeline, control, inference, logging, new_run_id, systemd};
+use super::heap::Heap;
+use super::{control, systemd};
 use crate::config::Config;
-use crate::domain::{Camera, DropCause};
+use crate::domain::{DropCause, FrameSet, Timestamp};
 use crate::error::{Result, bad_input, failure};
-use crate::fusion;
-use crate::gpu::Heap;
-use crate::output::{Hub, Outputs, Style};
-use crate::telemetry::{Event, Monitor, Phase, jetson};
+use crate::models::{DetectorChange, FrameSource, JobNews, JobServices, ModelManager};
+use crate::output::{Outputs, Style};
+use crate::rig::{Command, FrameSampler, Playback, Rig, RigServices, new_run_id};
+use crate::sync::Task;
+use crate::telemetry::{Event, Monitor, Phase, Summary, jetson, logging};
 
 const TICK: Duration = Duration::from_millis(500);
 const SENSORS_EVERY: Duration = Duration::from_secs(5);
+/// The most notices that wait for the main loop. Past it, their senders wait.
+const MAX_NOTICES: usize = 16;
+/// The inference thread and a model job get this long to leave CUDA in good order. A hung GPU must not hold up the exit.
+const GPU_PATIENCE: Duration = Duration::from_secs(4);
 
-pub enum Notice {
-    Model(Outcome),
+/// What other threads tell the main loop.
+enum Notice {
+    Model(JobNews),
     /// The daemon is done, for a good reason or a bad one.
     Ended(Result<()>),
 }
 
-/// What every thread of the daemon can reach.
-pub struct Shared {
-    pub inbox: Inbox,
-    pub monitor: Arc<Monitor>,
-    pub hub: Arc<Hub>,
-    notices: Sender<Notice>,
-}
-
-impl Shared {
-    /// For threads outside the runtime. Once the main loop has ended, nobody needs to know.
-    pub fn tell(&self, notice: Notice) {
-        let _ = self.notices.blocking_send(notice);
-    }
-}
-
+/// Everything that the main loop owns.
 struct Service {
     config: Config,
-    shared: Arc<Shared>,
+    monitor: Arc<Monitor>,
     outputs: Outputs,
-    cameras: Cameras,
-    models: Models,
+    rig: Rig,
+    models: ModelManager,
+    notices: Receiver<Notice>,
     heap: Heap,
+    /// Whether a model has served, and systemd has been told.
     ready: bool,
+    /// The inference thread's count of turns, at the last tick.
     turns: u64,
-    last_summary: Instant,
-    last_sensors: Option<Instant>,
+    summary_logged: Timestamp,
+    sensors_due: Timestamp,
 }
 
+/// Runs the daemon until it is stopped, its recordings end, or it fails.
 pub fn run(config: Config, style: Style) -> Result<()> {
     let heap = Heap::limit();
     logging::name_rig(&config.name);
@@ -64,139 +58,204 @@ pub fn run(config: Config, style: Style) -> Result<()> {
         .build()
         .map_err(|error| failure!("cannot start: {error}"))?;
     let result = runtime.block_on(async {
-        let (run_id, (notices, mut news)) = (new_run_id(), channel(16));
-        let (monitor, closed) = (Arc::new(Monitor::new(&config.name, &run_id)), notices.clone());
-        let outputs = Outputs::new(monitor.clone(), style, logging::under_systemd(), move || {
-            _ = closed.blocking_send(Notice::Ended(Ok(())))
-        });
-        let shared =
-            Arc::new(Shared { inbox: Inbox::new(monitor.clone()), monitor, hub: outputs.hub.clone(), notices });
-        let (own, pipeline) = (shared.clone(), Pipeline::new(&config, run_id));
-        let infer = move || {
-            let result = std::panic::catch_unwind(std::panic::AssertUnwindSafe(|| inference::run(&own, pipeline)));
-            own.tell(Notice::Ended(result.unwrap_or_else(|_| Err(failure!("the inference thread crashed")))));
-        };
-        let thread = crate::thread::spawn("inference", infer)?;
-        let (cameras, models) = (Cameras::new(shared.clone()), Models::new(shared.clone()));
-        let mut service = Service {
-            config,
-            shared,
-            outputs,
-            cameras,
-            models,
-            heap,
-            ready: false,
-            turns: 0,
-            last_summary: Instant::now(),
-            last_sensors: None,
-        };
-        let result = service.serve(&mut news).await;
-        service.shut_down(news, &thread).await;
+        let mut service = Service::new(config, style, heap)?;
+        let result = service.serve().await;
+        service.shut_down().await;
         result
     });
     runtime.shutdown_background();
-    result.inspect(|()| Event::Stopped.entry().info("stopped"))
+    if result.is_ok() {
+        Event::Stopped.entry().info("stopped");
+    }
+    result
+}
+
+impl FrameSource for FrameSampler {
+    fn live_frames(&self) -> Vec<FrameSet> {
+        self.take()
+    }
+
+    fn recorded_frames(&self, config: &Config) -> Vec<FrameSet> {
+        Playback::sample(config)
+    }
 }
 
 impl Service {
-    async fn serve(&mut self, news: &mut Receiver<Notice>) -> Result<()> {
+    fn new(config: Config, style: Style, heap: Heap) -> Result<Self> {
+        let run_id = new_run_id();
+        let monitor = Arc::new(Monitor::new(&config.name, &run_id));
+        let (sender, notices) = channel(MAX_NOTICES);
+        let tell = move |notice: Notice| {
+            // Once the main loop has ended, nobody needs to know.
+            let _ = sender.blocking_send(notice);
+        };
+
+        let tell_of_stdout = tell.clone();
+        let on_stdout_closed = move || tell_of_stdout(Notice::Ended(Ok(())));
+        let outputs = Outputs::new(monitor.clone(), style, logging::under_systemd(), on_stdout_closed);
+
+        let tell_of_rig = tell.clone();
+        let services = RigServices {
+            monitor: monitor.clone(),
+            dispatcher: outputs.dispatcher.clone(),
+            on_end: Box::new(move |result| tell_of_rig(Notice::Ended(result))),
+        };
+        let rig = Rig::start(&config, run_id, services)?;
+
+        let models = ModelManager::new(JobServices {
+            monitor: monitor.clone(),
+            frames: Arc::new(rig.sampler()),
+            tell: Arc::new(move |news| tell(Notice::Model(news))),
+        });
+        let now = Timestamp::now();
+        Ok(Self {
+            config,
+            monitor,
+            outputs,
+            rig,
+            models,
+            notices,
+            heap,
+            ready: false,
+            turns: 0,
+            summary_logged: now,
+            sensors_due: now,
+        })
+    }
+
+    async fn serve(&mut self) -> Result<()> {
         let listen = |kind| signal(kind).map_err(|error| failure!("cannot listen for signals: {error}"));
-        let (mut terminate, mut interrupt, mut hangup) =
-            (listen(SignalKind::terminate())?, listen(SignalKind::interrupt())?, listen(SignalKind::hangup())?);
-        let (config, mut ticks) = (&self.config, tokio::time::interval(TICK));
-        ticks.set_missed_tick_behavior(tokio::time::MissedTickBehavior::Delay);
-        Event::Started.entry().info(format_args!(
-            "pitviper {} starts the rig `{}`",
-            env!("CARGO_PKG_VERSION"),
-            config.name
-        ));
-        if let Err(error) = control::serve(&config.path, self.shared.monitor.clone()) {
-            Event::Started.entry().warn(format_args!(
-                "`pitviper status` will not reach this daemon; another may be running with the same rig file: {error}"
-            ));
-        }
-        review(config)?;
-        self.outputs.configure(config).await?;
-        self.cameras.configure(config, false)?;
-        self.models.start(config, Purpose::Load)?;
+        let mut terminate = listen(SignalKind::terminate())?;
+        let mut interrupt = listen(SignalKind::interrupt())?;
+        let mut hangup = listen(SignalKind::hangup())?;
+        let mut ticks = tokio::time::interval(TICK);
+        ticks.set_missed_tick_behavior(MissedTickBehavior::Delay);
+        self.start().await?;
         loop {
             tokio::select! {
                 _ = terminate.recv() => return Ok(()),
                 _ = interrupt.recv() => return Ok(()),
                 _ = hangup.recv() => self.reload().await,
                 _ = ticks.tick() => self.tick()?,
-                Some(notice) = news.recv() => match notice {
+                Some(notice) = self.notices.recv() => match notice {
                     Notice::Ended(result) => return result,
-                    Notice::Model(outcome) => self.take_model(outcome)?,
+                    Notice::Model(news) => {
+                        let changes = self.models.take_news(&self.config, news)?;
+                        self.change_detector(changes)?;
+                    }
                 },
             }
         }
     }
 
-    fn take_model(&mut self, outcome: Outcome) -> Result<()> {
-        self.models.finish(&self.config, outcome)?;
-        if !std::mem::replace(&mut self.ready, true) {
-            self.shared.monitor.restart_period();
-            self.last_summary = Instant::now();
-            self.cameras.configure(&self.config, true)?;
-            systemd::ready();
+    async fn start(&mut self) -> Result<()> {
+        let version = env!("CARGO_PKG_VERSION");
+        Event::Started.entry().info(format_args!("pitviper {version} starts the rig `{}`", self.config.name));
+        if let Err(error) = control::serve(&self.config.path, self.monitor.clone()) {
+            Event::Started.entry().warn(format_args!(
+                "`pitviper status` will not reach this daemon; another may be running with the same rig file: {error}"
+            ));
+        }
+        review(&self.config)?;
+        self.outputs.configure(&self.config).await?;
+        self.rig.configure(&self.config)?;
+        let changes = self.models.configure(&self.config)?;
+        self.change_detector(changes)
+    }
+
+    fn change_detector(&mut self, changes: Vec<DetectorChange>) -> Result<()> {
+        for change in changes {
+            match change {
+                DetectorChange::Pause => self.rig.command(Command::Pause),
+                DetectorChange::MarkFailed => self.rig.command(Command::MarkFailed),
+                DetectorChange::Serve { detector, model } => {
+                    self.rig.command(Command::Serve { detector, model });
+                    if !self.ready {
+                        self.become_ready()?;
+                    }
+                }
+            }
         }
         Ok(())
     }
 
+    fn become_ready(&mut self) -> Result<()> {
+        self.ready = true;
+        self.monitor.restart_period();
+        self.summary_logged = Timestamp::now();
+        self.rig.play_recordings(&self.config)?;
+        systemd::ready();
+        Ok(())
+    }
+
     fn tick(&mut self) -> Result<()> {
-        let monitor = &self.shared.monitor;
-        // A missing camera leaves the inference thread turning; a hung GPU does not.
-        if std::mem::replace(&mut self.turns, self.shared.inbox.turns.load(Relaxed)) != self.turns {
+        let now = Timestamp::now();
+        self.notify_systemd();
+        if now >= self.sensors_due {
+            self.sensors_due = now + SENSORS_EVERY;
+            self.heap.trim_if_grown(jetson::resident_mb());
+            self.read_sensors();
+        }
+        // Half a tick early is nearer to the asked time than half a tick late.
+        let summary_age = now.since(self.summary_logged) + TICK / 2;
+        if self.ready && summary_age.as_secs_f64() >= self.config.outputs.summary_s {
+            self.summary_logged = now;
+            let summary = self.monitor.log_summary();
+            self.monitor.report("pairing", pairing_problem(&summary), || Event::Unpaired.entry());
+        }
+        let changes = self.models.tick(&self.config, self.rig.sees_objects())?;
+        self.change_detector(changes)
+    }
+
+    fn notify_systemd(&mut self) {
+        // The watchdog is fed only while the inference thread turns, so that a hung GPU ends in a restart.
+        let turns = self.rig.turns();
+        if turns != self.turns {
+            self.turns = turns;
             systemd::alive();
         }
         if logging::under_systemd() {
-            systemd::status(&monitor.status().headline(), !self.ready);
+            systemd::status(&self.monitor.status().headline());
+            if !self.ready {
+                systemd::extend_start_timeout();
+            }
         }
-        if self.last_sensors.is_none_or(|last| last.elapsed() >= SENSORS_EVERY) {
-            self.last_sensors = Some(Instant::now());
-            self.heap.tend(jetson::resident_mb());
-            let sensors = jetson::is_jetson().then(|| jetson::Sensors::read(&jetson::root()));
-            let throttled = sensors
-                .as_ref()
-                .is_some_and(|sensors| sensors.throttled)
-                .then(|| "the Jetson is slowing down to cool itself; check its fan and airflow".to_owned());
-            monitor.report("temperature", throttled, || Event::Throttled.entry());
-            monitor.with(|status| status.jetson = sensors);
+    }
+
+    fn read_sensors(&self) {
+        if !jetson::is_jetson() {
+            return;
         }
-        if self.ready
-            && self.last_summary.elapsed().as_secs_f64() + TICK.as_secs_f64() / 2.0 >= self.config.outputs.summary_s
-        {
-            self.last_summary = Instant::now();
-            let summary = monitor.log_summary();
-            let slowest = summary.frames_per_second.values().copied().fold(f32::MAX, f32::min) * summary.seconds;
-            let unpaired =
-                summary.drops.get(&DropCause::Skew).is_some_and(|&count| count >= 10 && count as f32 > slowest / 2.0);
-            let problem = unpaired.then(|| "both cameras stream, but their frames are too far apart in time to fuse; check `time_offset_ms` and `fusion.max_skew_ms`".to_owned());
-            monitor.report("pairing", problem, || Event::Unpaired.entry());
-        }
-        self.models.tick(&self.config)
+        let sensors = jetson::Sensors::read(&jetson::root());
+        let advice = "the Jetson is slowing down to cool itself; check its fan and airflow";
+        let problem = sensors.throttled.then(|| advice.to_owned());
+        self.monitor.report("temperature", problem, || Event::Throttled.entry());
+        self.monitor.set_sensors(sensors);
     }
 
     async fn reload(&mut self) {
         if self.ready {
             systemd::reloading();
         }
-        let problem =
-            self.apply().await.err().map(|error| format!("the reload FAILED, and the previous settings stay: {error}"));
-        match &problem {
-            Some(problem) => Event::ReloadFailed.entry().error(problem),
-            None => Event::Reloaded.entry().info("the rig file was reloaded"),
+        match self.take_rig_file().await {
+            Ok(()) => {
+                Event::Reloaded.entry().info("the rig file was reloaded");
+                self.monitor.set_problem("reload", None);
+            }
+            Err(error) => {
+                let problem = format!("the reload FAILED, and the previous settings stay: {error}");
+                Event::ReloadFailed.entry().error(&problem);
+                self.monitor.set_problem("reload", Some(problem));
+            }
         }
-        self.shared.monitor.problem("reload", problem);
         if self.ready {
             systemd::ready();
         }
     }
 
-    async fn apply(&mut self) -> Result<()> {
+    async fn take_rig_file(&mut self) -> Result<()> {
         let config = Config::load(&self.config.path)?;
-        if (&config.name, &config.state_dir) != (&self.config.name, &self.config.state_dir) {
+        if config.name != self.config.name || config.state_dir != self.config.state_dir {
             return Err(bad_input!("`name` and `state_dir` cannot change while the daemon runs; restart it"));
         }
         review(&config)?;
@@ -205,29 +264,33 @@ impl Service {
             let _ = self.outputs.configure(&self.config).await;
             return Err(error);
         }
-        self.cameras.configure(&config, self.ready)?;
-        self.shared.inbox.command(Command::Fuse(Box::new(fusion::Settings::of(&config))));
+        self.rig.configure(&config)?;
         self.config = config;
-        self.models.start(&self.config, Purpose::Load)
+        let changes = self.models.configure(&self.config)?;
+        self.change_detector(changes)
     }
 
-    async fn shut_down(mut self, mut news: Receiver<Notice>, inference: &std::thread::JoinHandle<()>) {
+    async fn shut_down(mut self) {
         systemd::stopping();
-        self.shared.monitor.with(|status| status.phase = Phase::Stopping);
-        let mut building = self.models.cancel();
-        self.shared.inbox.command(Command::Stop);
-        // Both get a moment to leave CUDA in good order, but a hung GPU must not hold up the exit.
-        let deadline = Instant::now() + Duration::from_secs(4);
-        while (building || !inference.is_finished()) && Instant::now() < deadline {
-            building &= !matches!(news.try_recv(), Ok(Notice::Model(_)));
-            tokio::time::sleep(Duration::from_millis(5)).await;
-        }
+        self.monitor.set_phase(Phase::Stopping);
+        self.notices.close();
+        let gpu_users = std::iter::once(self.rig.inference()).chain(self.models.job());
+        Task::stop_all(gpu_users, GPU_PATIENCE);
         if self.ready {
-            self.shared.monitor.log_summary();
+            self.monitor.log_summary();
         }
-        self.cameras.stop(&Camera::BOTH);
+        self.rig.stop_cameras();
         self.outputs.close().await;
     }
+}
+
+/// Whether most of the slower camera's frames found no partner near enough in time.
+fn pairing_problem(summary: &Summary) -> Option<String> {
+    const ADVICE: &str = "both cameras stream, but their frames are too far apart in time to fuse; \
+                          check `time_offset_ms` and `fusion.max_skew_ms`";
+    let slowest_fps = summary.frames_per_second.values().copied().fold(f32::MAX, f32::min);
+    let unpaired = summary.drops.get(&DropCause::Skew).copied().unwrap_or(0);
+    (unpaired >= 10 && unpaired as f32 > slowest_fps * summary.seconds / 2.0).then(|| ADVICE.to_owned())
 }
 
 /// Refuses a pipeline that can never work, and warns of a live rig that was never calibrated.
@@ -237,7 +300,10 @@ fn review(config: &Config) -> Result<()> {
             .map_err(|error| bad_input!("`cameras.{camera}.gstreamer`: {error}"))?;
     }
     if config.calibration.is_none() && config.cameras().count() == 2 && !config.is_recorded() {
-        Event::Alignment.entry().warn("there is no calibration, so both cameras are taken to show the same view. 10 px of error cancel the gain of fusion: run `pitviper calibrate`");
+        Event::Alignment.entry().warn(
+            "there is no calibration, so both cameras are taken to show the same view. \
+             10 px of error cancel the gain of fusion: run `pitviper calibrate`",
+        );
     }
     Ok(())
 }

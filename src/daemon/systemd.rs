@@ -4,6 +4,7 @@ use sd_notify::NotifyState;
 
 /// Each report during start-up buys this much more time, so that no build runs into the start timeout.
 const EXTENSION_US: u32 = 60_000_000;
+const MAX_STATUS_BYTES: usize = 500;
 
 fn notify(states: &[NotifyState]) {
     let _ = sd_notify::notify(states);
@@ -14,20 +15,26 @@ pub fn ready() {
 }
 
 pub fn reloading() {
-    notify(&[NotifyState::Reloading].into_iter().chain(NotifyState::monotonic_usec_now()).collect::<Vec<_>>());
+    let mut states = vec![NotifyState::Reloading];
+    states.extend(NotifyState::monotonic_usec_now());
+    notify(&states);
 }
 
 pub fn stopping() {
     notify(&[NotifyState::Stopping]);
 }
 
-pub fn status(line: &str, starting: bool) {
+/// The line that `systemctl status` shows.
+pub fn status(line: &str) {
     let line = line.replace('\n', " ");
-    let states =
-        [NotifyState::Status(&line[..line.floor_char_boundary(500)]), NotifyState::ExtendTimeoutUsec(EXTENSION_US)];
-    notify(&states[..1 + usize::from(starting)]);
+    notify(&[NotifyState::Status(&line[..line.floor_char_boundary(MAX_STATUS_BYTES)])]);
 }
 
+pub fn extend_start_timeout() {
+    notify(&[NotifyState::ExtendTimeoutUsec(EXTENSION_US)]);
+}
+
+/// Feeds the watchdog.
 pub fn alive() {
     notify(&[NotifyState::Watchdog]);
 }

@@ -1,98 +1,105 @@
-//! The CPU back end. Each runner has a thread, so that the two cameras use two cores.
+//! Runs a network on the CPU. Each runner has a thread, so that the two cameras use two cores.
 
-use std::sync::Arc;
 use std::sync::mpsc::{Receiver, SyncSender, sync_channel};
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
-use super::runner::Runner;
-use super::{filter::filter, input_tensors};
-use crate::domain::{Image, StageTimes, Tensor};
+use super::filter::filter;
+use super::runner::{Finished, Launch, Runner};
+use crate::domain::{StageTimes, Tensor, Timestamp};
 use crate::error::{Error, Result, bad_input, failure};
-use crate::gpu::{Candidate, Source, Sources, View, Wiring};
-use crate::model::{Description, Reference};
+use crate::imaging::input_tensors;
+use crate::model::Reference;
+use crate::netspec::{Candidate, IoSpec, SampledImages};
 
-type Pictures = [Option<(Image, View)>; 2];
-
-#[derive(Clone)]
-struct Job {
-    reference: Reference,
-    description: Arc<Description>,
-    wiring: Wiring,
+/// The outputs of a run, before they are filtered.
+struct Inferred {
+    outputs: Vec<Tensor>,
+    times: StageTimes,
 }
 
-impl Job {
-    fn inputs(&self, sources: &Sources) -> Vec<Tensor> {
-        input_tensors(&self.wiring, self.description.inputs.iter().map(|input| &input.tensor), sources)
-    }
+/// The handle of a thread that preprocesses and infers. The thread ends when this is dropped.
+pub struct CpuRunner {
+    reference: Reference,
+    spec: IoSpec,
+    requests: SyncSender<SampledImages>,
+    replies: Receiver<Result<Inferred>>,
+    min_score: f32,
+    /// Of the last run.
+    outputs: Vec<Tensor>,
+}
 
-    fn run(&self, pictures: Pictures) -> Result<(Vec<Tensor>, StageTimes)> {
-        let started = Instant::now();
-        let inputs = self.inputs(
-            &pictures.each_ref().map(|picture| picture.as_ref().map(|(image, view)| Source { image, view: *view })),
-        );
-        drop(pictures);
-        let preprocess = started.elapsed();
-        let outputs = self.reference.run(&inputs)?;
-        if let Some((_, expected)) =
-            outputs.iter().zip(&self.wiring.outputs).find(|((shape, _), expected)| *shape != expected.shape)
-        {
+impl CpuRunner {
+    pub fn new(reference: Reference, spec: IoSpec) -> Result<Self> {
+        let (requests, request_queue) = sync_channel(1);
+        let (reply_queue, replies) = sync_channel(1);
+        let thread_reference = reference.clone();
+        let thread_spec = spec.clone();
+        crate::sync::spawn("cpu-inference", move || {
+            for images in request_queue {
+                if reply_queue.send(infer(&thread_reference, &thread_spec, images)).is_err() {
+                    break;
+                }
+            }
+        })?;
+        Ok(Self { reference, spec, requests, replies, min_score: 0.0, outputs: Vec::new() })
+    }
+}
+
+fn infer(reference: &Reference, spec: &IoSpec, images: SampledImages) -> Result<Inferred> {
+    let started = Timestamp::now();
+    let inputs = input_tensors(spec, &images);
+    // The images hold the cameras' buffers.
+    drop(images);
+    let preprocessed = Timestamp::now();
+    let mut outputs = Vec::new();
+    for ((shape, values), expected) in reference.run(&inputs)?.into_iter().zip(&spec.outputs) {
+        if shape != expected.shape {
             return Err(bad_input!(
                 "the shape of the output {expected} changes with the picture; export without post-processing"
             ));
         }
-        let times = StageTimes { preprocess, inference: started.elapsed() - preprocess, postprocess: Duration::ZERO };
-        Ok((outputs.into_iter().map(|(_, values)| values).collect(), times))
+        outputs.push(values);
     }
+    let times = StageTimes {
+        preprocess: preprocessed.since(started),
+        inference: preprocessed.elapsed(),
+        postprocess: Duration::ZERO,
+    };
+    Ok(Inferred { outputs, times })
 }
 
-pub struct CpuRunner {
-    job: Job,
-    requests: SyncSender<Pictures>,
-    replies: Receiver<Result<(Vec<Tensor>, StageTimes)>>,
-    min_score: f32,
-    outputs: Vec<Tensor>,
-}
-
-fn stopped<T>(_: T) -> Error {
+fn thread_stopped() -> Error {
     failure!("the CPU inference thread has stopped")
 }
 
-impl CpuRunner {
-    pub fn new(reference: Reference, description: Arc<Description>, wiring: Wiring) -> Result<Self> {
-        let job = Job { reference, description, wiring };
-        let ((requests, queue), (answers, replies), own) = (sync_channel(1), sync_channel(1), job.clone());
-        let work = move || _ = queue.iter().try_for_each(|pictures| answers.send(own.run(pictures)));
-        crate::thread::spawn("cpu-inference", work)?;
-        Ok(Self { job, requests, replies, min_score: 0.0, outputs: Vec::new() })
-    }
-}
-
 impl Runner for CpuRunner {
-    fn start(&mut self, sources: &Sources, min_score: f32) -> Result<()> {
-        (self.min_score, self.outputs) = (min_score, Vec::new());
-        self.requests
-            .send(sources.map(|source| source.map(|source| (source.image.clone(), source.view))))
-            .map_err(stopped)
+    fn start(&mut self, images: &SampledImages, min_score: f32) -> Result<()> {
+        self.min_score = min_score;
+        self.outputs = Vec::new();
+        self.requests.send(images.clone()).map_err(|_| thread_stopped())
     }
 
-    fn finish(&mut self, candidates: &mut Vec<Candidate>) -> Result<(StageTimes, u32)> {
-        let (outputs, times) = self.replies.recv().map_err(stopped)??;
-        let started = Instant::now();
-        let not_finite = filter(&self.job.wiring.tables, &outputs, self.min_score, candidates);
+    fn finish(&mut self, candidates: &mut Vec<Candidate>) -> Result<Finished> {
+        let Inferred { outputs, mut times } = self.replies.recv().map_err(|_| thread_stopped())??;
+        let started = Timestamp::now();
+        let not_finite = filter(&self.spec.layouts, &outputs, self.min_score, candidates);
+        times.postprocess = started.elapsed();
         self.outputs = outputs;
-        Ok((StageTimes { postprocess: started.elapsed(), ..times }, not_finite))
+        Ok(Finished { times, not_finite })
     }
 
     fn outputs(&mut self) -> Result<Vec<Tensor>> {
         Ok(self.outputs.clone())
     }
 
-    fn time_bare(&mut self, runs: usize, _: bool) -> Result<Vec<Duration>> {
-        let inputs = self.job.inputs(&[None, None]);
-        let run = |_| {
-            let started = Instant::now();
-            self.job.reference.run(&inputs).map(|_| started.elapsed())
-        };
-        (0..runs).map(run).collect()
+    fn time_bare(&mut self, runs: usize, _: Launch) -> Result<Vec<Duration>> {
+        let inputs = input_tensors(&self.spec, &[None, None]);
+        let mut times = Vec::with_capacity(runs);
+        for _ in 0..runs {
+            let started = Timestamp::now();
+            self.reference.run(&inputs)?;
+            times.push(started.elapsed());
+        }
+        Ok(times)
     }
 }

@@ -1,63 +1,84 @@
-//! Turns a row's four box values into a box in input pixels.
+//! Turns a prediction's four box values into a box in input pixels.
 
 use super::filter::{filter, sigmoid};
 use crate::domain::{BoundingBox, Size, Tensor};
-use crate::gpu::Candidate;
 use crate::model::{AnchorRule, Anchored, Coding, Description, Head, List};
+use crate::netspec::Candidate;
 
+/// `size` is the network's input size.
 pub fn bounds(head: &Head, size: Size, candidate: &Candidate) -> BoundingBox {
     let coding = match head {
-        Head::Scored { layers, .. } => &layers[candidate.table as usize].coding,
+        Head::Scored { layers, .. } => &layers[candidate.layout as usize].coding,
         Head::List(list) => &list.coding,
     };
-    let unit = |normalised: bool| if normalised { [size.width as f32, size.height as f32] } else { [1.0; 2] };
-    let [a, b, c, d] = candidate.values;
+    let pixels_per_unit =
+        |normalised: bool| if normalised { [size.width as f32, size.height as f32] } else { [1.0; 2] };
     match coding {
         &Coding::Centre { normalised } => {
-            let [x, y] = unit(normalised);
-            BoundingBox::around([a * x, b * y], c * x, d * y)
+            let [across, down] = pixels_per_unit(normalised);
+            let [x, y, width, height] = candidate.values;
+            BoundingBox::around([x * across, y * down], width * across, height * down)
         }
         &Coding::Corners { normalised, y_first } => {
-            let ([x, y], [left, top, right, bottom]) =
-                (unit(normalised), if y_first { [b, a, d, c] } else { [a, b, c, d] });
-            BoundingBox::new(left * x, top * y, right * x, bottom * y)
-        }
-        Coding::Cells { strides } => {
-            let mut cell = candidate.row;
-            for &stride in strides {
-                let (across, down, step) = (size.width.div_ceil(stride), size.height.div_ceil(stride), stride as f32);
-                if cell < across * down {
-                    let centre = [(a + (cell % across) as f32) * step, (b + (cell / across) as f32) * step];
-                    return BoundingBox::around(centre, grown(c) * step, grown(d) * step);
-                }
-                cell -= across * down;
+            let [across, down] = pixels_per_unit(normalised);
+            let mut corners = candidate.values;
+            if y_first {
+                corners.swap(0, 1);
+                corners.swap(2, 3);
             }
-            BoundingBox::default()
+            let [left, top, right, bottom] = corners;
+            BoundingBox::new(left * across, top * down, right * across, bottom * down)
         }
-        Coding::Anchored(layer) => anchored(layer, size, candidate),
+        Coding::Cells { strides } => from_cell(strides, size, candidate),
+        Coding::Anchored(layer) => from_anchor(layer, size, candidate),
     }
 }
 
 /// An exponential that stays finite; any box this large is cut to the frame anyway.
-fn grown(value: f32) -> f32 {
+fn bounded_exp(value: f32) -> f32 {
     value.min(20.0).exp()
 }
 
-fn anchored(layer: &Anchored, size: Size, candidate: &Candidate) -> BoundingBox {
-    let (row, cells, count) = (candidate.row as usize, layer.grid.area(), layer.anchors.len());
-    let (anchor, cell) = if layer.anchor_major { (row / cells, row % cells) } else { (row % count, row / count) };
-    let [a, b, c, d] = candidate.values;
-    let (offset, scale) = match layer.rule {
-        AnchorRule::Darknet { scale_xy } => ([a, b].map(|t| (sigmoid(t) - 0.5) * scale_xy + 0.5), [c, d].map(grown)),
-        AnchorRule::Squared { activated } => {
-            let doubled = |t: f32| 2.0 * if activated { t } else { sigmoid(t) };
-            ([a, b].map(|t| doubled(t) - 0.5), [c, d].map(|t| doubled(t).powi(2)))
+/// The predictions run through the cells of each stride's grid in turn.
+fn from_cell(strides: &[u32], size: Size, candidate: &Candidate) -> BoundingBox {
+    let [x, y, log_width, log_height] = candidate.values;
+    let mut cell = candidate.row;
+    for &stride in strides {
+        let across = size.width.div_ceil(stride);
+        let cells = across * size.height.div_ceil(stride);
+        if cell < cells {
+            let step = stride as f32;
+            let centre = [(x + (cell % across) as f32) * step, (y + (cell / across) as f32) * step];
+            return BoundingBox::around(centre, bounded_exp(log_width) * step, bounded_exp(log_height) * step);
         }
+        cell -= cells;
+    }
+    BoundingBox::default()
+}
+
+fn from_anchor(layer: &Anchored, size: Size, candidate: &Candidate) -> BoundingBox {
+    let row = candidate.row as usize;
+    let cells = layer.grid.area();
+    let anchors = layer.anchors.len();
+    let anchor = if layer.anchor_major { row / cells } else { row % anchors };
+    let cell = if layer.anchor_major { row % cells } else { row / anchors };
+
+    let doubled = |value: f32, activated: bool| 2.0 * if activated { value } else { sigmoid(value) };
+    let offset_in_cell = |value: f32| match layer.rule {
+        AnchorRule::Darknet { scale_xy } => (sigmoid(value) - 0.5) * scale_xy + 0.5,
+        AnchorRule::Squared { activated } => doubled(value, activated) - 0.5,
     };
-    let (across, [width, height]) = (layer.grid.width as usize, layer.anchors[anchor]);
-    let x = (offset[0] + (cell % across) as f32) * size.width as f32 / layer.grid.width as f32;
-    let y = (offset[1] + (cell / across) as f32) * size.height as f32 / layer.grid.height as f32;
-    BoundingBox::around([x, y], scale[0] * width, scale[1] * height)
+    let anchor_factor = |value: f32| match layer.rule {
+        AnchorRule::Darknet { .. } => bounded_exp(value),
+        AnchorRule::Squared { activated } => doubled(value, activated).powi(2),
+    };
+
+    let [x, y, width, height] = candidate.values;
+    let across = layer.grid.width as usize;
+    let x = (offset_in_cell(x) + (cell % across) as f32) * size.width as f32 / layer.grid.width as f32;
+    let y = (offset_in_cell(y) + (cell / across) as f32) * size.height as f32 / layer.grid.height as f32;
+    let [anchor_width, anchor_height] = layer.anchors[anchor];
+    BoundingBox::around([x, y], anchor_factor(width) * anchor_width, anchor_factor(height) * anchor_height)
 }
 
 /// Appends the entries of a finished list that reach the score. Returns the number that are not finite.
@@ -71,16 +92,17 @@ pub fn list(list: &List, outputs: &[Tensor], min_score: f32, out: &mut Vec<Candi
     not_finite
 }
 
-/// Every row's best score, for comparing two back ends. Rows that a model may reorder are sorted.
-pub fn row_scores(description: &Description, outputs: &[Tensor]) -> Vec<f32> {
-    let (tables, ordered) = match &description.head {
-        Head::Scored { layers, nms } => (layers.iter().map(|layer| layer.table).collect(), *nms),
-        Head::List(list) => (vec![list.table], false),
+/// Every prediction's best score, for comparing two back ends. Predictions that a model may reorder are sorted.
+pub fn prediction_scores(description: &Description, outputs: &[Tensor]) -> Vec<f32> {
+    let layouts = match &description.head {
+        Head::Scored { layers, .. } => layers.iter().map(|layer| layer.table).collect(),
+        Head::List(list) => vec![list.table],
     };
-    let mut rows = Vec::new();
-    filter(&tables, outputs, f32::MIN, &mut rows);
-    let mut scores: Vec<f32> = rows.iter().map(|row| row.score).collect();
-    if !ordered {
+    let mut predictions = Vec::new();
+    filter(&layouts, outputs, f32::MIN, &mut predictions);
+    let mut scores: Vec<f32> = predictions.iter().map(|prediction| prediction.score).collect();
+    let in_fixed_order = matches!(description.head, Head::Scored { nms: true, .. });
+    if !in_fixed_order {
         scores.sort_by(f32::total_cmp);
     }
     scores

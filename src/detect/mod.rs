@@ -1,24 +1,25 @@
-//! From frames to detections: preprocessing, the two back ends, decoding and NMS.
+//! From frames to detections.
+//!
+//! The pure `planner` turns a set of frames into a list of inputs. The `backend` runs any such list on its networks,
+//! and knows nothing of cameras. The `detector` joins the two.
 
+mod backend;
 mod cpu;
 mod decode;
 mod detector;
 mod filter;
 mod network;
 mod nms;
-mod preprocess;
-mod render;
+mod planner;
 mod runner;
-mod shot;
 mod tensorrt;
 
 #[cfg(test)]
 mod kernel_tests;
 
-pub use decode::row_scores;
-pub use detector::{Detector, Settings};
-pub use network::{Network, Run};
-pub use preprocess::input_tensors;
-pub use render::{render, render_at, render_grey};
-pub use shot::Shot;
+pub use backend::NetworkId;
+pub use decode::prediction_scores;
+pub use detector::{Detector, DetectorSettings};
+pub use network::{Network, NetworkOptions};
+pub use runner::Launch;
 pub use tensorrt::LoadedEngine;

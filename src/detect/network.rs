@@ -1,134 +1,180 @@
-//! One model on one back end: from a shot to detections in the frame's pixels.
+//! One model on the CPU or the GPU: from a fitted input to detections in the frame's pixels.
 
+use std::cmp::Ordering;
 use std::sync::Arc;
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use super::cpu::CpuRunner;
-use super::runner::Runner;
-use super::{LoadedEngine, Shot, decode, nms};
-use crate::domain::{Detection, StageTimes, Tensor};
+use super::runner::{Finished, Launch, Runner};
+use super::{LoadedEngine, decode, nms};
+use crate::domain::{Detection, StageTimes, Tensor, Timestamp};
 use crate::error::{Result, bad_input};
-use crate::gpu::Candidate;
-use crate::model::{Description, Graph, Head, Reference};
+use crate::model::{Description, Head, Reference};
+use crate::netspec::{Candidate, IoSpec, NetworkInput};
 
 /// Past these, the lowest scores are dropped and counted.
 const MAX_CANDIDATES: usize = 8192;
 const MAX_DETECTIONS: usize = 1000;
 
+/// How a network is used, beyond what its model says.
+#[derive(Clone, Copy)]
+pub struct NetworkOptions {
+    /// How many runs can be in flight at once.
+    pub runners: usize,
+    /// Whether the one image input is given a mix of both images.
+    pub blend: bool,
+    /// Of two boxes of one class that overlap by more than this, the weaker goes.
+    pub nms_iou: f32,
+}
+
+impl Default for NetworkOptions {
+    fn default() -> Self {
+        Self { runners: 1, blend: false, nms_iou: 0.45 }
+    }
+}
+
+impl NetworkOptions {
+    fn io_spec(&self, description: &Description) -> IoSpec {
+        let spec = description.io_spec();
+        if self.blend { spec.blended() } else { spec }
+    }
+}
+
+/// A model that is ready to run, with the decoding and NMS that follow it.
 pub struct Network {
     pub description: Arc<Description>,
-    /// One for each run that can be in flight.
-    lanes: Vec<Box<dyn Runner>>,
+    runners: Vec<Box<dyn Runner>>,
     /// The rig's class for each of the model's, or `None` for one that is filtered out.
     pub(super) classes: Vec<Option<u32>>,
-    pub nms_iou: f32,
+    nms_iou: f32,
+    /// Kept between runs, to save an allocation.
     candidates: Vec<Candidate>,
 }
 
+/// The result of one run of a network.
 pub struct Run {
     /// Best first. `None` if the network gave NaN or infinity, which must not pass for "nothing there".
     pub detections: Option<Vec<Detection>>,
     pub times: StageTimes,
+    /// Candidates and detections with the lowest scores, dropped at their caps.
     pub over_cap: u64,
 }
 
 impl Network {
-    /// `graph` is the model file's.
-    pub fn on_cpu(graph: &Graph, description: Arc<Description>, lanes: usize, blend: bool) -> Result<Self> {
-        Self::on_reference(&Reference::new(graph.as_described(&description))?, description, lanes, blend)
-    }
-
-    /// For descriptions that differ only in their preprocessing, and so can share the compiled network.
-    pub fn on_reference(
-        reference: &Reference,
-        description: Arc<Description>,
-        lanes: usize,
-        blend: bool,
-    ) -> Result<Self> {
-        let wiring = description.wiring(blend);
-        let lane = |_| {
-            Ok(Box::new(CpuRunner::new(reference.clone(), description.clone(), wiring.clone())?) as Box<dyn Runner>)
-        };
-        let lanes = (0..lanes).map(lane).collect::<Result<_>>()?;
-        Ok(Self::new(description, lanes))
-    }
-
-    pub fn on_gpu(engine: &LoadedEngine, description: Arc<Description>, lanes: usize, blend: bool) -> Result<Self> {
-        let wiring = description.wiring(blend);
-        let lanes =
-            (0..lanes).map(|_| Ok(Box::new(engine.lane(&wiring)?) as Box<dyn Runner>)).collect::<Result<_>>()?;
-        Ok(Self::new(description, lanes))
-    }
-
-    fn new(description: Arc<Description>, lanes: Vec<Box<dyn Runner>>) -> Self {
-        let classes = (0..description.classes.len() as u32).map(Some).collect();
-        Self { description, lanes, classes, nms_iou: 0.45, candidates: Vec::new() }
-    }
-
-    pub fn lanes(&self) -> usize {
-        self.lanes.len()
-    }
-
-    pub fn start(&mut self, lane: usize, shot: &Shot, min_score: f32) -> Result<()> {
-        self.lanes[lane].start(&shot.sources, min_score)
-    }
-
-    pub fn finish(&mut self, lane: usize, shot: &Shot, min_score: f32) -> Result<Run> {
-        let (description, candidates) = (&self.description, &mut self.candidates);
-        candidates.clear();
-        let (mut times, mut not_finite) = self.lanes[lane].finish(candidates)?;
-        let started = Instant::now();
-        if let Head::List(list) = &description.head {
-            not_finite += decode::list(list, &self.lanes[lane].outputs()?, min_score, candidates);
+    /// `reference` is the graph as `description` cuts it. Descriptions that differ only in their preprocessing can
+    /// share one.
+    pub fn on_cpu(reference: &Reference, description: Arc<Description>, options: NetworkOptions) -> Result<Self> {
+        let mut runners: Vec<Box<dyn Runner>> = Vec::new();
+        for _ in 0..options.runners {
+            runners.push(Box::new(CpuRunner::new(reference.clone(), options.io_spec(&description))?));
         }
-        if not_finite > 0 || candidates.iter().any(|candidate| !candidate.values.iter().all(|value| value.is_finite()))
-        {
+        Ok(Self::new(description, runners, options))
+    }
+
+    pub fn on_gpu(engine: &LoadedEngine, description: Arc<Description>, options: NetworkOptions) -> Result<Self> {
+        let mut runners: Vec<Box<dyn Runner>> = Vec::new();
+        for _ in 0..options.runners {
+            runners.push(Box::new(engine.runner(&options.io_spec(&description))?));
+        }
+        Ok(Self::new(description, runners, options))
+    }
+
+    pub(super) fn new(description: Arc<Description>, runners: Vec<Box<dyn Runner>>, options: NetworkOptions) -> Self {
+        let classes = (0..description.classes.len() as u32).map(Some).collect();
+        Self { description, runners, classes, nms_iou: options.nms_iou, candidates: Vec::new() }
+    }
+
+    pub(super) fn runners(&self) -> usize {
+        self.runners.len()
+    }
+
+    pub(super) fn start(&mut self, runner: usize, input: &NetworkInput, min_score: f32) -> Result<()> {
+        self.runners[runner].start(&input.images, min_score)
+    }
+
+    /// Waits for the run that [`Self::start`] began with the same arguments.
+    pub(super) fn finish(&mut self, runner: usize, input: &NetworkInput, min_score: f32) -> Result<Run> {
+        self.candidates.clear();
+        let Finished { mut times, mut not_finite } = self.runners[runner].finish(&mut self.candidates)?;
+        let started = Timestamp::now();
+        if let Head::List(list) = &self.description.head {
+            let outputs = self.runners[runner].outputs()?;
+            not_finite += decode::list(list, &outputs, min_score, &mut self.candidates);
+        }
+        let boxes_finite = self.candidates.iter().flat_map(|candidate| candidate.values).all(f32::is_finite);
+        if not_finite > 0 || !boxes_finite {
             return Ok(Run { detections: None, times, over_cap: 0 });
         }
-        if let Some(stray) = candidates.iter().find(|candidate| candidate.class as usize >= self.classes.len()) {
-            let (class, count) = (stray.class, self.classes.len());
-            return Err(bad_input!(
-                "the model found class {class}, but has only {count} class names; set `model.labels` to all of them"
-            ));
-        }
-        candidates.retain(|candidate| self.classes[candidate.class as usize].is_some());
-        // The GPU appends in any order; the row breaks ties, so that every run gives the same result.
-        let best_first =
-            |a: &Candidate, b: &Candidate| b.score.total_cmp(&a.score).then((a.table, a.row).cmp(&(b.table, b.row)));
-        let mut over_cap = candidates.len().saturating_sub(MAX_CANDIDATES);
-        if over_cap > 0 {
-            candidates.select_nth_unstable_by(MAX_CANDIDATES, best_first);
-            candidates.truncate(MAX_CANDIDATES);
-        }
-        candidates.sort_unstable_by(best_first);
-        let detection = |candidate: &Candidate| {
-            let bounds = decode::bounds(&description.head, description.size, candidate);
-            let class = self.classes[candidate.class as usize]?;
-            (bounds.area() > 0.0).then_some(Detection { class, score: candidate.score.min(1.0), bounds })
-        };
-        let mut detections: Vec<Detection> = candidates.iter().filter_map(detection).collect();
-        if matches!(description.head, Head::Scored { nms: true, .. }) {
+        self.keep_wanted_classes()?;
+        let mut over_cap = self.keep_best_candidates();
+        let mut detections = self.decode_candidates();
+        if matches!(self.description.head, Head::Scored { nms: true, .. }) {
             nms::suppress(&mut detections, self.nms_iou);
         }
-        detections
-            .retain_mut(|detection| shot.place(&detection.bounds).map(|placed| detection.bounds = placed).is_some());
+        let place = |detection: Detection| Some(Detection { bounds: input.place(&detection.bounds)?, ..detection });
+        let mut detections: Vec<Detection> = detections.into_iter().filter_map(place).collect();
         over_cap += detections.len().saturating_sub(MAX_DETECTIONS);
         detections.truncate(MAX_DETECTIONS);
         times.postprocess += started.elapsed();
         Ok(Run { detections: Some(detections), times, over_cap: over_cap as u64 })
     }
 
-    pub fn run(&mut self, shot: &Shot, min_score: f32) -> Result<Run> {
-        self.start(0, shot, min_score)?;
-        self.finish(0, shot, min_score)
+    fn keep_wanted_classes(&mut self) -> Result<()> {
+        let count = self.classes.len();
+        if let Some(stray) = self.candidates.iter().find(|candidate| candidate.class as usize >= count) {
+            let class = stray.class;
+            return Err(bad_input!(
+                "the model found class {class}, but has only {count} class names; set `model.labels` to all of them"
+            ));
+        }
+        self.candidates.retain(|candidate| self.classes[candidate.class as usize].is_some());
+        Ok(())
+    }
+
+    /// Sorts the candidates, best first. Returns how many were dropped at the cap.
+    fn keep_best_candidates(&mut self) -> usize {
+        let over_cap = self.candidates.len().saturating_sub(MAX_CANDIDATES);
+        if over_cap > 0 {
+            self.candidates.select_nth_unstable_by(MAX_CANDIDATES, best_first);
+            self.candidates.truncate(MAX_CANDIDATES);
+        }
+        self.candidates.sort_unstable_by(best_first);
+        over_cap
+    }
+
+    /// The candidates' boxes in input pixels, with the rig's class numbers.
+    fn decode_candidates(&self) -> Vec<Detection> {
+        let mut detections = Vec::with_capacity(self.candidates.len());
+        for candidate in &self.candidates {
+            let bounds = decode::bounds(&self.description.head, self.description.size, candidate);
+            if let Some(class) = self.classes[candidate.class as usize]
+                && bounds.area() > 0.0
+            {
+                detections.push(Detection { class, score: candidate.score.min(1.0), bounds });
+            }
+        }
+        detections
+    }
+
+    /// One run, from start to finish.
+    pub fn run(&mut self, input: &NetworkInput, min_score: f32) -> Result<Run> {
+        self.start(0, input, min_score)?;
+        self.finish(0, input, min_score)
     }
 
     /// The whole outputs of the last [`Self::run`].
     pub fn outputs(&mut self) -> Result<Vec<Tensor>> {
-        self.lanes[0].outputs()
+        self.runners[0].outputs()
     }
 
-    pub fn time_bare(&mut self, runs: usize, as_graph: bool) -> Result<Vec<Duration>> {
-        self.lanes[0].time_bare(runs, as_graph)
+    /// Times the network alone, with no preprocessing or decoding.
+    pub fn time_bare(&mut self, runs: usize, launch: Launch) -> Result<Vec<Duration>> {
+        self.runners[0].time_bare(runs, launch)
     }
+}
+
+/// The GPU appends candidates in any order. Their place in the output breaks ties, so that every run gives the same
+/// result.
+fn best_first(a: &Candidate, b: &Candidate) -> Ordering {
+    b.score.total_cmp(&a.score).then(a.layout.cmp(&b.layout)).then(a.row.cmp(&b.row))
 }

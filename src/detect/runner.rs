@@ -1,20 +1,37 @@
-//! What a back end does: one network run at a time, started and finished apart so that two can overlap.
+//! What the CPU and TensorRT have in common.
 
 use std::time::Duration;
 
 use crate::domain::{StageTimes, Tensor};
 use crate::error::Result;
-use crate::gpu::{Candidate, Sources};
+use crate::netspec::{Candidate, SampledImages};
 
+/// How a run that is timed alone is started on the GPU. On the CPU it makes no difference.
+#[derive(Clone, Copy)]
+pub enum Launch {
+    CudaGraph,
+    /// A plain call of TensorRT's `enqueueV3`.
+    Enqueue,
+}
+
+/// What a run tells beside its candidates.
+pub struct Finished {
+    pub times: StageTimes,
+    /// Predictions whose scores were NaN or infinite.
+    pub not_finite: u32,
+}
+
+/// Runs one network, one run at a time. A run is started and finished apart, so that two runners can overlap.
 pub trait Runner: Send {
-    fn start(&mut self, sources: &Sources, min_score: f32) -> Result<()>;
+    /// Starts a run, and does not wait for it.
+    fn start(&mut self, images: &SampledImages, min_score: f32) -> Result<()>;
 
-    /// Waits for the run and appends its candidates. Also returns the number of rows that were not finite.
-    fn finish(&mut self, candidates: &mut Vec<Candidate>) -> Result<(StageTimes, u32)>;
+    /// Waits for the run, and appends the predictions that reached the score, in any order.
+    fn finish(&mut self, candidates: &mut Vec<Candidate>) -> Result<Finished>;
 
     /// The outputs of the last run, whole.
     fn outputs(&mut self) -> Result<Vec<Tensor>>;
 
-    /// Times the network alone, on whatever its input last held. `as_graph` matters only on the GPU.
-    fn time_bare(&mut self, runs: usize, as_graph: bool) -> Result<Vec<Duration>>;
+    /// Times the network alone, on whatever its input last held.
+    fn time_bare(&mut self, runs: usize, launch: Launch) -> Result<Vec<Duration>>;
 }

@@ -1,49 +1,55 @@
-//! The TensorRT back end.
+//! Runs a network with TensorRT.
 
 use std::sync::Arc;
 use std::time::Duration;
 
-use super::runner::Runner;
-use crate::domain::{StageTimes, Tensor};
+use super::runner::{Finished, Launch, Runner};
+use crate::domain::{GpuMemory, Tensor};
 use crate::error::Result;
 use crate::gpu::tensorrt::{Engine, Library};
-use crate::gpu::{Candidate, Gpu, Kernels, Lane, Sources, Tuning, Wiring};
+use crate::gpu::{Gpu, GpuRunner, Kernels};
+use crate::netspec::{Candidate, IoSpec, SampledImages};
 
+/// An engine on the GPU, with the kernels that go before and after it. Its runners share both.
 pub struct LoadedEngine {
     engine: Arc<Engine>,
     kernels: Arc<Kernels>,
-    tuning: Arc<Tuning>,
+    memory: GpuMemory,
 }
 
 impl LoadedEngine {
-    pub fn new(plan: &[u8], tuning: Tuning) -> Result<Self> {
+    /// `serialised` must be an engine as TensorRT wrote it.
+    pub fn new(serialised: &[u8], memory: GpuMemory) -> Result<Self> {
         let gpu = Gpu::get()?;
-        let engine = Engine::load(Library::get()?, gpu, plan)?;
-        Ok(Self { engine, kernels: Arc::new(Kernels::load(gpu)?), tuning: Arc::new(tuning) })
+        let engine = Engine::load(Library::get()?, gpu, serialised)?;
+        let kernels = Arc::new(Kernels::load(gpu)?);
+        Ok(Self { engine, kernels, memory })
     }
 
-    pub(super) fn lane(&self, wiring: &Wiring) -> Result<Lane> {
-        Lane::new(&self.engine, &self.kernels, wiring, &self.tuning)
+    pub(super) fn runner(&self, spec: &IoSpec) -> Result<GpuRunner> {
+        GpuRunner::new(&self.engine, &self.kernels, spec, self.memory)
     }
 }
 
-impl Runner for Lane {
-    fn start(&mut self, sources: &Sources, min_score: f32) -> Result<()> {
-        self.launch(sources, min_score)
+impl Runner for GpuRunner {
+    fn start(&mut self, images: &SampledImages, min_score: f32) -> Result<()> {
+        self.launch(images, min_score)
     }
 
-    fn finish(&mut self, candidates: &mut Vec<Candidate>) -> Result<(StageTimes, u32)> {
+    fn finish(&mut self, candidates: &mut Vec<Candidate>) -> Result<Finished> {
         let times = self.wait()?;
-        let (found, not_finite) = self.candidates()?;
-        candidates.extend_from_slice(found);
-        Ok((times, not_finite))
+        let not_finite = self.append_candidates(candidates)?;
+        Ok(Finished { times, not_finite })
     }
 
     fn outputs(&mut self) -> Result<Vec<Tensor>> {
-        Lane::outputs(self)
+        GpuRunner::outputs(self)
     }
 
-    fn time_bare(&mut self, runs: usize, as_graph: bool) -> Result<Vec<Duration>> {
-        self.time_bare_engine(runs, as_graph)
+    fn time_bare(&mut self, runs: usize, launch: Launch) -> Result<Vec<Duration>> {
+        match launch {
+            Launch::CudaGraph => self.time_engine_as_graph(runs),
+            Launch::Enqueue => self.time_engine_enqueued(runs),
+        }
     }
 }

@@ -43,7 +43,7 @@ impl Orientation {
             2 => [[-1.0, 0.0, width], [0.0, -1.0, height]],
             _ => [[0.0, -1.0, width], [1.0, 0.0, 0.0]],
         };
-        let turn = Homography([x, y, [0.0, 0.0, 1.0]]);
+        let turn = Homography::from_rows([x, y, [0.0, 0.0, 1.0]]);
         let mirror = Homography::scale_and_shift([-1.0, 1.0], [f64::from(self.upright_size(sensor).width), 0.0]);
         if self.mirrored { mirror.then(&turn) } else { turn }
     }

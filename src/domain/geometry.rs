@@ -128,13 +128,20 @@ impl From<BoundingBox> for [f32; 4] {
 
 /// A projective map from one picture's pixels to another's, as three rows.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
-pub struct Homography(pub [[f64; 3]; 3]);
+#[serde(transparent)]
+pub struct Homography {
+    pub rows: [[f64; 3]; 3],
+}
 
 impl Homography {
     pub const IDENTITY: Self = Self::scale_and_shift([1.0, 1.0], [0.0, 0.0]);
 
+    pub const fn from_rows(rows: [[f64; 3]; 3]) -> Self {
+        Self { rows }
+    }
+
     pub const fn scale_and_shift([sx, sy]: [f64; 2], [dx, dy]: [f64; 2]) -> Self {
-        Self([[sx, 0.0, dx], [0.0, sy, dy], [0.0, 0.0, 1.0]])
+        Self::from_rows([[sx, 0.0, dx], [0.0, sy, dy], [0.0, 0.0, 1.0]])
     }
 
     /// Lays a picture of size `from` exactly over one of size `to`.
@@ -146,16 +153,16 @@ impl Homography {
     /// This map followed by `next`.
     pub fn then(&self, next: &Self) -> Self {
         // nalgebra reads the rows as columns, so the product of the transposes is taken in this order.
-        Self((Matrix3::from(self.0) * Matrix3::from(next.0)).into())
+        Self::from_rows((Matrix3::from(self.rows) * Matrix3::from(next.rows)).into())
     }
 
     pub fn inverse(&self) -> Option<Self> {
-        let inverse = Matrix3::from(self.0).try_inverse()?;
-        inverse.iter().all(|value| value.is_finite()).then(|| Self(inverse.into()))
+        let inverse = Matrix3::from(self.rows).try_inverse()?;
+        inverse.iter().all(|value| value.is_finite()).then(|| Self::from_rows(inverse.into()))
     }
 
     pub fn point(&self, [x, y]: [f32; 2]) -> [f32; 2] {
-        let [u, v, w] = self.0.map(|row| row[0] * f64::from(x) + row[1] * f64::from(y) + row[2]);
+        let [u, v, w] = self.rows.map(|row| row[0] * f64::from(x) + row[1] * f64::from(y) + row[2]);
         [(u / w) as f32, (v / w) as f32]
     }
 
@@ -185,11 +192,8 @@ mod tests {
     #[test]
     fn a_small_rotation_does_not_inflate_a_box() {
         let (sin, cos) = 10f64.to_radians().sin_cos();
-        let turned = Homography([[cos, -sin, 0.0], [sin, cos, 0.0], [0.0, 0.0, 1.0]]).bounds(&BoundingBox::around(
-            [0.0, 0.0],
-            20.0,
-            80.0,
-        ));
+        let turned = Homography::from_rows([[cos, -sin, 0.0], [sin, cos, 0.0], [0.0, 0.0, 1.0]])
+            .bounds(&BoundingBox::around([0.0, 0.0], 20.0, 80.0));
         assert!((turned.width() - 20.0).abs() < 0.5 && (turned.height() - 80.0).abs() < 1.5, "{turned:?}");
     }
 

@@ -6,7 +6,7 @@ use std::time::Duration;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::{BoundingBox, Camera};
+use super::{BoundingBox, Camera, word_enum};
 
 pub const MESSAGE_SCHEMA: u32 = 1;
 
@@ -55,27 +55,6 @@ pub struct ModelState {
     pub precision: Precision,
     pub check: Check,
 }
-
-macro_rules! word_enum {
-    ($(#[$meta:meta])* $name:ident { $($(#[$inner:meta])* $variant:ident = $word:literal,)* }) => {
-        $(#[$meta])*
-        #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
-        #[derive(serde::Serialize, serde::Deserialize, schemars::JsonSchema)]
-        pub enum $name { $($(#[$inner])* #[serde(rename = $word)] $variant,)* }
-
-        impl $name {
-            #[allow(dead_code, reason = "only the enums that are metrics need it")]
-            pub const ALL: &[Self] = &[$(Self::$variant,)*];
-        }
-
-        impl std::fmt::Display for $name {
-            fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-                f.pad(match self { $(Self::$variant => $word,)* })
-            }
-        }
-    };
-}
-pub(crate) use word_enum;
 
 word_enum! {
     /// The precision that was really built.

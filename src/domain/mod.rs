@@ -7,9 +7,12 @@ mod geometry;
 mod grid;
 mod image;
 mod message;
-mod strategy;
+mod redact;
+mod settings;
 mod tensor;
 mod time;
+mod verdict;
+mod words;
 
 pub use self::image::{Colour, Image, PixelFormat, Plane};
 pub use camera::{Camera, CameraState, PerCamera};
@@ -18,6 +21,10 @@ pub use frame::{DropCause, Frame, FrameSet, Orientation, Radiometry, Slot, Windo
 pub use geometry::{BoundingBox, Homography, Size};
 pub use grid::Grid;
 pub use message::*;
-pub use strategy::{Polarity, Strategy};
+pub use redact::redact;
+pub use settings::{FusionMode, GpuMemory, Polarity};
 pub use tensor::{DataType, Tensor, TensorInfo, shape_text};
 pub use time::Timestamp;
+pub use verdict::Verdict;
+pub(crate) use words::word_enum;
+pub use words::{WordVisitor, folded, nearest};

@@ -1,21 +1,31 @@
+//! The clock.
+
 use std::ops::{Add, Sub};
 use std::time::{Duration, SystemTime};
 
 use rustix::time::{ClockId, clock_gettime};
 
-/// Nanoseconds on `CLOCK_MONOTONIC`, the clock to which every camera is mapped.
+/// An instant on `CLOCK_MONOTONIC`: the program's one clock, to which every camera is mapped.
+///
+/// Logic takes the time as an argument, so that its tests choose it. Only the code that drives it calls [`Self::now`].
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
-pub struct Timestamp(pub i64);
+pub struct Timestamp {
+    pub nanos: i64,
+}
 
 impl Timestamp {
+    pub const fn from_nanos(nanos: i64) -> Self {
+        Self { nanos }
+    }
+
     pub fn now() -> Self {
         let now = clock_gettime(ClockId::Monotonic);
-        Self(now.tv_sec * 1_000_000_000 + now.tv_nsec)
+        Self::from_nanos(now.tv_sec * 1_000_000_000 + now.tv_nsec)
     }
 
     /// The time since `earlier`, or zero if that is later.
     pub fn since(self, earlier: Self) -> Duration {
-        Duration::from_nanos(self.0.saturating_sub(earlier.0).max(0).unsigned_abs())
+        Duration::from_nanos(self.nanos.saturating_sub(earlier.nanos).max(0).unsigned_abs())
     }
 
     pub fn elapsed(self) -> Duration {
@@ -23,16 +33,16 @@ impl Timestamp {
     }
 
     pub fn distance(self, other: Self) -> Duration {
-        Duration::from_nanos(self.0.abs_diff(other.0))
+        Duration::from_nanos(self.nanos.abs_diff(other.nanos))
     }
 
     /// Signed seconds after `other`.
     pub fn seconds_after(self, other: Self) -> f64 {
-        self.0.saturating_sub(other.0) as f64 / 1e9
+        self.nanos.saturating_sub(other.nanos) as f64 / 1e9
     }
 
     pub fn shifted(self, seconds: f64) -> Self {
-        Self(self.0.saturating_add((seconds * 1e9) as i64))
+        Self::from_nanos(self.nanos.saturating_add((seconds * 1e9) as i64))
     }
 
     /// What the wall clock, as it is set now, showed at this instant.
@@ -49,13 +59,13 @@ fn nanoseconds(duration: Duration) -> i64 {
 impl Add<Duration> for Timestamp {
     type Output = Self;
     fn add(self, duration: Duration) -> Self {
-        Self(self.0.saturating_add(nanoseconds(duration)))
+        Self::from_nanos(self.nanos.saturating_add(nanoseconds(duration)))
     }
 }
 
 impl Sub<Duration> for Timestamp {
     type Output = Self;
     fn sub(self, duration: Duration) -> Self {
-        Self(self.0.saturating_sub(nanoseconds(duration)))
+        Self::from_nanos(self.nanos.saturating_sub(nanoseconds(duration)))
     }
 }

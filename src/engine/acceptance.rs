@@ -3,16 +3,14 @@
 use std::collections::BTreeSet;
 use std::sync::Arc;
 
-use serde::{Deserialize, Serialize};
-
 use super::jobs::tell;
 use super::pictures::Picture;
 use super::{Progress, TestSet};
-use crate::detect::{self, LoadedEngine, Network, Shot};
-use crate::domain::{Check, Detection};
+use crate::detect::{self, LoadedEngine, Network, NetworkOptions};
+use crate::domain::{Check, Detection, GpuMemory, Verdict};
 use crate::error::Result;
-use crate::gpu::{Favour, Memory, Tuning};
 use crate::model::{Description, Graph, Reference};
+use crate::netspec::NetworkInput;
 
 /// Detections from this score up must be found by both sides; the counterpart may score down to `FLOOR`.
 const CONFIDENT: f32 = 0.3;
@@ -30,45 +28,6 @@ const SCORE_NOISE: f32 = 2e-3;
 /// Half of FP16's largest number: other pictures will give larger values than these few did.
 const FP16_SAFE: f32 = 32_768.0;
 
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub struct Verdict {
-    pub check: Check,
-    pub pictures: usize,
-    /// Confident detections of the reference.
-    pub objects: usize,
-    /// Confident detections of either side, and how many of them the other side has too.
-    pub compared: usize,
-    pub matched: usize,
-    pub mean_iou: f32,
-    pub max_score_error: f32,
-    /// Why it failed or could not be judged.
-    pub reason: Option<String>,
-    /// After a failure: the tensors that are too large for FP16.
-    #[serde(default, skip_serializing_if = "Vec::is_empty")]
-    pub overflowing: Vec<String>,
-}
-
-impl Verdict {
-    pub fn unverified(reason: String) -> Self {
-        Self { check: Check::Unverified, reason: Some(reason), ..Tally::default().verdict() }
-    }
-}
-
-impl std::fmt::Display for Verdict {
-    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        write!(f, "{}", self.check)?;
-        if let Some(reason) = &self.reason {
-            write!(f, ": {reason}")?;
-        }
-        if self.check != Check::Unverified {
-            let Self { pictures, compared, matched, mean_iou, max_score_error, .. } = self;
-            write!(f, " ({pictures} pictures, {matched} of {compared} detections matched, mean IoU {mean_iou:.3}, ")?;
-            write!(f, "largest score difference {max_score_error:.3})")?;
-        }
-        Ok(())
-    }
-}
-
 /// What one side made of one picture. No detections at all means NaN or infinity.
 struct Answer {
     detections: Option<Vec<Detection>>,
@@ -76,10 +35,10 @@ struct Answer {
 }
 
 impl Answer {
-    fn of(network: &mut Network, shot: &Shot) -> Result<Self> {
+    fn of(network: &mut Network, shot: &NetworkInput) -> Result<Self> {
         let detections = network.run(shot, FLOOR)?.detections;
         let outputs = network.outputs()?;
-        Ok(Self { detections, scores: detect::row_scores(&network.description, &outputs) })
+        Ok(Self { detections, scores: detect::prediction_scores(&network.description, &outputs) })
     }
 }
 
@@ -164,16 +123,15 @@ impl Tally {
 }
 
 pub fn test(graph: &Graph, description: Arc<Description>, plan: &[u8], set: &TestSet) -> Result<Verdict> {
-    let mut engine = Network::on_gpu(
-        &LoadedEngine::new(plan, Tuning::new(Memory::Auto, Favour::Cpu))?,
-        description.clone(),
-        1,
-        false,
-    )?;
-    let mut reference =
-        description.cpu_problem.is_none().then(|| Network::on_cpu(graph, description.clone(), 1, false)).transpose()?;
+    let options = NetworkOptions::default();
+    let mut engine = Network::on_gpu(&LoadedEngine::new(plan, GpuMemory::Auto)?, description.clone(), options)?;
+    let mut reference = None;
+    if description.cpu_problem.is_none() {
+        let compiled = Reference::new(graph.as_described(&description))?;
+        reference = Some(Network::on_cpu(&compiled, description.clone(), options)?);
+    }
     let (pictures, mut tally) = (set.all()?, Tally::default());
-    let shots: Vec<Shot> = pictures.iter().flat_map(|picture| picture.shots(&description)).collect();
+    let shots: Vec<NetworkInput> = pictures.iter().flat_map(|picture| picture.shots(&description)).collect();
     for (done, shot) in shots.iter().enumerate() {
         tell(Progress::Step {
             doing: "comparing the engine with the FP32 reference".into(),
@@ -200,11 +158,10 @@ pub fn test(graph: &Graph, description: Arc<Description>, plan: &[u8], set: &Tes
 }
 
 fn overflowing(graph: &Graph, description: &Description, pictures: &[Picture]) -> Result<Vec<String>> {
-    let (reference, wiring) = (Reference::unoptimised(graph.as_described(description))?, description.wiring(false));
+    let (reference, wiring) = (Reference::unoptimised(graph.as_described(description))?, description.io_spec());
     let mut found = BTreeSet::new();
     for shot in pictures.iter().flat_map(|picture| picture.shots(description)) {
-        let inputs =
-            detect::input_tensors(&wiring, description.inputs.iter().map(|input| &input.tensor), &shot.sources);
+        let inputs = crate::imaging::input_tensors(&wiring, &shot.images);
         reference.find_large(&inputs, FP16_SAFE, &mut found)?;
     }
     Ok(graph.with_whole_nodes(&found))

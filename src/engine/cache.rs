@@ -7,7 +7,7 @@ use std::time::{Duration, SystemTime};
 use serde::{Deserialize, Serialize};
 
 use super::worker::Stop;
-use super::{Progress, Supervisor};
+use super::{JobControl, Progress};
 use crate::error::{Result, failure};
 use crate::store;
 
@@ -39,7 +39,7 @@ impl Cache {
 
     /// Takes the right to build. It also proves that the folder can be written, before minutes are spent on a build
     /// that could not be kept. The kernel releases the lock however the process ends.
-    pub(super) fn lock(&self, supervisor: Supervisor, model_bytes: u64) -> Result<File> {
+    pub(super) fn lock(&self, control: JobControl, model_bytes: u64) -> Result<File> {
         let unusable = |error: &dyn std::fmt::Display| {
             failure!(
                 "engines cannot be stored in {}: {error}. Make it writable, free some space, or change `state_dir`",
@@ -51,8 +51,8 @@ impl Cache {
         while let Err(error) = lock.try_lock() {
             match error {
                 TryLockError::Error(error) => return Err(unusable(&error)),
-                TryLockError::WouldBlock if supervisor.is_cancelled() => return Err(Stop::Cancelled.into()),
-                TryLockError::WouldBlock => (supervisor.report)(Progress::step("waiting for another pitviper's build")),
+                TryLockError::WouldBlock if control.is_cancelled() => return Err(Stop::Cancelled.into()),
+                TryLockError::WouldBlock => (control.report)(Progress::step("waiting for another pitviper's build")),
             }
             std::thread::sleep(Duration::from_millis(200));
         }

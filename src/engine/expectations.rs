@@ -1,11 +1,13 @@
 //! Checks a model against pictures whose content is known. The engine and the reference share their preprocessing, so
 //! only this can show a wrong channel order or scale.
 
-use super::pictures::{Expected, Picture, TestSet};
-use crate::choice::folded;
-use crate::detect::Network;
+use super::pictures::{Picture, TestSet};
+use crate::config::Expected;
+use crate::detect::{Network, NetworkOptions};
+use crate::domain::folded;
 use crate::error::{Result, bad_input};
-use crate::model::{ChannelOrder, Description, Graph, Preprocess, Reference};
+use crate::model::{Description, Graph, Preprocess, Reference};
+use crate::netspec::ChannelOrder;
 
 /// How much better another preprocessing must score, on average, to be worth a warning.
 const CLEARLY_BETTER: f32 = 0.1;
@@ -70,7 +72,7 @@ struct Score {
 
 fn score(reference: &Reference, description: Description, pictures: &[(&Expected, Picture)]) -> Result<Score> {
     let description = std::sync::Arc::new(description);
-    let mut network = Network::on_reference(reference, description.clone(), 1, false)?;
+    let mut network = Network::on_cpu(reference, description.clone(), NetworkOptions::default())?;
     let (mut scores, mut missed) = (Vec::new(), None);
     for (expected, picture) in pictures {
         let mut found = Vec::new();
@@ -81,7 +83,7 @@ fn score(reference: &Reference, description: Description, pictures: &[(&Expected
             let named = |class: &String| folded(class) == folded(name);
             if !description.classes.iter().any(named) {
                 let nearest =
-                    crate::choice::nearest(name, description.classes.iter().map(String::as_str)).unwrap_or_default();
+                    crate::domain::nearest(name, description.classes.iter().map(String::as_str)).unwrap_or_default();
                 return Err(bad_input!(
                     "`model.verify` expects `{name}`, which is not one of the model's classes; did you mean `{nearest}`?"
                 ));

@@ -8,7 +8,7 @@ use std::sync::atomic::{AtomicUsize, Ordering};
 use rustix::process::{self, Signal};
 use serde::{Deserialize, Serialize};
 
-use super::ladder::Recipe;
+use super::fallback::Recipe;
 use super::worker::{Line, MARK};
 use super::{Preflight, Progress, TestSet, acceptance};
 use crate::error::{Result, failure};
@@ -146,7 +146,7 @@ fn listener(graph: &Graph, doing: String) -> impl Fn(bool, &str) + Send + use<> 
             ];
             let note = harmless.iter().find(|(word, _)| message.contains(word)).map(|(_, note)| (*note).to_owned());
             let note = note.unwrap_or_else(|| format!("TensorRT: {message}"));
-            let mut seen = crate::error::lock(&seen);
+            let mut seen = crate::sync::lock(&seen);
             if seen.len() < 12 && !message.starts_with("- ") && seen.insert(note.chars().take(48).collect::<String>()) {
                 tell(Progress::Note(note));
             }

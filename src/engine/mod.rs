@@ -3,20 +3,19 @@
 mod acceptance;
 mod cache;
 mod expectations;
+mod fallback;
 mod jobs;
-mod ladder;
 mod pictures;
 mod preflight;
 mod progress;
-mod provide;
 mod rendered;
+mod request;
 mod worker;
 
-pub use acceptance::Verdict;
 pub use cache::Cache;
 pub use jobs::serve as worker_main;
-pub use pictures::{Expected, TestSet, load_samples, save_sample};
+pub use pictures::{TestSet, load_samples, save_sample};
 pub use preflight::{Preflight, Report};
 pub use progress::Progress;
-pub use provide::{Order, Record, locate, provide};
-pub use worker::Supervisor;
+pub use request::{EngineRecord, EngineRequest, get_or_build, locate};
+pub use worker::JobControl;

@@ -2,40 +2,20 @@
 
 use std::path::{Path, PathBuf};
 
-use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::rendered;
 use crate::capture;
-use crate::detect::{self, Shot};
+use crate::config::Expected;
 use crate::domain::{Camera, Frame, FrameSet, Homography, PerCamera, Polarity};
 use crate::error::{Result, bad_input};
 use crate::model::Description;
+use crate::netspec::{NetworkInput, Position};
 use crate::store;
 
 /// How many sets of frames from the rig are kept.
 const MAX_SAMPLES: usize = 4;
 const SAMPLE_SIDE: u32 = 960;
-
-/// A picture from the operator, and what must be found in it.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
-#[serde(deny_unknown_fields)]
-pub struct Expected {
-    pub image: PathBuf,
-    /// The picture is a thermal one, with hot things bright.
-    #[serde(default)]
-    pub infrared: bool,
-    /// Class names. A name given twice must be found twice.
-    #[serde(default)]
-    pub expect: Vec<String>,
-    /// The score that each must reach.
-    #[serde(default = "default_score")]
-    pub min_score: f32,
-}
-
-fn default_score() -> f32 {
-    0.4
-}
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct TestSet {
@@ -53,12 +33,12 @@ pub struct Picture {
 
 impl Picture {
     /// One run for a model that takes both cameras, else one for each frame.
-    pub fn shots(&self, description: &Description) -> Vec<Shot<'_>> {
+    pub fn shots(&self, description: &Description) -> Vec<NetworkInput> {
         let both = description.takes_both_cameras();
         let shot = |camera, frame| {
-            Shot::new(
+            NetworkInput::new(
                 frame,
-                usize::from(both && camera == Camera::Infrared),
+                if both && camera == Camera::Infrared { Position::Second } else { Position::First },
                 description.size,
                 description.preprocess.fit,
                 self.polarity,
@@ -128,7 +108,7 @@ pub fn save_sample(folder: &Path, set: &FrameSet) -> std::io::Result<()> {
         let path = sample_path(folder, slot, camera);
         if let Some(entry) = &set[camera] {
             let mut png = std::io::Cursor::new(Vec::new());
-            detect::render(&entry.frame, SAMPLE_SIDE)
+            crate::imaging::render(&entry.frame, SAMPLE_SIDE)
                 .write_to(&mut png, image::ImageFormat::Png)
                 .map_err(std::io::Error::other)?;
             store::write(&path, &[png.get_ref()])?;

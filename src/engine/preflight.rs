@@ -7,10 +7,11 @@ use serde::{Deserialize, Serialize};
 
 use super::jobs::{Job, node_namer};
 use super::worker::Stop;
-use super::{Cache, Progress, Supervisor, TestSet, expectations};
+use super::{Cache, JobControl, Progress, TestSet, expectations};
 use crate::error::{Error, Result, bad_input};
 use crate::gpu::tensorrt::{Builder, Library};
-use crate::model::{self, Blocker, Description, Graph, ModelFile, Overrides};
+use crate::model::{self, Blocker, Description, Graph, ModelFile};
+use crate::netspec::Overrides;
 use crate::store;
 
 const TIME_LIMIT: Duration = Duration::from_secs(1800);
@@ -56,15 +57,15 @@ impl Report {
 }
 
 impl Preflight {
-    pub fn run(&self, supervisor: Supervisor) -> Result<Report> {
-        (supervisor.report)(Progress::step("reading the model"));
+    pub fn run(&self, control: JobControl) -> Result<Report> {
+        (control.report)(Progress::step("reading the model"));
         let job = Job::Preflight(self.clone());
-        match supervisor
+        match control
             .run(&job, TIME_LIMIT)
-            .or_else(|stop| if stop == Stop::Killed { supervisor.run(&job, TIME_LIMIT) } else { Err(stop) })
+            .or_else(|stop| if stop == Stop::Killed { control.run(&job, TIME_LIMIT) } else { Err(stop) })
         {
             Err(Stop::Crashed(how)) if self.parse => {
-                let mut report = Self { parse: false, ..self.clone() }.run(supervisor)?;
+                let mut report = Self { parse: false, ..self.clone() }.run(control)?;
                 report.parser = Some(Err(bad_input!("TensorRT's parser {how}")));
                 Ok(report)
             }

@@ -5,7 +5,6 @@ use std::collections::VecDeque;
 use std::io::{BufRead, BufReader, Read, Write};
 use std::os::unix::process::{CommandExt, ExitStatusExt};
 use std::process::{Command, Stdio};
-use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::mpsc::{RecvTimeoutError, sync_channel};
 use std::time::{Duration, Instant};
 
@@ -15,6 +14,7 @@ use serde::{Deserialize, Serialize};
 use super::Progress;
 use super::jobs::Job;
 use crate::error::{Error, Result, failure};
+use crate::sync::Shutdown;
 
 /// Starts each line of the protocol, because libraries print on the same pipe.
 pub(super) const MARK: &str = "\u{1}pitviper ";
@@ -52,23 +52,22 @@ impl From<Stop> for Error {
 
 /// The caller's side of long jobs.
 #[derive(Clone, Copy)]
-pub struct Supervisor<'a> {
-    pub cancelled: &'a AtomicBool,
+pub struct JobControl<'a> {
+    /// Absent for a command, which a signal simply ends.
+    pub shutdown: Option<&'a Shutdown>,
     pub report: &'a (dyn Fn(Progress) + Sync),
 }
 
-static NEVER: AtomicBool = AtomicBool::new(false);
-
-impl<'a> Supervisor<'a> {
+impl<'a> JobControl<'a> {
     pub const SILENT: Self = Self::reporting(&|_| {});
 
     /// For a command, which a signal simply ends.
     pub const fn reporting(report: &'a (dyn Fn(Progress) + Sync)) -> Self {
-        Self { cancelled: &NEVER, report }
+        Self { shutdown: None, report }
     }
 
     pub fn is_cancelled(&self) -> bool {
-        self.cancelled.load(Ordering::Relaxed)
+        self.shutdown.is_some_and(Shutdown::is_requested)
     }
 
     pub(super) fn run<T: DeserializeOwned>(&self, job: &Job, limit: Duration) -> Result<T, Stop> {

@@ -8,7 +8,6 @@ mod geometry;
 mod merge;
 mod motion;
 mod regions;
-pub mod registration;
 mod temperature;
 mod tracker;
 

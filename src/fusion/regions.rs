@@ -3,8 +3,8 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use crate::choice::folded;
 use crate::config::{Line, Mask, Zone};
+use crate::domain::folded;
 use crate::domain::{BoundingBox, Direction, EventKind, Timestamp, ZoneEvent, rounded};
 
 /// An object is in or out of a zone once it has been so for this many seconds, so that a box that jitters on the
@@ -187,7 +187,7 @@ mod tests {
                 &"person".into(),
                 &bounds,
                 &BoundingBox::new(0.0, 0.0, 640.0, 480.0),
-                Timestamp(0).shifted(time.into()),
+                Timestamp::from_nanos(0).shifted(time.into()),
             );
         }
         regions.forget(1);

@@ -155,7 +155,7 @@ mod tests {
         let mut tracker = Tracker::default();
         let step = |frame| {
             let time = frame as f32 / fps;
-            tracker.advance(Timestamp(0).shifted(time.into()), 2.0);
+            tracker.advance(Timestamp::from_nanos(0).shifted(time.into()), 2.0);
             let detection =
                 |(x, score)| Detection { class: 0, score, bounds: BoundingBox::around([x, 100.0], 30.0, 80.0) };
             tracker.update(&objects(time).into_iter().map(detection).collect::<Vec<_>>(), 0.25, &["person".into()]).0
@@ -192,7 +192,7 @@ mod tests {
         let (mut tracker, mut frame) = (Tracker::default(), 0.0);
         let mut see = |places: &[usize]| {
             frame += 1.0;
-            tracker.advance(Timestamp(0).shifted(frame / 30.0), 2.0);
+            tracker.advance(Timestamp::from_nanos(0).shifted(frame / 30.0), 2.0);
             let detection = |(rank, &place): (usize, &usize)| Detection {
                 class: 0,
                 score: 0.9 - rank as f32 / 4000.0,

@@ -1,92 +1,110 @@
 //! The device memory of an engine's inputs and outputs, checked against what the kernels will do with it.
 
 use super::cuda::{DeviceMemory, Stream};
-use super::params::{Candidate, Content, Feed, Fill, Table, Wiring};
 use super::tensorrt::Context;
 use crate::domain::{DataType, Tensor, TensorInfo};
-use crate::error::{Result, failure};
+use crate::error::{Error, Result, failure};
+use crate::netspec::{Candidate, Content, InputKind, InputLayout, IoSpec, OutputLayout};
 
-pub struct Bound {
+/// One of an engine's tensors, in memory of its size.
+pub struct DeviceTensor {
     pub info: TensorInfo,
     pub memory: DeviceMemory,
 }
 
-impl Bound {
+impl DeviceTensor {
+    /// Filled with `values`, repeated; with none, with zeros.
+    pub fn new(info: &TensorInfo, values: &[f32], stream: &Stream) -> Result<Self> {
+        let values: Vec<f32> = values.iter().copied().cycle().take(info.elements()).collect();
+        let mut bytes = info.data_type.encode(&values);
+        bytes.resize(info.bytes(), 0);
+        Ok(Self { info: info.clone(), memory: DeviceMemory::holding(stream, &bytes)? })
+    }
+
     pub fn read(&self, stream: &Stream) -> Result<Tensor> {
         // SAFETY: the memory was allocated with the tensor's size.
-        Ok(self.info.data_type.decode(&unsafe { self.memory.read(stream, self.info.bytes()) }?))
+        let bytes = unsafe { self.memory.read(stream, self.info.bytes()) }?;
+        Ok(self.info.data_type.decode(&bytes))
     }
 }
 
-/// Every fill and table is known to fit its tensors.
+/// All of an engine's tensors. Every input and output layout is known to fit its tensors.
 pub struct Bindings {
-    pub pictures: Vec<(Fill, Bound)>,
-    _constants: Vec<DeviceMemory>,
-    pub outputs: Vec<Bound>,
-    pub tables: Vec<Table>,
+    pub images: Vec<(InputLayout, DeviceTensor)>,
+    /// Written once, and kept for the engine to read.
+    constants: Vec<DeviceTensor>,
+    pub outputs: Vec<DeviceTensor>,
+    pub layouts: Vec<OutputLayout>,
+}
+
+fn mismatch(what: impl std::fmt::Display) -> Error {
+    failure!("the engine's tensor {what} does not match the model")
 }
 
 impl Bindings {
-    /// Binds by name. Types and shapes come from the engine, and must be able to hold what `wiring` describes.
-    ///
-    /// # Safety
-    /// `context` must not run once the result, or an error, has been dropped.
-    pub unsafe fn new(
-        mut context: Option<&mut Context>,
-        tensors: &[TensorInfo],
-        wiring: &Wiring,
-        stream: &Stream,
-    ) -> Result<Self> {
-        let mismatch = |what: &dyn std::fmt::Display| failure!("the engine's tensor {what} does not match the model");
-        let mut attach = |name: &str, values: &[f32]| -> Result<Bound> {
-            let info = tensors.iter().find(|tensor| tensor.name == name).ok_or_else(|| mismatch(&name))?.clone();
-            let values: Vec<f32> = values.iter().copied().cycle().take(info.elements()).collect();
-            let mut bytes = info.data_type.encode(&values);
-            bytes.resize(info.bytes(), 0);
-            let memory = DeviceMemory::holding(stream, &bytes)?;
-            if let Some(context) = &mut context {
-                // SAFETY: the memory has the tensor's size, and the caller keeps it for as long as the context runs.
-                unsafe { context.set_address(name, memory.raw) }?;
-            }
-            Ok(Bound { info, memory })
+    /// Matches by name. Types and shapes come from the engine's `tensors`, and must be able to hold what `spec` says.
+    pub fn new(tensors: &[TensorInfo], spec: &IoSpec, stream: &Stream) -> Result<Self> {
+        let allocate = |wanted: &TensorInfo, values: &[f32]| {
+            let info = tensors.iter().find(|tensor| tensor.name == wanted.name);
+            DeviceTensor::new(info.ok_or_else(|| mismatch(&wanted.name))?, values, stream)
         };
-        let (mut pictures, mut constants, mut outputs) = (Vec::new(), Vec::new(), Vec::new());
-        for (name, feed) in &wiring.inputs {
-            match feed {
-                Feed::Constant(values) => constants.push(attach(name, values)?.memory),
-                Feed::Picture(fill) => {
-                    let bound = attach(name, &[])?;
-                    let channels: &[u32] = if fill.content == Content::Stacked as u32 { &[4, 6] } else { &[1, 3] };
-                    let writable = matches!(bound.info.data_type, DataType::Fp32 | DataType::Fp16 | DataType::Uint8);
-                    if !writable || bound.info.elements() != fill.elements() || !channels.contains(&fill.channels) {
-                        return Err(mismatch(&bound.info));
+        let mut images = Vec::new();
+        let mut constants = Vec::new();
+        for (wanted, kind) in &spec.inputs {
+            match kind {
+                InputKind::Constant(values) => constants.push(allocate(wanted, values)?),
+                InputKind::Image(layout) => {
+                    let tensor = allocate(wanted, &[])?;
+                    if !can_hold(&tensor.info, layout) {
+                        return Err(mismatch(&tensor.info));
                     }
-                    pictures.push((Fill { data_type: bound.info.data_type as u32, ..*fill }, bound));
+                    images.push((*layout, tensor));
                 }
             }
         }
-        for expected in &wiring.outputs {
-            let bound = attach(&expected.name, &[])?;
-            if bound.info.shape != expected.shape || !(wiring.tables.is_empty() || bound.info.data_type.is_float()) {
-                return Err(mismatch(&bound.info));
+        let mut outputs = Vec::new();
+        for wanted in &spec.outputs {
+            let tensor = allocate(wanted, &[])?;
+            let readable = spec.layouts.is_empty() || tensor.info.data_type.is_float();
+            if tensor.info.shape != wanted.shape || !readable {
+                return Err(mismatch(&tensor.info));
             }
-            outputs.push(bound);
+            outputs.push(tensor);
         }
-        let lengths: Vec<usize> = outputs.iter().map(|bound| bound.info.elements()).collect();
-        if tensors.len() != wiring.inputs.len() + outputs.len()
-            || !wiring.tables.iter().all(|table| table.fits(&lengths))
-        {
-            return Err(mismatch(&"list"));
+        let lengths: Vec<usize> = outputs.iter().map(|tensor| tensor.info.elements()).collect();
+        let all_bound = tensors.len() == spec.inputs.len() + outputs.len();
+        if !all_bound || !spec.layouts.iter().all(|layout| layout.fits(&lengths)) {
+            return Err(mismatch("list"));
         }
-        Ok(Self { pictures, _constants: constants, outputs, tables: wiring.tables.clone() })
+        Ok(Self { images, constants, outputs, layouts: spec.layouts.clone() })
     }
 
-    /// The most that a run sends back: every row as a candidate or, with no tables, the whole outputs.
+    /// Gives `context` the address of every tensor.
+    ///
+    /// # Safety
+    /// `context` must not run once these bindings have been dropped.
+    pub unsafe fn attach(&self, context: &mut Context) -> Result<()> {
+        let images = self.images.iter().map(|(_, tensor)| tensor);
+        for tensor in images.chain(&self.constants).chain(&self.outputs) {
+            // SAFETY: the memory has the tensor's size, and the caller keeps it for as long as the context runs.
+            unsafe { context.set_address(&tensor.info.name, tensor.memory.raw) }?;
+        }
+        Ok(())
+    }
+
+    /// The most that a run sends back: every prediction as a candidate or, with no layouts, the whole outputs.
     pub fn result_bytes(&self) -> usize {
-        if self.tables.is_empty() {
-            self.outputs.iter().map(|bound| bound.info.bytes()).sum()
+        if self.layouts.is_empty() {
+            self.outputs.iter().map(|tensor| tensor.info.bytes()).sum()
         } else {
-            self.tables.iter().map(|table| table.rows as usize * size_of::<Candidate>()).sum()
+            self.layouts.iter().map(|layout| layout.rows as usize * size_of::<Candidate>()).sum()
         }
     }
+}
+
+/// Whether the `preprocess` kernel can write `layout` into that tensor.
+fn can_hold(tensor: &TensorInfo, layout: &InputLayout) -> bool {
+    let channels = if layout.content == Content::Stacked { [4, 6] } else { [1, 3] };
+    let writable = matches!(tensor.data_type, DataType::Fp32 | DataType::Fp16 | DataType::Uint8);
+    writable && tensor.elements() == layout.elements() && channels.contains(&layout.channels)
 }

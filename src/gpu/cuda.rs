@@ -130,9 +130,16 @@ impl Event {
         Ok(Self { gpu, raw: unsafe { create("creating an event", |out| sys::cuEventCreate(out, flags)) }? })
     }
 
+    pub fn record(&self, stream: &Stream) -> Result<()> {
+        self.record_with_flags(stream, 0)
+    }
+
     /// Inside a capture an event can be timed only if it is recorded as external.
-    pub fn record(&self, stream: &Stream, capturing: bool) -> Result<()> {
-        let flags = if capturing { sys::CUevent_record_flags::CU_EVENT_RECORD_EXTERNAL as u32 } else { 0 };
+    pub fn record_in_graph(&self, stream: &Stream) -> Result<()> {
+        self.record_with_flags(stream, sys::CUevent_record_flags::CU_EVENT_RECORD_EXTERNAL as u32)
+    }
+
+    fn record_with_flags(&self, stream: &Stream, flags: u32) -> Result<()> {
         // SAFETY: both handles are alive.
         check("recording an event", unsafe { sys::cuEventRecordWithFlags(self.raw, stream.raw, flags) })
     }

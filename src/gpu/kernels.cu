@@ -1,5 +1,5 @@
 // The two CUDA kernels. scripts/build-kernels.sh turns this file into kernels.ptx.
-// The structs mirror params.rs. detect/preprocess.rs and detect/filter.rs compute the same things on the CPU.
+// The structs mirror params.rs. imaging/preprocess.rs and detect/filter.rs compute the same things on the CPU.
 // No CUDA header is included, so the only tool needed is clang.
 
 #define KERNEL extern "C" __attribute__((global))
@@ -14,11 +14,11 @@ enum Type { FP32, FP16, UINT8 };
 enum Content { FIRST, SECOND, STACKED, BLEND };
 enum Activation { PLAIN, SIGMOID, SOFTMAX };
 
-struct View {
+struct ImageParams {
     u32 format, width, height, grey;
     u32 plane[3], stride[3];
     u32 luma_rows, chroma_rows;
-    float to_source[9];
+    float to_sensor[9];
     float luma_floor, luma_gain, red_v, green_u, green_v, blue_u;
     float grey_gain, grey_bias;
 };
@@ -26,25 +26,25 @@ struct View {
 struct Header {
     u32 candidates, not_finite;
     float min_score;
-    View views[2];
+    ImageParams images[2];
 };
 
-struct Fill {
+struct InputParams {
     u32 width, height, type, channels, interleaved, content, bgr;
     float pad, scale[3], bias[3];
 };
 
-struct Columns {
+struct ColumnParams {
     u32 tensor, first, outer, inner, column;
 };
 
-struct Table {
+struct OutputParams {
     u32 rows, inner_rows, classes, objectness, activation, background;
-    Columns scores, boxes;
+    ColumnParams scores, boxes;
 };
 
 struct Candidate {
-    u32 table, row, label;
+    u32 layout, row, label;
     float score, box[4];
 };
 
@@ -78,9 +78,9 @@ DEVICE Pixel mix(Pixel p, Pixel q, float share) {
 
 // One source pixel as stored: YUV, RGB, or a level in `a`. Only the rows that are read were uploaded, and `rows` says
 // where each one went.
-DEVICE Pixel fetch(const View &view, const u8 *pixels, const u16 *rows, u32 x, u32 y) {
-    const u8 *row = pixels + view.plane[0] + rows[view.luma_rows + y] * view.stride[0];
-    switch (view.format) {
+DEVICE Pixel fetch(const ImageParams &image, const u8 *pixels, const u16 *rows, u32 x, u32 y) {
+    const u8 *row = pixels + image.plane[0] + rows[image.luma_rows + y] * image.stride[0];
+    switch (image.format) {
     case YUYV:
         return {(float)row[2 * x], (float)row[4 * (x / 2) + 1], (float)row[4 * (x / 2) + 3]};
     case UYVY:
@@ -92,35 +92,35 @@ DEVICE Pixel fetch(const View &view, const u8 *pixels, const u16 *rows, u32 x, u
     case GRAY16:
         return {(float)((const u16 *)row)[x], 0, 0};
     }
-    if (view.format == GRAY8 || view.grey) return {(float)row[x], 0, 0};
-    u32 half = rows[view.chroma_rows + y / 2];
-    const u8 *u = pixels + view.plane[1] + half * view.stride[1];
-    if (view.format == NV12) return {(float)row[x], (float)u[x & ~1u], (float)u[x | 1u]};
-    return {(float)row[x], (float)u[x / 2], (float)pixels[view.plane[2] + half * view.stride[2] + x / 2]};
+    if (image.format == GRAY8 || image.grey) return {(float)row[x], 0, 0};
+    u32 half = rows[image.chroma_rows + y / 2];
+    const u8 *u = pixels + image.plane[1] + half * image.stride[1];
+    if (image.format == NV12) return {(float)row[x], (float)u[x & ~1u], (float)u[x | 1u]};
+    return {(float)row[x], (float)u[x / 2], (float)pixels[image.plane[2] + half * image.stride[2] + x / 2]};
 }
 
-// The view's colour, 0 to 255, under the centre of tensor pixel (x, y). False where the view does not reach.
-DEVICE bool sample(const View &view, const u8 *pixels, const u16 *rows, u32 x, u32 y, Pixel &out) {
-    if (view.format == ABSENT) return false;
-    const float *m = view.to_source;
+// The image's colour, 0 to 255, under the centre of tensor pixel (x, y). False where the image does not reach.
+DEVICE bool sample(const ImageParams &image, const u8 *pixels, const u16 *rows, u32 x, u32 y, Pixel &out) {
+    if (image.format == ABSENT) return false;
+    const float *m = image.to_sensor;
     float cx = x + 0.5f, cy = y + 0.5f;
     float w = m[6] * cx + m[7] * cy + m[8];
     float sx = (m[0] * cx + m[1] * cy + m[2]) / w, sy = (m[3] * cx + m[4] * cy + m[5]) / w;
-    if (!(sx >= 0 && sy >= 0 && sx < view.width && sy < view.height)) return false;
+    if (!(sx >= 0 && sy >= 0 && sx < image.width && sy < image.height)) return false;
     sx = __builtin_fmaxf(sx - 0.5f, 0);
     sy = __builtin_fmaxf(sy - 0.5f, 0);
-    u32 x0 = sx, y0 = sy, x1 = at_most(x0 + 1, view.width - 1), y1 = at_most(y0 + 1, view.height - 1);
-    Pixel upper = mix(fetch(view, pixels, rows, x0, y0), fetch(view, pixels, rows, x1, y0), sx - x0);
-    Pixel lower = mix(fetch(view, pixels, rows, x0, y1), fetch(view, pixels, rows, x1, y1), sx - x0);
+    u32 x0 = sx, y0 = sy, x1 = at_most(x0 + 1, image.width - 1), y1 = at_most(y0 + 1, image.height - 1);
+    Pixel upper = mix(fetch(image, pixels, rows, x0, y0), fetch(image, pixels, rows, x1, y0), sx - x0);
+    Pixel lower = mix(fetch(image, pixels, rows, x0, y1), fetch(image, pixels, rows, x1, y1), sx - x0);
     out = mix(upper, lower, sy - y0);
-    if (view.grey) {
-        float level = view.format == BGRX || view.format == RGB ? luma(out) : out.a;
-        level = clamp(level * view.grey_gain + view.grey_bias, 0, 255);
+    if (image.grey) {
+        float level = image.format == BGRX || image.format == RGB ? luma(out) : out.a;
+        level = clamp(level * image.grey_gain + image.grey_bias, 0, 255);
         out = {level, level, level};
-    } else if (view.format <= I420) {
-        float l = (out.a - view.luma_floor) * view.luma_gain, u = out.b - 128, v = out.c - 128;
-        out = {clamp(l + view.red_v * v, 0, 255), clamp(l + view.green_u * u + view.green_v * v, 0, 255),
-               clamp(l + view.blue_u * u, 0, 255)};
+    } else if (image.format <= I420) {
+        float l = (out.a - image.luma_floor) * image.luma_gain, u = out.b - 128, v = out.c - 128;
+        out = {clamp(l + image.red_v * v, 0, 255), clamp(l + image.green_u * u + image.green_v * v, 0, 255),
+               clamp(l + image.blue_u * u, 0, 255)};
     }
     return true;
 }
@@ -130,11 +130,11 @@ DEVICE float blend(float visible, float infrared) {
     return 127.5f * (__builtin_sqrtf(visible / 255) + 1 - heat);
 }
 
-DEVICE void store(const Fill &fill, void *tensor, u32 pixel, u32 channel, float value) {
-    u32 at = fill.interleaved ? pixel * fill.channels + channel : channel * fill.width * fill.height + pixel;
-    if (fill.type == FP32) {
+DEVICE void store(const InputParams &input, void *tensor, u32 pixel, u32 channel, float value) {
+    u32 at = input.interleaved ? pixel * input.channels + channel : channel * input.width * input.height + pixel;
+    if (input.type == FP32) {
         ((float *)tensor)[at] = value;
-    } else if (fill.type == FP16) {
+    } else if (input.type == FP16) {
         u16 half;
         asm("cvt.rn.f16.f32 %0, %1;" : "=h"(half) : "f"(value));
         ((u16 *)tensor)[at] = half;
@@ -144,25 +144,26 @@ DEVICE void store(const Fill &fill, void *tensor, u32 pixel, u32 channel, float 
 }
 
 // Writes a colour to one channel or to three, from `first` on.
-DEVICE void put(const Fill &fill, void *tensor, u32 pixel, u32 first, u32 count, Pixel rgb) {
-    if (count == 1) return store(fill, tensor, pixel, first, luma(rgb) * fill.scale[0] + fill.bias[0]);
-    store(fill, tensor, pixel, first + (fill.bgr ? 2 : 0), rgb.a * fill.scale[0] + fill.bias[0]);
-    store(fill, tensor, pixel, first + 1, rgb.b * fill.scale[1] + fill.bias[1]);
-    store(fill, tensor, pixel, first + (fill.bgr ? 0 : 2), rgb.c * fill.scale[2] + fill.bias[2]);
+DEVICE void put(const InputParams &input, void *tensor, u32 pixel, u32 first, u32 count, Pixel rgb) {
+    if (count == 1) return store(input, tensor, pixel, first, luma(rgb) * input.scale[0] + input.bias[0]);
+    store(input, tensor, pixel, first + (input.bgr ? 2 : 0), rgb.a * input.scale[0] + input.bias[0]);
+    store(input, tensor, pixel, first + 1, rgb.b * input.scale[1] + input.bias[1]);
+    store(input, tensor, pixel, first + (input.bgr ? 0 : 2), rgb.c * input.scale[2] + input.bias[2]);
 }
 
 // Converts, warps, letterboxes and normalises into one input tensor. One thread for each tensor pixel.
-KERNEL void preprocess(Fill fill, const Header *__restrict header, const u8 *__restrict pixels, void *tensor) {
+KERNEL void preprocess(InputParams input, const Header *__restrict header, const u8 *__restrict pixels,
+                       void *tensor) {
     u32 pixel = __nvvm_read_ptx_sreg_ctaid_x() * __nvvm_read_ptx_sreg_ntid_x() + __nvvm_read_ptx_sreg_tid_x();
-    if (pixel >= fill.width * fill.height) return;
-    u32 x = pixel % fill.width, y = pixel / fill.width;
+    if (pixel >= input.width * input.height) return;
+    u32 x = pixel % input.width, y = pixel / input.width;
     const u16 *rows = (const u16 *)(header + 1);
-    Pixel first = {fill.pad, fill.pad, fill.pad}, second = first;
-    bool has_first = fill.content != SECOND && sample(header->views[0], pixels, rows, x, y, first);
-    bool has_second = fill.content != FIRST && sample(header->views[1], pixels, rows, x, y, second);
-    if (fill.content == STACKED) {
-        put(fill, tensor, pixel, 0, 3, first);
-        put(fill, tensor, pixel, 3, fill.channels - 3, second);
+    Pixel first = {input.pad, input.pad, input.pad}, second = first;
+    bool has_first = input.content != SECOND && sample(header->images[0], pixels, rows, x, y, first);
+    bool has_second = input.content != FIRST && sample(header->images[1], pixels, rows, x, y, second);
+    if (input.content == STACKED) {
+        put(input, tensor, pixel, 0, 3, first);
+        put(input, tensor, pixel, 3, input.channels - 3, second);
         return;
     }
     if (has_first && has_second) {
@@ -170,7 +171,7 @@ KERNEL void preprocess(Fill fill, const Header *__restrict header, const u8 *__r
     } else if (has_second) {
         first = second;
     }
-    put(fill, tensor, pixel, 0, fill.channels, first);
+    put(input, tensor, pixel, 0, input.channels, first);
 }
 
 DEVICE float load(const void *tensor, u32 type, u32 at) {
@@ -180,53 +181,56 @@ DEVICE float load(const void *tensor, u32 type, u32 at) {
     return value;
 }
 
-DEVICE u32 row_start(const Table &table, const Columns &columns, u32 row) {
-    return columns.first + row / table.inner_rows * columns.outer + row % table.inner_rows * columns.inner;
+DEVICE u32 row_start(const OutputParams &layout, const ColumnParams &columns, u32 row) {
+    return columns.first + row / layout.inner_rows * columns.outer + row % layout.inner_rows * columns.inner;
 }
 
-DEVICE float activate(const Table &table, float value) {
-    return table.activation == SIGMOID ? 1 / (1 + exponential(-value)) : value;
+DEVICE float activate(const OutputParams &layout, float value) {
+    return layout.activation == SIGMOID ? 1 / (1 + exponential(-value)) : value;
 }
 
 // Appends the rows that reach the header's score to `out`, which has room for all. One thread for each row.
-KERNEL void filter(Table table, u32 index, const void *__restrict scores, u32 score_type, const void *__restrict boxes,
-                   u32 box_type, Header *header, Candidate *out) {
+KERNEL void filter(OutputParams layout, u32 index, const void *__restrict scores, u32 score_type,
+                   const void *__restrict boxes, u32 box_type, Header *header, Candidate *out) {
     u32 row = __nvvm_read_ptx_sreg_ctaid_x() * __nvvm_read_ptx_sreg_ntid_x() + __nvvm_read_ptx_sreg_tid_x();
-    if (row >= table.rows) return;
-    u32 at = row_start(table, table.scores, row), step = table.scores.column;
+    if (row >= layout.rows) return;
+    u32 at = row_start(layout, layout.scores, row), step = layout.scores.column;
     float score = 1;
-    bool sound = true;
-    if (table.objectness) {
+    bool all_finite = true;
+    if (layout.objectness) {
         float value = load(scores, score_type, at);
-        sound = finite(value);
-        score = activate(table, value);
-        if (sound && score < header->min_score) return;
+        all_finite = finite(value);
+        score = activate(layout, value);
+        if (all_finite && score < header->min_score) return;
         at += step;
     }
     float best = -3.4028234e38f;
     u32 label = 0;
-    for (u32 c = 0; c < table.classes; c++) {
+    for (u32 c = 0; c < layout.classes; c++) {
         float value = load(scores, score_type, at + c * step);
-        sound &= finite(value);
-        if (value > best) best = value, label = c;
+        all_finite &= finite(value);
+        if (value > best) {
+            best = value;
+            label = c;
+        }
     }
-    if (table.activation == SOFTMAX) {
+    if (layout.activation == SOFTMAX) {
         float sum = 0;
-        for (u32 c = 0; c < table.classes + table.background; c++) {
+        for (u32 c = 0; c < layout.classes + layout.background; c++) {
             float value = load(scores, score_type, at + c * step);
-            sound &= finite(value);
+            all_finite &= finite(value);
             sum += exponential(value - best);
         }
         score /= sum;
     } else {
-        score *= activate(table, best);
+        score *= activate(layout, best);
     }
-    if (!sound) {
+    if (!all_finite) {
         __nvvm_atom_add_gen_i((int *)&header->not_finite, 1);
     } else if (score >= header->min_score) {
         Candidate candidate = {index, row, label, score, {}};
-        at = row_start(table, table.boxes, row);
-        for (u32 c = 0; c < 4; c++) candidate.box[c] = load(boxes, box_type, at + c * table.boxes.column);
+        at = row_start(layout, layout.boxes, row);
+        for (u32 c = 0; c < 4; c++) candidate.box[c] = load(boxes, box_type, at + c * layout.boxes.column);
         out[__nvvm_atom_add_gen_i((int *)&header->candidates, 1)] = candidate;
     }
 }

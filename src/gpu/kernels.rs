@@ -5,14 +5,17 @@ use std::ffi::{CStr, CString, c_void};
 use cudarc::driver::sys::{self, CUdeviceptr};
 
 use super::Gpu;
+use super::bindings::DeviceTensor;
 use super::cuda::{Module, Stream, check, create};
-use super::params::{Fill, Table};
-use crate::domain::DataType;
+use super::params::{InputParams, OutputParams};
 use crate::error::{Result, failure};
+use crate::netspec::{InputLayout, OutputLayout};
 
 const PTX: &str = include_str!("kernels.ptx");
+/// Threads in each block.
 const BLOCK: u32 = 256;
 
+/// The `preprocess` and `filter` kernels, loaded on the GPU.
 pub struct Kernels {
     pub(super) gpu: &'static Gpu,
     preprocess: sys::CUfunction,
@@ -24,9 +27,6 @@ pub struct Kernels {
 unsafe impl Send for Kernels {}
 // SAFETY: launching a kernel does not change its handle.
 unsafe impl Sync for Kernels {}
-
-/// A device tensor and its element type.
-pub(super) type Typed = (CUdeviceptr, DataType);
 
 fn argument<T>(value: &T) -> *mut c_void {
     std::ptr::from_ref(value).cast_mut().cast()
@@ -43,47 +43,61 @@ impl Kernels {
     }
 
     /// # Safety
-    /// `header` and `pixels` must hold a packed layout, and `tensor` the elements that `fill` describes.
+    /// `header` and `pixels` must hold packed images, and `tensor` the elements that `layout` describes.
     pub(super) unsafe fn preprocess(
         &self,
         stream: &Stream,
-        fill: &Fill,
-        [header, pixels, tensor]: [CUdeviceptr; 3],
+        layout: &InputLayout,
+        header: CUdeviceptr,
+        pixels: CUdeviceptr,
+        tensor: &DeviceTensor,
     ) -> Result<()> {
-        let mut arguments = [argument(fill), argument(&header), argument(&pixels), argument(&tensor)];
+        let params = InputParams::new(layout, tensor.info.data_type);
+        let mut arguments = [argument(&params), argument(&header), argument(&pixels), argument(&tensor.memory.raw)];
+        let threads = layout.size.width * layout.size.height;
         // SAFETY: the arguments match the kernel's signature, and the caller vouches for the memory.
-        unsafe { launch(self.preprocess, stream, fill.width * fill.height, &mut arguments) }
+        unsafe { launch(self.preprocess, stream, threads, &mut arguments) }
     }
 
+    /// `index` is what the candidates will name as their layout.
+    ///
     /// # Safety
-    /// `table` must fit the two float tensors, and `out` must have room for the rows of all tables of the run.
+    /// `layout` must fit `outputs`, which must hold floats, and `candidates` must have room for the rows of all the
+    /// run's layouts.
     pub(super) unsafe fn filter(
         &self,
         stream: &Stream,
-        (index, table): (u32, &Table),
-        [scores, boxes]: [Typed; 2],
-        [header, out]: [CUdeviceptr; 2],
+        index: u32,
+        layout: &OutputLayout,
+        outputs: &[DeviceTensor],
+        header: CUdeviceptr,
+        candidates: CUdeviceptr,
     ) -> Result<()> {
-        let types = [scores.1 as u32, boxes.1 as u32];
+        let params = OutputParams::new(layout);
+        let scores = &outputs[layout.scores.tensor as usize];
+        let boxes = &outputs[layout.boxes.tensor as usize];
+        let score_type = scores.info.data_type as u32;
+        let box_type = boxes.info.data_type as u32;
         let mut arguments = [
-            argument(table),
+            argument(&params),
             argument(&index),
-            argument(&scores.0),
-            argument(&types[0]),
-            argument(&boxes.0),
-            argument(&types[1]),
+            argument(&scores.memory.raw),
+            argument(&score_type),
+            argument(&boxes.memory.raw),
+            argument(&box_type),
             argument(&header),
-            argument(&out),
+            argument(&candidates),
         ];
         // SAFETY: the arguments match the kernel's signature, and the caller vouches for the memory.
-        unsafe { launch(self.filter, stream, table.rows, &mut arguments) }
+        unsafe { launch(self.filter, stream, layout.rows, &mut arguments) }
     }
 }
 
 /// # Safety
 /// `arguments` must point to values of the kernel's parameter types, naming memory that it may use.
 unsafe fn launch(kernel: sys::CUfunction, stream: &Stream, threads: u32, arguments: &mut [*mut c_void]) -> Result<()> {
-    let (blocks, arguments) = (threads.div_ceil(BLOCK), arguments.as_mut_ptr());
+    let blocks = threads.div_ceil(BLOCK);
+    let arguments = arguments.as_mut_ptr();
     // SAFETY: passed on to the caller. The driver copies the arguments before it returns.
     let result = unsafe {
         sys::cuLaunchKernel(kernel, blocks, 1, 1, BLOCK, 1, 1, 0, stream.raw, arguments, std::ptr::null_mut())
@@ -110,7 +124,7 @@ mod tests {
 
     #[test]
     fn the_parameter_structs_have_the_sizes_the_kernels_expect() {
-        assert!(PTX.contains(&format!("preprocess_param_0[{}]", size_of::<Fill>())));
-        assert!(PTX.contains(&format!("filter_param_0[{}]", size_of::<Table>())));
+        assert!(PTX.contains(&format!("preprocess_param_0[{}]", size_of::<InputParams>())));
+        assert!(PTX.contains(&format!("filter_param_0[{}]", size_of::<OutputParams>())));
     }
 }

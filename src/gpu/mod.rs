@@ -1,22 +1,18 @@
-//! CUDA, the kernels and the TensorRT binding. It is the only module with `unsafe`, and all it exports is safe to call.
+//! CUDA, the kernels and the TensorRT binding. All `unsafe` is here, apart from two calls to the C allocator.
+//!
+//! What it exports is safe to call, with one condition that no type can hold: an engine's bytes must have come from
+//! TensorRT. The cache's checksum sees to that.
 #![allow(unsafe_code)]
 
 mod bindings;
-mod crew;
 mod cuda;
 mod device;
-mod heap;
 mod kernels;
-mod lane;
 mod params;
-mod rows;
+mod runner;
 mod staging;
 pub mod tensorrt;
-mod tuning;
 
 pub use device::Gpu;
-pub use heap::Heap;
 pub use kernels::Kernels;
-pub use lane::Lane;
-pub use params::{Candidate, Columns, Content, Feed, Fill, Source, Sources, Table, View, Wiring};
-pub use tuning::{Favour, Memory, Tuning};
+pub use runner::GpuRunner;

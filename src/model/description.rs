@@ -5,7 +5,7 @@ use serde::{Deserialize, Serialize};
 use super::{ChannelOrder, Family, Fit};
 use crate::domain::{Size, TensorInfo};
 use crate::error::{Result, bad_input};
-use crate::gpu::{Columns, Content, Feed, Fill, Table, Wiring};
+use crate::netspec::{Columns, Content, InputKind, InputLayout, IoSpec, OutputLayout};
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Description {
@@ -72,7 +72,7 @@ pub enum Head {
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Layer {
-    pub table: Table,
+    pub table: OutputLayout,
     pub coding: Coding,
 }
 
@@ -116,7 +116,7 @@ pub enum AnchorRule {
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct List {
     /// One score column for each row.
-    pub table: Table,
+    pub table: OutputLayout,
     pub class: Columns,
     pub coding: Coding,
 }
@@ -143,31 +143,30 @@ impl Description {
         !self.inputs.iter().any(|input| matches!(input.role, Role::Picture { channels: 2.., .. }))
     }
 
-    /// With `blend`, a model with one picture input is given a mix of both pictures.
-    pub fn wiring(&self, blend: bool) -> Wiring {
+    /// What a back end needs to run the model.
+    pub fn io_spec(&self) -> IoSpec {
+        let layouts = match &self.head {
+            Head::Scored { layers, .. } => layers.iter().map(|layer| layer.table).collect(),
+            Head::List(_) => Vec::new(),
+        };
+        let inputs = self.inputs.iter().map(|input| (input.tensor.clone(), self.input_kind(input))).collect();
+        IoSpec { inputs, outputs: self.outputs.clone(), layouts }
+    }
+
+    fn input_kind(&self, input: &Input) -> InputKind {
         let Preprocess { channel_order, range, mean, std, pad, .. } = self.preprocess;
-        let feed = |input: &Input| match input.role {
-            Role::Constant(ref values) => Feed::Constant(values.clone()),
-            Role::Picture { content, channels, interleaved } => Feed::Picture(Fill {
-                width: self.size.width,
-                height: self.size.height,
-                data_type: input.tensor.data_type as u32,
+        match input.role {
+            Role::Constant(ref values) => InputKind::Constant(values.clone()),
+            Role::Picture { content, channels, interleaved } => InputKind::Image(InputLayout {
+                size: self.size,
                 channels,
-                interleaved: interleaved.into(),
-                content: if blend { Content::Blend } else { content } as u32,
-                bgr: (channel_order == ChannelOrder::Bgr).into(),
+                interleaved,
+                content,
+                channel_order,
                 pad,
                 scale: std.map(|std| range / 255.0 / std),
                 bias: [0, 1, 2].map(|channel| -mean[channel] / std[channel]),
             }),
-        };
-        Wiring {
-            inputs: self.inputs.iter().map(|input| (input.tensor.name.clone(), feed(input))).collect(),
-            outputs: self.outputs.clone(),
-            tables: match &self.head {
-                Head::Scored { layers, .. } => layers.iter().map(|layer| layer.table).collect(),
-                Head::List(_) => Vec::new(),
-            },
         }
     }
 }

@@ -5,7 +5,7 @@ use super::description::{Input, Role};
 use super::graph::{Declared, Graph, data_type};
 use crate::domain::{DataType, Size, TensorInfo};
 use crate::error::{Result, bad_input};
-use crate::gpu::Content;
+use crate::netspec::Content;
 
 const MAX_SIDE: u32 = 4096;
 const DEFAULT_SIDE: u32 = 640;

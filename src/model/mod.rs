@@ -9,16 +9,15 @@ mod graph;
 mod inputs;
 mod labels;
 mod operators;
-mod overrides;
 mod recognise;
 mod reference;
 mod widen;
 
+use crate::netspec::{ChannelOrder, Family, Fit, Layout, Overrides};
 pub use blockers::{Blocker, blockers};
 pub use describe::describe;
 pub use description::{AnchorRule, Anchored, Coding, Description, Head, Layer, List, Preprocess, Role};
 pub use file::ModelFile;
 pub use graph::Graph;
 pub use labels::is_coco;
-pub use overrides::{ChannelOrder, Family, Fit, InputOverrides, Layout, OutputOverrides, Overrides};
 pub use reference::Reference;

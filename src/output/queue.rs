@@ -51,7 +51,7 @@ impl Worker {
         work: impl FnOnce(&mut dyn Iterator<Item = Arc<Parcel>>) + Send + 'static,
     ) -> Result<(Box<dyn Inlet>, Self)> {
         let ((inlet, parcels), (done, finished)) = (sync_channel::<Arc<Parcel>>(CAPACITY), sync_channel(0));
-        crate::thread::spawn(name, move || {
+        crate::sync::spawn(name, move || {
             // An output asks for the next message when it is done with the last.
             let mut last = None::<Instant>;
             work(&mut std::iter::from_fn(|| {

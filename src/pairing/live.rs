@@ -4,6 +4,7 @@ use std::collections::VecDeque;
 use std::time::Duration;
 
 use super::skew_limit;
+use crate::config::Config;
 use crate::domain::{Camera, DropCause, Frame, FrameSet, PerCamera, Slot, Timestamp};
 
 /// The most frames that wait for each camera. More than two only gather while the other camera lags.
@@ -19,6 +20,29 @@ pub enum Poll {
     /// Ask again at this time, or when a frame comes.
     Later(Timestamp),
     Empty,
+}
+
+/// What the rig file says about pairing.
+#[derive(Clone, Copy, Default)]
+pub struct PairingSettings {
+    /// How far apart two frames may be and still be paired. The default follows from the cameras' rates.
+    pub max_skew: Option<Duration>,
+    /// The shortest time between two sets.
+    pub min_gap: Duration,
+}
+
+impl PairingSettings {
+    pub fn of(config: &Config) -> Self {
+        let min_gap = config.max_fps.map_or(Duration::ZERO, |fps| Duration::from_secs_f64(1.0 / fps));
+        Self { max_skew: config.fusion.max_skew(), min_gap }
+    }
+}
+
+/// A frame that will be in no set.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Dropped {
+    pub camera: Camera,
+    pub cause: DropCause,
 }
 
 #[derive(Default)]
@@ -45,14 +69,12 @@ impl Lane {
 #[derive(Default)]
 pub struct Pairer {
     lanes: PerCamera<Lane>,
-    pub max_skew: Option<Duration>,
-    /// The shortest time between two sets.
-    pub min_gap: Duration,
+    settings: PairingSettings,
     allowed: Timestamp,
     /// The rate cap, and not slow processing, is what frames last waited for.
     capped: bool,
     /// Frames dropped since the caller last emptied this.
-    pub dropped: Vec<(Camera, DropCause)>,
+    dropped: Vec<Dropped>,
 }
 
 impl Pairer {
@@ -74,9 +96,23 @@ impl Pairer {
         self.discard(camera, stale.max(waiting.len().saturating_sub(MAX_WAITING)), self.cause());
     }
 
-    /// Lets go of a camera's frames. With `opening`, its first frame is waited for a moment.
-    pub fn forget(&mut self, camera: Camera, opening: bool) {
-        self.lanes[camera] = Lane { opening, ..Lane::default() };
+    pub fn configure(&mut self, settings: PairingSettings) {
+        self.settings = settings;
+    }
+
+    /// Lets go of a camera's frames.
+    pub fn forget(&mut self, camera: Camera) {
+        self.lanes[camera] = Lane::default();
+    }
+
+    /// As [`Self::forget`], for a camera that is opening: its first frame is waited for a moment.
+    pub fn expect(&mut self, camera: Camera) {
+        self.lanes[camera] = Lane { opening: true, ..Lane::default() };
+    }
+
+    /// The frames that were dropped since the last call.
+    pub fn take_dropped(&mut self) -> impl Iterator<Item = Dropped> {
+        self.dropped.drain(..)
     }
 
     /// No more frames will come, but those that wait are still used.
@@ -89,7 +125,7 @@ impl Pairer {
     }
 
     fn discard(&mut self, camera: Camera, count: usize, cause: DropCause) {
-        self.dropped.extend(self.lanes[camera].waiting.drain(..count).map(|_| (camera, cause)));
+        self.dropped.extend(self.lanes[camera].waiting.drain(..count).map(|_| Dropped { camera, cause }));
     }
 
     pub fn poll(&mut self, now: Timestamp) -> Poll {
@@ -121,7 +157,7 @@ impl Pairer {
             .or((own.waiting.len() == MAX_WAITING).then_some(0))
         {
             Some(position) => {
-                self.allowed = (self.allowed + self.min_gap).max(now + self.min_gap / 2);
+                self.allowed = (self.allowed + self.settings.min_gap).max(now + self.settings.min_gap / 2);
                 Poll::Ready(self.take(lead, position))
             }
             None => Poll::Later(deadline(&own.waiting[0])),
@@ -134,7 +170,7 @@ impl Pairer {
         self.discard(lead, position, cause);
         let Some(frame) = self.lanes[lead].waiting.pop_front() else { return set };
         let (other, gap) = (&self.lanes[partner], |other: &Frame| other.captured.distance(frame.captured));
-        let near = |other: &&Frame| gap(other) <= skew_limit(self.max_skew, &frame, other);
+        let near = |other: &&Frame| gap(other) <= skew_limit(self.settings.max_skew, &frame, other);
         let fresh =
             other.waiting.iter().enumerate().filter(|(_, other)| near(other)).min_by_key(|(_, other)| gap(other));
         let reused = other.used.as_ref().filter(near);
@@ -188,9 +224,9 @@ mod tests {
     /// Ten seconds in steps of a millisecond; each set takes `work_ms`. Returns the sets with their waiting times.
     fn simulate(rig: Rig, work_ms: i64, mut pairer: Pairer) -> (Vec<(FrameSet, Duration)>, Pairer) {
         let (mut next, mut free, mut sets) = (PerCamera::<u64>::default(), 0, Vec::new());
-        Camera::BOTH.into_iter().for_each(|camera| pairer.forget(camera, true));
+        Camera::BOTH.into_iter().for_each(|camera| pairer.expect(camera));
         for ms in 0..10_000 {
-            let now = Timestamp(ms * 1_000_000);
+            let now = Timestamp::from_nanos(ms * 1_000_000);
             for camera in Camera::BOTH {
                 let (fps, phase, delay, stop) = rig[camera];
                 let frame = frame(next[camera], fps, phase, delay);
@@ -251,7 +287,11 @@ mod tests {
     fn slow_processing_takes_the_newest_frame_and_counts_the_rest() {
         let (sets, pairer) = simulate(Rig { visible: THIRTY, infrared: THIRTY }, 100, Pairer::default());
         assert!(sets.len() == 100 && sets.iter().all(|(_, waited)| waited.as_millis() <= 34));
-        let dropped = pairer.dropped.iter().filter(|drop| **drop == (Camera::Visible, DropCause::Busy)).count();
+        let dropped = pairer
+            .dropped
+            .iter()
+            .filter(|drop| **drop == Dropped { camera: Camera::Visible, cause: DropCause::Busy })
+            .count();
         assert_eq!(sets.len() + dropped + pairer.lanes.visible.waiting.len(), 300);
     }
 
@@ -273,10 +313,14 @@ mod tests {
 
     #[test]
     fn the_rate_cap_holds_and_is_named_as_the_cause() {
-        let capped = Pairer { min_gap: Duration::from_millis(100), ..Pairer::default() };
+        let capped = Pairer {
+            settings: PairingSettings { min_gap: Duration::from_millis(100), max_skew: None },
+            ..Pairer::default()
+        };
         let (sets, pairer) = simulate(Rig { visible: THIRTY, infrared: THIRTY }, 5, capped);
         assert!(
-            (100..=101).contains(&sets.len()) && pairer.dropped.iter().all(|(_, cause)| *cause == DropCause::RateCap),
+            (100..=101).contains(&sets.len())
+                && pairer.dropped.iter().all(|dropped| dropped.cause == DropCause::RateCap),
             "{}",
             sets.len()
         );

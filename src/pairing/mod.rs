@@ -5,7 +5,7 @@ mod recorded;
 
 use std::time::Duration;
 
-pub use live::{Pairer, Poll};
+pub use live::{Pairer, PairingSettings, Poll};
 pub use recorded::Merger;
 
 use crate::domain::Frame;
@@ -18,7 +18,7 @@ fn skew_limit(set: Option<Duration>, a: &Frame, b: &Frame) -> Duration {
 #[cfg(test)]
 fn frame(index: u64, fps: f64, phase: f64, delay: f64) -> Frame {
     use crate::domain::{Image, PixelFormat, Size, Timestamp};
-    let captured = Timestamp(0).shifted(phase + index as f64 / fps);
+    let captured = Timestamp::from_nanos(0).shifted(phase + index as f64 / fps);
     let (interval, capture_latency) = (Duration::from_secs_f64(1.0 / fps), Duration::from_secs_f64(delay));
     let image = Image::packed(PixelFormat::Gray8, Size::new(1, 1), [0]).unwrap();
     Frame {

@@ -10,7 +10,7 @@ use prometheus_client::registry::Registry;
 
 use super::{Phase, Status};
 use crate::domain::{Alignment, CameraState, Check, DropCause, EventKind, Latency, Message, Mode};
-use crate::error::lock;
+use crate::sync::lock;
 
 /// In seconds, and finest where a frame's stages fall.
 const BUCKETS: [f64; 20] = [

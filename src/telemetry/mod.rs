@@ -2,12 +2,11 @@
 
 mod event;
 pub mod jetson;
+pub mod logging;
 mod metrics;
 mod monitor;
-mod redact;
 mod status;
 
 pub use event::Event;
 pub use monitor::Monitor;
-pub use redact::redact;
 pub use status::*;

@@ -8,9 +8,9 @@ use hdrhistogram::Histogram;
 
 use super::event::Entry;
 use super::metrics::Metrics;
-use super::{CameraStatus, Event, Percentiles, Phase, Status, Summary, Work, jetson};
-use crate::domain::{Camera, CameraState, DropCause, Latency, Message};
-use crate::error::lock;
+use super::{CameraStatus, Event, ModelStatus, MqttStatus, Percentiles, Phase, Status, Summary, Work, jetson};
+use crate::domain::{Camera, CameraState, Check, DropCause, FaultKind, Latency, Message, redact};
+use crate::sync::lock;
 
 /// Latencies are kept in microseconds, to three digits, up to this.
 const LONGEST_US: u64 = 600_000_000;
@@ -103,9 +103,8 @@ impl Monitor {
         }
     }
 
-    /// Reads or changes the stored status. The times and `recent` are only filled in by [`Self::status`].
-    pub fn with<T>(&self, change: impl FnOnce(&mut Status) -> T) -> T {
-        change(&mut lock(&self.state).status)
+    fn change(&self, change: impl FnOnce(&mut Status)) {
+        change(&mut lock(&self.state).status);
     }
 
     pub fn status(&self) -> Status {
@@ -123,70 +122,127 @@ impl Monitor {
         }
     }
 
-    /// Sets or clears a problem, and says whether that changed anything.
-    pub fn problem(&self, subject: &str, text: Option<String>) -> bool {
-        self.with(|status| match text.as_deref().map(super::redact) {
-            Some(text) => status.problems.insert(subject.into(), text.clone()) != Some(text),
-            None => status.problems.remove(subject).is_some(),
-        })
+    pub fn set_phase(&self, phase: Phase) {
+        self.change(|status| status.phase = phase);
     }
 
-    /// Sets or clears a problem, and warns of it when it is new.
+    pub fn set_model(&self, model: ModelStatus) {
+        self.change(|status| status.model = Some(model));
+    }
+
+    pub fn set_check(&self, check: Check) {
+        if let Some(model) = &mut lock(&self.state).status.model {
+            model.check = check;
+        }
+    }
+
+    pub fn set_sensors(&self, sensors: jetson::Sensors) {
+        self.change(|status| status.jetson = Some(sensors));
+    }
+
+    pub fn set_mqtt(&self, mqtt: Option<MqttStatus>) {
+        self.change(|status| status.mqtt = mqtt);
+    }
+
+    /// `url` is the live page's address.
+    pub fn set_http(&self, url: Option<String>) {
+        self.change(|status| status.http = url);
+    }
+
+    /// Raises a problem, or with `None` clears it.
+    pub fn set_problem(&self, subject: &str, text: Option<String>) {
+        let problems = &mut lock(&self.state).status.problems;
+        match text {
+            Some(text) => problems.insert(subject.into(), redact(&text)),
+            None => problems.remove(subject),
+        };
+    }
+
+    /// As [`Self::set_problem`], and also warns of a problem that is new.
     pub fn report(&self, subject: &str, problem: Option<String>, entry: impl FnOnce() -> Entry) {
-        if self.problem(subject, problem.clone())
-            && let Some(problem) = problem
+        let before = lock(&self.state).status.problems.get(subject).cloned();
+        self.set_problem(subject, problem.clone());
+        if let Some(problem) = problem
+            && before != Some(redact(&problem))
         {
             entry().warn(problem);
         }
     }
 
-    pub fn work(&self, step: Option<(String, Option<f32>)>) {
+    /// Says what a model job is doing now.
+    pub fn set_work(&self, doing: String, fraction: Option<f32>) {
         let mut state = lock(&self.state);
         if state.status.work.is_none() {
             state.work_began = Instant::now();
         }
-        state.status.work = step.map(|(doing, fraction)| Work { doing, fraction, seconds: 0 });
+        state.status.work = Some(Work { doing, fraction, seconds: 0 });
     }
 
-    /// Returns the state before.
-    pub fn camera(&self, camera: Camera, state: CameraState, detail: &str) -> (CameraState, String) {
-        self.with(|status| {
-            let new = || CameraStatus {
-                state: CameraState::Opening,
-                detail: String::new(),
-                frames: 0,
-                connections: 0,
-                drops: BTreeMap::new(),
-            };
-            let status = status.cameras.entry(camera).or_insert_with(new);
-            status.connections += u64::from(state == CameraState::Streaming && status.state != CameraState::Shutter);
-            (std::mem::replace(&mut status.state, state), std::mem::replace(&mut status.detail, super::redact(detail)))
-        })
+    pub fn end_work(&self) {
+        self.change(|status| status.work = None);
     }
 
-    pub fn frame(&self, camera: Camera) {
+    /// Writes what a model job is doing to the log.
+    pub fn log_work(&self) {
+        if let Some(work) = self.status().work {
+            Event::BuildProgress.entry().info(work);
+        }
+    }
+
+    pub fn set_camera(&self, camera: Camera, state: CameraState, detail: &str) {
+        let new = || CameraStatus {
+            state: CameraState::Opening,
+            detail: String::new(),
+            frames: 0,
+            connections: 0,
+            drops: BTreeMap::new(),
+        };
+        let cameras = &mut lock(&self.state).status.cameras;
+        let status = cameras.entry(camera).or_insert_with(new);
+        if state == CameraState::Streaming && status.state != CameraState::Shutter {
+            status.connections += 1;
+        }
+        status.state = state;
+        status.detail = redact(detail);
+    }
+
+    pub fn remove_camera(&self, camera: Camera) {
+        lock(&self.state).status.cameras.remove(&camera);
+    }
+
+    pub fn count_frame(&self, camera: Camera) {
         let mut state = lock(&self.state);
         *state.period.frames.entry(camera).or_default() += 1;
-        state.status.cameras.entry(camera).and_modify(|status| status.frames += 1);
+        if let Some(status) = state.status.cameras.get_mut(&camera) {
+            status.frames += 1;
+        }
     }
 
-    pub fn dropped(&self, camera: Camera, cause: DropCause) {
+    pub fn count_drop(&self, camera: Camera, cause: DropCause) {
         let mut state = lock(&self.state);
         *state.period.drops.entry(cause).or_default() += 1;
-        state.status.cameras.entry(camera).and_modify(|status| *status.drops.entry(cause).or_default() += 1);
+        if let Some(status) = state.status.cameras.get_mut(&camera) {
+            *status.drops.entry(cause).or_default() += 1;
+        }
     }
 
     pub fn output_dropped(&self, output: &str, count: u64) {
-        self.with(|status| *status.output_drops.entry(output.into()).or_default() += count);
+        self.change(|status| *status.output_drops.entry(output.into()).or_default() += count);
     }
 
-    pub fn message(&self, message: &Message) {
+    /// `over_cap` is how many candidates, detections and tracks were dropped at their caps in making `message`.
+    pub fn count_message(&self, message: &Message, over_cap: u64) {
         self.metrics.message(message);
+        let not_finite = message.faults.iter().filter(|fault| fault.kind == FaultKind::NotFinite).count();
         let State { status, period, last_message, .. } = &mut *lock(&self.state);
-        (status.mode, status.alignment, status.misalignment_px) =
-            (Some(message.mode), Some(message.alignment), message.misalignment_px);
-        (status.messages, period.messages, *last_message) =
-            (status.messages + 1, period.messages + 1, Some(Instant::now()));
+        status.mode = Some(message.mode);
+        status.alignment = Some(message.alignment);
+        status.misalignment_px = message.misalignment_px;
+        status.messages += 1;
+        status.over_cap += over_cap;
+        status.not_finite += not_finite as u64;
+        period.messages += 1;
+        *last_message = Some(Instant::now());
         for (histogram, ms) in period.stages.iter_mut().zip(message.latency_ms.values()) {
             histogram.saturating_record((ms * 1000.0).round() as u64);
         }

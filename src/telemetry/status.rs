@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use serde::{Deserialize, Serialize};
 
 use super::jetson::Sensors;
-use crate::domain::{Alignment, Camera, CameraState, Check, DropCause, Mode, Precision, word_enum};
+use crate::domain::{Alignment, Camera, CameraState, Check, DropCause, Mode, ModelState, Precision, word_enum};
 
 word_enum! {
     Phase {
@@ -78,7 +78,14 @@ pub struct ModelStatus {
     pub precision: Precision,
     pub check: Check,
     /// The acceptance test's figures.
-    pub verdict: Option<crate::engine::Verdict>,
+    pub verdict: Option<crate::domain::Verdict>,
+}
+
+impl ModelStatus {
+    /// The part that goes into every message.
+    pub fn state(&self) -> ModelState {
+        ModelState { id: self.id.as_str().into(), precision: self.precision, check: self.check }
+    }
 }
 
 impl std::fmt::Display for ModelStatus {

@@ -23,7 +23,7 @@ fn frame(conditioned: Result<Conditioned>) -> Frame {
 }
 
 fn at(tenths: u64) -> Timestamp {
-    Timestamp(0) + Duration::from_millis(100 * tenths)
+    Timestamp::from_nanos(0) + Duration::from_millis(100 * tenths)
 }
 
 const LEPTON: Size = Size::new(160, 120);
@@ -146,7 +146,7 @@ fn a_real_tc001_frame_reads_16_to_44_5_degrees() {
 fn real_16_bit_frames_use_the_whole_grey_scale() {
     let Some(data) = crate::testing::data() else { return };
     for file in ["lepton/0040.png", "lepton/0049.png", "640x512.tiff"] {
-        let picture = crate::detect::render_grey(
+        let picture = crate::imaging::render_grey(
             &crate::capture::still(&data.join("thermal16").join(file), Camera::Infrared).unwrap(),
             640,
         );

@@ -23,7 +23,7 @@ pub const CALIBRATION: Calibration = Calibration {
     version: 1,
     visible_size: Size::new(640, 480),
     infrared_size: Size::new(320, 256),
-    infrared_to_visible: Homography([[1.88, -0.033, 26.0], [0.033, 1.88, 4.0], [0.0, 0.0, 1.0]]),
+    infrared_to_visible: Homography::from_rows([[1.88, -0.033, 26.0], [0.033, 1.88, 4.0], [0.0, 0.0, 1.0]]),
 };
 
 /// The thermal picture stands still between these times.
@@ -51,7 +51,7 @@ impl Source for Simulated {
         self.index += 1;
         let closed = self.camera == Camera::Infrared && SHUTTER.contains(&time);
         let image = self.renderer.render(if closed { SHUTTER.start } else { time })?;
-        let stamp = Some(Timestamp(i64::from(index) * 1_000_000_000 / i64::from(fps)));
+        let stamp = Some(Timestamp::from_nanos(i64::from(index) * 1_000_000_000 / i64::from(fps)));
         Ok(Pull::Picture(Picture { image, stamp, interval: Some(Duration::from_secs(1) / fps), file: None }))
     }
 }

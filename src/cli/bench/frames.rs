@@ -4,10 +4,10 @@ use std::path::Path;
 
 use crate::capture::{self, simulated};
 use crate::config::Config;
-use crate::daemon::Playback;
-use crate::detect::render_at;
 use crate::domain::{Camera, Colour, Frame, Image, PerCamera, PixelFormat, Size};
 use crate::error::Result;
+use crate::imaging::render_at;
+use crate::rig::Playback;
 
 const VISIBLE: Size = Size::new(1920, 1080);
 const INFRARED: Size = Size::new(640, 512);

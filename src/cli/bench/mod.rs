@@ -12,9 +12,10 @@ use serde_json::json;
 use self::path::{Path, Timed};
 use super::RigReport;
 use super::terminal::{self, row};
-use crate::daemon::Plan;
+use crate::detect::{Launch, NetworkId};
 use crate::domain::{Camera, Latency, milliseconds};
 use crate::error::Result;
+use crate::models::{DetectorSpec, Device};
 use crate::telemetry::{Percentiles, jetson};
 
 /// Pairs and bare runs take turns in this many rounds, so that a change of clock speed meets both alike.
@@ -55,7 +56,8 @@ pub fn run(arguments: &Arguments) -> Result<()> {
         );
     }
     let (pairs, pictures) = frames::make(&config, arguments.visible.as_deref().zip(arguments.infrared.as_deref()))?;
-    let loaded = terminal::load_plan(&config, Plan { cameras: Camera::BOTH.into(), ..Plan::of(&config) })?;
+    let loaded =
+        terminal::load_plan(&config, DetectorSpec { cameras: Camera::BOTH.into(), ..DetectorSpec::of(&config) })?;
     let mut path = Path::new(&config, loaded, pairs);
     let (round, overlap) = (Duration::from_secs(arguments.seconds.into()) / ROUNDS, config.model.engine.overlap);
     path.pairs_for(round, overlap)?;
@@ -65,10 +67,10 @@ pub fn run(arguments: &Arguments) -> Result<()> {
         let (before, pairs) = (cpu_time(), path.pairs_for(round, overlap)?);
         cpu += cpu_time().saturating_sub(before);
         one_by_one.extend(path.pairs_for(round / 3, false)?.iter().map(|pair| pair.whole));
-        graph.extend(path.bare(Camera::Visible, pairs.len().div_ceil(2), true)?);
-        second.extend(path.bare(Camera::Infrared, pairs.len().div_ceil(2), true)?);
-        if path.loaded.status.backend != "cpu" {
-            plain.extend(path.bare(Camera::Visible, pairs.len().div_ceil(4), false)?);
+        graph.extend(path.bare(NetworkId::Main, pairs.len().div_ceil(2), Launch::CudaGraph)?);
+        second.extend(path.bare(NetworkId::Second, pairs.len().div_ceil(2), Launch::CudaGraph)?);
+        if path.loaded.device == Device::Gpu {
+            plain.extend(path.bare(NetworkId::Main, pairs.len().div_ceil(4), Launch::Enqueue)?);
         }
         timed.extend(pairs);
     }
@@ -81,7 +83,7 @@ pub fn run(arguments: &Arguments) -> Result<()> {
     let (rate, cpu) = (1000.0 / mean(|pair| pair.whole.into()), milliseconds(cpu) / timed.len() as f32);
     let (detections, over_cap) = (mean(|pair| pair.detections as f64), mean(|pair| pair.over_cap as f64));
     let [second, plain] = [second, plain].map(|times| (!times.is_empty()).then(|| percentiles(times)));
-    let runs = path.loaded.detector.main_runs();
+    let runs = path.loaded.detector.runs_for_a_pair(NetworkId::Main);
     let bare = f32::from(runs) * engine.p50 + second.map_or(0.0, |second| second.p50);
     let unit = if runs == 2 || second.is_some() { "two bare runs" } else { "one bare run" };
     let (ratio, serial_ratio, status) = (pair.p50 / bare, serial.p50 / bare, &path.loaded.status);

@@ -4,9 +4,11 @@ use std::time::{Duration, Instant};
 
 use crate::capture::{Conditioned, Conditioner};
 use crate::config::{CameraConfig, Config};
-use crate::daemon::{Loaded, Pipeline, new_run_id};
+use crate::detect::{Launch, NetworkId};
 use crate::domain::{Camera, FrameSet, Image, Latency, PerCamera, Slot, Timestamp, milliseconds};
 use crate::error::{Result, failure};
+use crate::models::Loaded;
+use crate::rig::{Pipeline, new_run_id};
 
 const FRAME_INTERVAL: Duration = Duration::from_micros(33_333);
 
@@ -58,7 +60,7 @@ impl Path {
             (frame.arrived, frame.capture_latency) = (Timestamp::now(), started.elapsed());
             set[camera] = Some(Slot { frame, reused: false });
         }
-        let message = self.pipeline.process(&mut self.loaded.detector, &(&self.loaded.status).into(), &set)?;
+        let message = self.pipeline.process(&mut self.loaded.detector, &self.loaded.status.state(), &set)?;
         let processed = started.elapsed();
         std::hint::black_box(serde_json::to_string(&message).ok());
         let whole = started.elapsed();
@@ -69,7 +71,7 @@ impl Path {
             json: milliseconds(whole - processed),
             detections: message.detections.len(),
             tracks: message.detections.iter().filter(|object| object.track.is_some()).count(),
-            over_cap: std::mem::take(&mut self.pipeline.over_cap),
+            over_cap: self.pipeline.take_over_cap(),
         })
     }
 
@@ -83,11 +85,14 @@ impl Path {
     }
 
     /// The times of runs of an engine alone; none if `camera` has no engine of its own.
-    pub fn bare(&mut self, camera: Camera, runs: usize, as_graph: bool) -> Result<impl Iterator<Item = f32> + use<>> {
-        let detector = &mut self.loaded.detector;
-        let network =
-            if camera == Camera::Visible { Some(detector.main_network()) } else { detector.infrared_network() };
-        let times = network.map(|network| network.time_bare(runs + 1, as_graph));
+    pub fn bare(
+        &mut self,
+        network: NetworkId,
+        runs: usize,
+        launch: Launch,
+    ) -> Result<impl Iterator<Item = f32> + use<>> {
+        let network = self.loaded.detector.network(network);
+        let times = network.map(|network| network.time_bare(runs + 1, launch));
         // The first run of a new graph uploads it.
         Ok(times.transpose()?.into_iter().flatten().skip(1).map(milliseconds))
     }

@@ -4,14 +4,14 @@ use std::time::Duration;
 
 use image::{GrayImage, RgbImage};
 
+use crate::calibrate::{self, Grey};
 use crate::cli::terminal::Meter;
 use crate::config::Config;
-use crate::daemon::{Playback, Watch};
-use crate::detect::{render, render_grey};
 use crate::domain::{Camera, FrameSet, PerCamera, Size};
 use crate::engine::Progress;
 use crate::error::{Result, failure};
-use crate::fusion::registration::{self, Grey};
+use crate::imaging::{render, render_grey};
+use crate::rig::{LiveFeed, Playback};
 
 /// Pictures are reduced to this, which bounds the memory; motion needs far less.
 const LONGEST_SIDE: u32 = 1280;
@@ -60,7 +60,7 @@ pub fn collect(config: &Config, wanted: usize, seconds: u64, meter: &Meter) -> R
         log::info!(
             "watching the cameras for {seconds} s. Turn the rig slowly across a scene with edges at working distance, or walk through the view"
         );
-        let watch = Watch::start(config, Duration::from_secs(seconds))?;
+        let mut watch = LiveFeed::start(config, Duration::from_secs(seconds))?;
         Box::new(move || watch.next_set())
     };
     let (mut pairs, mut sizes, mut stride, mut count) = (Vec::new(), None, 1, 0);
@@ -72,7 +72,7 @@ pub fn collect(config: &Config, wanted: usize, seconds: u64, meter: &Meter) -> R
             motion[camera].extend(
                 previous[camera]
                     .as_ref()
-                    .map(|before| (slot.frame.captured.0 as f64 / 1e9, registration::motion(before, &now))),
+                    .map(|before| (slot.frame.captured.nanos as f64 / 1e9, calibrate::motion(before, &now))),
             );
             previous[camera] = Some(now);
         }
@@ -106,5 +106,5 @@ pub fn collect(config: &Config, wanted: usize, seconds: u64, meter: &Meter) -> R
     })?;
     let have = pairs.len();
     let pairs = (0..).zip(pairs).filter(|(index, _)| index * wanted % have < wanted).map(|(_, pair)| pair).collect();
-    Ok(Collected { pairs, sizes, time_offset: registration::time_offset(&motion.visible, &motion.infrared) })
+    Ok(Collected { pairs, sizes, time_offset: calibrate::time_offset(&motion.visible, &motion.infrared) })
 }

@@ -9,11 +9,11 @@ use serde_json::json;
 
 use super::RigReport;
 use super::terminal::{self, Meter, row};
+use crate::calibrate;
 use crate::config::{Calibration, Config};
 use crate::domain::{Camera, Homography};
 use crate::engine::Progress;
 use crate::error::{Result, bad_input, failure};
-use crate::fusion::registration;
 use crate::store;
 use collect::{Collected, Pair};
 use targets::Targets;
@@ -61,14 +61,17 @@ pub fn run(arguments: &Arguments) -> Result<()> {
     let reduce = |camera: Camera| Homography::stretch(sizes[camera], pairs[0].size(camera));
     let progress =
         |fraction: f32, doing: &str| meter.show(Progress::Step { doing: doing.into(), fraction: Some(fraction) });
-    let refused = |refusal: registration::Refusal| failure!("{refusal}\nNothing was written");
+    let refused = |refusal: calibrate::Refusal| failure!("{refusal}\nNothing was written");
     let (found, matrix) = match &points {
-        Some(points) => registration::from_points(points).map(|found| (found.clone(), Homography(found.matrix))),
-        None => registration::from_scenes(&pairs.iter().map(Pair::greys).collect::<Vec<_>>(), &progress).map(|found| {
-            let matrix = reduce(Camera::Infrared).then(&Homography(found.matrix)).then(&enlarge(Camera::Visible));
+        Some(points) => {
+            calibrate::from_points(points).map(|found| (found.clone(), Homography::from_rows(found.matrix)))
+        }
+        None => calibrate::from_scenes(&pairs.iter().map(Pair::greys).collect::<Vec<_>>(), &progress).map(|found| {
+            let matrix =
+                reduce(Camera::Infrared).then(&Homography::from_rows(found.matrix)).then(&enlarge(Camera::Visible));
             (
-                registration::Registration {
-                    residual_px: found.residual_px * enlarge(Camera::Visible).0[0][0],
+                calibrate::Registration {
+                    residual_px: found.residual_px * enlarge(Camera::Visible).rows[0][0],
                     ..found
                 },
                 matrix,
@@ -78,7 +81,7 @@ pub fn run(arguments: &Arguments) -> Result<()> {
     .map_err(refused)?;
     drop(meter);
 
-    let matrix = Homography(matrix.0.map(|row| row.map(|value| value / matrix.0[2][2])));
+    let matrix = Homography::from_rows(matrix.rows.map(|row| row.map(|value| value / matrix.rows[2][2])));
     let calibration = Calibration {
         version: 1,
         visible_size: sizes.visible,
@@ -136,7 +139,7 @@ pub fn run(arguments: &Arguments) -> Result<()> {
 fn draw(pairs: &[Pair], matrix: &Homography) -> image::ImageResult<Vec<u8>> {
     let shown = pairs.iter().step_by(pairs.len().div_ceil(SHOWN));
     let tiles: Vec<RgbImage> =
-        shown.map(|pair| registration::overlay(&pair.visible, &collect::grey(&pair.infrared), &matrix.0)).collect();
+        shown.map(|pair| calibrate::overlay(&pair.visible, &collect::grey(&pair.infrared), &matrix.rows)).collect();
     let ((width, height), count) = (tiles[0].dimensions(), tiles.len() as u32);
     let mut sheet = RgbImage::new(width * count.min(2), height * count.div_ceil(2));
     (0..).zip(&tiles).for_each(|(index, tile)| {

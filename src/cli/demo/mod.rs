@@ -36,7 +36,7 @@ pub fn run(arguments: &Arguments) -> Result<()> {
     match (!arguments.simulated).then(footage::find) {
         Some(Ok(footage)) => {
             log::info!(
-                "Demo: people in smoke (M3SVD, MIT licence), detected by YOLOX-nano. Watch the visible camera lose them."
+                "Demo: people in smoke (M3SVD, MIT licence), detected by YOLOX-nano. LiveFeed the visible camera lose them."
             );
             crate::store::write(&path, &[footage.rig(arguments.repeat).as_bytes()]).map_err(unwritable)?;
         }

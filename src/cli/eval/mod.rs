@@ -8,11 +8,11 @@ use serde_json::json;
 
 use super::RigReport;
 use super::terminal::{self, Meter};
-use crate::choice::folded;
-use crate::daemon::{Pipeline, Playback, new_run_id};
+use crate::domain::folded;
 use crate::domain::{Camera, FrameSet, Message, Size, Slot};
 use crate::engine::Progress;
 use crate::error::{Result, bad_input};
+use crate::rig::{Pipeline, Playback, new_run_id};
 use labels::{Labelled, Labels};
 use precision::{Scores, Tally};
 
@@ -54,11 +54,7 @@ impl View {
 pub fn run(arguments: &Arguments) -> Result<()> {
     let config = arguments.report.rig.load()?;
     let (mut playback, mut loaded) = (Playback::open(&config)?, terminal::load(&config)?);
-    let labels = Labels::read(
-        &arguments.labels,
-        arguments.names.as_deref(),
-        &loaded.detector.main_network().description.classes,
-    )?;
+    let labels = Labels::read(&arguments.labels, arguments.names.as_deref(), loaded.detector.model_classes())?;
     let known: Vec<String> = loaded.detector.classes().iter().map(|class| folded(class)).collect();
     for name in labels.used_classes().filter(|name| !known.contains(&folded(name))) {
         log::warn!("the rig detects no class named `{name}`, so it scores 0; classes are matched by name");
@@ -78,7 +74,7 @@ pub fn run(arguments: &Arguments) -> Result<()> {
     };
     let mut views: Vec<View> =
         (config.cameras().count() == 2).then_some(("fused", None)).into_iter().chain(alone).map(view).collect();
-    let (meter, model, mut seen) = (Meter::new(), (&loaded.status).into(), std::collections::HashSet::new());
+    let (meter, model, mut seen) = (Meter::new(), loaded.status.state(), std::collections::HashSet::new());
     while let Some(set) = playback.next_set()? {
         let truth =
             set.present().next().and_then(|(_, slot)| labels.of(&slot.frame)).filter(|truth| seen.insert(truth.order));

@@ -5,7 +5,7 @@ use std::sync::Mutex;
 
 use super::object::text;
 use super::slots::Abi;
-use crate::error::lock;
+use crate::sync::lock;
 
 const MAX_ERRORS: usize = 16;
 const MAX_LENGTH: usize = 2000;

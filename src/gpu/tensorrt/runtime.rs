@@ -9,9 +9,10 @@ use super::object::{Object, Owned, call, text};
 use super::slots::Abi;
 use super::{Library, logger};
 use crate::domain::{DataType, TensorInfo, shape_text};
-use crate::error::{Result, bad_input, failure, lock};
+use crate::error::{Result, bad_input, failure};
 use crate::gpu::Gpu;
 use crate::gpu::cuda::Stream;
+use crate::sync::lock;
 
 /// `nvinfer1::Dims`, whose sides are 32 bits wide in TensorRT 8 and 64 from 10 on.
 #[repr(C)]

@@ -56,7 +56,7 @@ fn read_whole(clues: &Clues, sample: &Sample, rows: Rows) -> Result<Reading> {
         None => exponential || anchors == 3 || clues.tail_has(name, "Mul"),
     };
     let objectness = has_objectness(clues, sample, rows, anchors == 3 || exponential, !decoded)?;
-    table.objectness = objectness.into();
+    table.objectness = objectness;
     let available = rows.columns - 4 - usize::from(objectness);
     let stated = clues.stated_classes.filter(|&stated| stated < available && clues.has_extra_columns());
     table.classes = stated.unwrap_or(available) as u32;

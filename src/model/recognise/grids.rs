@@ -4,8 +4,8 @@ use super::values::Values;
 use super::{Clues, Reading, Sample, anchors};
 use crate::domain::Size;
 use crate::error::{Result, bad_input};
-use crate::gpu::{Columns, Table};
 use crate::model::{AnchorRule, Anchored, Coding, Family, Layer};
+use crate::netspec::{Activation, Columns, OutputLayout};
 
 const ANCHORS: usize = 3;
 
@@ -38,19 +38,19 @@ impl<'a> Grid<'a> {
         })
     }
 
-    fn table(&self, tensor: usize) -> Table {
+    fn table(&self, tensor: usize) -> OutputLayout {
         let (cells, width) = (self.cells.area() as u32, self.columns as u32);
         let (inner, column) = if self.planar { (1, cells) } else { (width, 1) };
         let boxes = Columns { tensor: tensor as u32, first: 0, outer: cells * width, inner, column };
         let scores = Columns { first: 4 * column, ..boxes };
-        Table {
+        OutputLayout {
             rows: ANCHORS as u32 * cells,
             inner_rows: cells,
             classes: width - 5,
-            objectness: 1,
+            objectness: true,
             scores,
             boxes,
-            ..Table::default()
+            ..OutputLayout::default()
         }
     }
 }
@@ -64,7 +64,7 @@ pub fn heads(clues: &Clues, samples: &[&Sample]) -> Option<Result<Reading>> {
 
 fn read(clues: &Clues, grids: &[Grid]) -> Result<Reading> {
     let samples: Vec<&Sample> = grids.iter().map(|grid| grid.sample).collect();
-    let tables: Vec<Table> = grids.iter().enumerate().map(|(index, grid)| grid.table(index)).collect();
+    let tables: Vec<OutputLayout> = grids.iter().enumerate().map(|(index, grid)| grid.table(index)).collect();
     let (family, name) = (clues.anchor_family(), &samples[0].tensor.name);
     // The finest head has the most rows, so its values say the most.
     let seen = Values::of(&tables[0], &samples);
@@ -90,8 +90,8 @@ fn read(clues: &Clues, grids: &[Grid]) -> Result<Reading> {
     }
     let activated = probabilities && seen.as_ref().is_none_or(Values::boxes_are_fractions);
     let (anchors, warning) = anchors::choose(clues, family, grids.len())?;
-    let layer = |(index, (grid, mut table)): (usize, (&Grid, Table))| {
-        table.activation = if probabilities { Table::PLAIN } else { Table::SIGMOID };
+    let layer = |(index, (grid, mut table)): (usize, (&Grid, OutputLayout))| {
+        table.activation = if probabilities { Activation::None } else { Activation::Sigmoid };
         let rule = match family {
             Family::Yolov3 | Family::Yolov4 if !activated => {
                 AnchorRule::Darknet { scale_xy: anchors::scale_xy(family, grids.len(), index) }

@@ -12,7 +12,7 @@ pub use clues::Clues;
 use super::{Family, Head, Layer};
 use crate::domain::{Tensor, TensorInfo};
 use crate::error::{Result, bad_input};
-use crate::gpu::{Columns, Table};
+use crate::netspec::{Columns, OutputLayout};
 
 /// An output, with its values where the CPU back end could compute them.
 pub struct Sample {
@@ -57,9 +57,9 @@ impl Rows {
         }
     }
 
-    fn table(self, classes: usize, scores: Columns, boxes: Columns) -> Table {
+    fn table(self, classes: usize, scores: Columns, boxes: Columns) -> OutputLayout {
         let rows = self.count as u32;
-        Table { rows, inner_rows: rows, classes: classes as u32, scores, boxes, ..Table::default() }
+        OutputLayout { rows, inner_rows: rows, classes: classes as u32, scores, boxes, ..OutputLayout::default() }
     }
 }
 

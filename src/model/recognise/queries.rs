@@ -3,8 +3,8 @@
 use super::values::Values;
 use super::{Clues, Reading, Rows, Sample};
 use crate::error::{Result, bad_input};
-use crate::gpu::{Columns, Table};
 use crate::model::{Coding, Family, Head, Layer, List};
+use crate::netspec::{Activation, Columns};
 
 /// More rows than this are a grid of the wrong size, not a list.
 const MAX_ROWS: usize = 1000;
@@ -111,7 +111,8 @@ pub fn scored(clues: &Clues, samples: &[&Sample]) -> Option<Result<Reading>> {
     };
     table.classes -= u32::from(background);
     if logits {
-        (table.activation, table.background) = if background { (Table::SOFTMAX, 1) } else { (Table::SIGMOID, 0) };
+        (table.activation, table.background) =
+            if background { (Activation::Softmax, true) } else { (Activation::Sigmoid, false) };
     }
     let layer = Layer { table, coding: Coding::Centre { normalised: true } };
     Some(Ok(Reading::scored(if background { Family::Detr } else { Family::RtDetr }, &tensors, vec![layer], false)))

@@ -3,16 +3,16 @@
 use super::Sample;
 use crate::domain::Size;
 use crate::error::{Result, bad_input};
-use crate::gpu::{Columns, Table};
 use crate::model::Coding;
+use crate::netspec::{Columns, OutputLayout};
 
 pub struct Values<'a> {
-    table: Table,
+    table: OutputLayout,
     samples: &'a [&'a Sample],
 }
 
 impl<'a> Values<'a> {
-    pub fn of(table: &Table, samples: &'a [&'a Sample]) -> Option<Self> {
+    pub fn of(table: &OutputLayout, samples: &'a [&'a Sample]) -> Option<Self> {
         samples.iter().all(|sample| sample.values.is_some()).then_some(Self { table: *table, samples })
     }
 

@@ -12,10 +12,11 @@ use std::time::{Duration, Instant};
 use tokio::sync::{Semaphore, broadcast};
 use tokio::task::JoinHandle;
 
-use super::Hub;
+use super::Dispatcher;
 use super::queue::{Inlet, Parcel};
 use crate::config::{Config, HttpConfig};
-use crate::error::{Result, failure, lock};
+use crate::error::{Result, failure};
+use crate::sync::lock;
 use crate::telemetry::{Event, Monitor};
 
 const NAME: &str = "http";
@@ -41,7 +42,7 @@ impl Settings {
 
 /// What the routes can reach.
 struct Site {
-    hub: Arc<Hub>,
+    dispatcher: Arc<Dispatcher>,
     monitor: Arc<Monitor>,
     config: Mutex<Config>,
     messages: broadcast::Sender<Arc<Parcel>>,
@@ -84,7 +85,7 @@ impl Http {
         settings: Settings,
         before: Option<Self>,
         config: &Config,
-        hub: Arc<Hub>,
+        dispatcher: Arc<Dispatcher>,
         monitor: Arc<Monitor>,
     ) -> Result<(Box<dyn Inlet>, Self)> {
         let mut kept = None;
@@ -100,9 +101,9 @@ impl Http {
         let (listener, address) = listen().map_err(|error| failure!("cannot serve HTTP: {error}"))?;
         let url = format!("http://{address}/");
         Event::Output.entry().field("OUTPUT", NAME).info(format_args!("the live page is at {url}"));
-        monitor.with(|status| status.http = Some(url));
+        monitor.set_http(Some(url));
         let site = Arc::new(Site {
-            hub,
+            dispatcher,
             monitor,
             config: Mutex::new(config.clone()),
             messages: broadcast::Sender::new(STREAM_CAPACITY),
@@ -134,7 +135,7 @@ impl Http {
     pub async fn stop(self) -> TcpListener {
         self.task.abort();
         let _ = self.task.await;
-        self.site.monitor.with(|status| status.http = None);
+        self.site.monitor.set_http(None);
         self.socket
     }
 }

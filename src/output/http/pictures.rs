@@ -12,8 +12,8 @@ use tokio::sync::Mutex;
 
 use super::Site;
 use crate::domain::Camera;
-use crate::error::lock;
-use crate::output::{Glimpse, Tap};
+use crate::output::{LatestFrames, Preview};
+use crate::sync::lock;
 
 const VIEW_SIDE: u32 = 960;
 const SNAPSHOT_SIDE: u32 = 1920;
@@ -37,9 +37,9 @@ impl Studio {
     async fn draw(
         &self,
         slot: usize,
-        tap: &Tap,
-        wanted: impl Fn(&Glimpse) -> bool,
-        draw: impl FnOnce(Glimpse) -> Vec<u8> + Send + 'static,
+        latest: &LatestFrames,
+        wanted: impl Fn(&Preview) -> bool,
+        draw: impl FnOnce(Preview) -> Vec<u8> + Send + 'static,
     ) -> Option<Bytes> {
         let asked = Instant::now();
         loop {
@@ -50,10 +50,10 @@ impl Studio {
             if let Some(until) = easel.rest_until {
                 tokio::time::sleep_until(until.into()).await;
             }
-            if let Some(glimpse) = tap.latest().filter(&wanted) {
+            if let Some(preview) = latest.latest().filter(&wanted) {
                 // The lock goes with the work, so a client that hangs up cannot start a second drawing beside it.
                 let work = move || {
-                    let (began, bytes) = (Instant::now(), Bytes::from(draw(glimpse)));
+                    let (began, bytes) = (Instant::now(), Bytes::from(draw(preview)));
                     easel.rest_until = Some(Instant::now() + began.elapsed());
                     easel.drawn[slot] = Some((Instant::now(), bytes.clone()));
                     bytes
@@ -77,10 +77,13 @@ fn jpeg(picture: &RgbImage) -> Vec<u8> {
 }
 
 pub async fn snapshot(site: &Site, camera: Camera) -> Option<Bytes> {
-    let draw = move |glimpse: Glimpse| {
-        glimpse.set[camera].as_ref().map(|slot| jpeg(&(glimpse.render)(&slot.frame, SNAPSHOT_SIDE))).unwrap_or_default()
+    let draw = move |preview: Preview| {
+        preview.set[camera]
+            .as_ref()
+            .map(|slot| jpeg(&crate::imaging::render(&slot.frame, SNAPSHOT_SIDE)))
+            .unwrap_or_default()
     };
-    site.studio.draw(1 + camera as usize, &site.hub.tap, |glimpse| glimpse.set[camera].is_some(), draw).await
+    site.studio.draw(1 + camera as usize, &site.dispatcher.latest, |preview| preview.set[camera].is_some(), draw).await
 }
 
 /// One line of JSON and then the pictures that it lists, so that the page draws each box on the frame it came from.
@@ -89,18 +92,18 @@ pub async fn view(site: &Site) -> Option<Bytes> {
         let config = lock(&site.config);
         json!({ "zones": config.zones, "lines": config.lines, "masks": config.masks })
     };
-    let draw = move |glimpse: Glimpse| {
+    let draw = move |preview: Preview| {
         let (mut listed, mut pictures) = (Vec::new(), Vec::new());
-        for (camera, slot) in glimpse.set.present() {
-            let picture = jpeg(&(glimpse.render)(&slot.frame, VIEW_SIDE));
+        for (camera, slot) in preview.set.present() {
+            let picture = jpeg(&crate::imaging::render(&slot.frame, VIEW_SIDE));
             listed.push(json!({ "camera": camera, "size": slot.frame.size(), "bytes": picture.len() }));
             pictures.extend(picture);
         }
         about["pictures"] = listed.into();
-        about["message"] = json!(glimpse.message);
-        about["from_infrared"] = json!(glimpse.from_infrared);
-        about["to_infrared"] = json!(glimpse.from_infrared.inverse());
+        about["message"] = json!(preview.message);
+        about["from_infrared"] = json!(preview.from_infrared);
+        about["to_infrared"] = json!(preview.from_infrared.inverse());
         [about.to_string().as_bytes(), b"\n", &pictures].concat()
     };
-    site.studio.draw(0, &site.hub.tap, |_| true, draw).await
+    site.studio.draw(0, &site.dispatcher.latest, |_| true, draw).await
 }

@@ -15,7 +15,7 @@ use tokio::sync::broadcast::error::RecvError;
 use super::guard::{self, Guard};
 use super::{NAME, Site, pictures};
 use crate::domain::Camera;
-use crate::error::lock;
+use crate::sync::lock;
 
 const SCRIPT: &str = "text/javascript; charset=utf-8";
 const PAGE: [(&str, &str, &str); 5] = [

@@ -13,7 +13,7 @@ use super::retained::{self, Retained};
 use super::selection::Selection;
 use super::spool::Topic;
 use super::{Input, NAME, Order, Settings, count_lost, report};
-use crate::error::lock;
+use crate::sync::lock;
 use crate::telemetry::{Event, Monitor, MqttStatus};
 
 const TICK: Duration = Duration::from_millis(100);
@@ -207,7 +207,7 @@ impl Courier {
             spool_bytes,
             spool_limit_bytes: self.backlog.limit,
         };
-        self.monitor.with(|status| status.mqtt = Some(mqtt));
+        self.monitor.set_mqtt(Some(mqtt));
     }
 
     fn configure(&mut self, settings: Settings, inputs: &Receiver<Input>) {
@@ -253,6 +253,6 @@ impl Courier {
             "at the stop, because neither the broker nor a spool took them",
         );
         [NAME, "spool"].into_iter().for_each(|subject| report(&self.monitor, subject, None));
-        self.monitor.with(|status| status.mqtt = None);
+        self.monitor.set_mqtt(None);
     }
 }

@@ -40,7 +40,7 @@ impl Link {
     pub fn start(number: u64, settings: Connection, will: String, inputs: SyncSender<Input>) -> std::io::Result<Self> {
         let (running, dropped) = oneshot::channel();
         let runtime = tokio::runtime::Builder::new_current_thread().enable_all().max_blocking_threads(4).build()?;
-        crate::thread::spawn("mqtt-link", move || {
+        crate::sync::spawn("mqtt-link", move || {
             let tell = |news| _ = inputs.send(Input::News(number, news));
             runtime.block_on(async {
                 tokio::select! {

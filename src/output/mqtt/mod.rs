@@ -19,7 +19,8 @@ use std::time::Duration;
 pub use settings::Settings;
 
 use super::queue::{Inlet, Parcel};
-use crate::error::{Result, lock};
+use crate::error::Result;
+use crate::sync::lock;
 use crate::telemetry::{Event, Monitor};
 
 const NAME: &str = "mqtt";
@@ -55,7 +56,7 @@ impl Mqtt {
         let ((inlet, inputs), (done, finished)) = (sync_channel(CAPACITY), sync_channel(0));
         let order = Arc::new(Mutex::new(None));
         let (news, orders) = (inlet.clone(), order.clone());
-        crate::thread::spawn(NAME, move || {
+        crate::sync::spawn(NAME, move || {
             courier::Courier::new(settings, monitor, news).run(&inputs, &orders);
             drop(done);
         })?;

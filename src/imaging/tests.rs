@@ -1,0 +1,99 @@
+//! Preprocessing against known values.
+
+use super::fill_tensor;
+use crate::domain::{BoundingBox, Frame, Image, PixelFormat, Plane, Polarity, Size, Window};
+use crate::netspec::{Fit, InputLayout, NetworkInput, Position};
+
+/// A frame with padded rows, whose bytes are `byte(plane, column)`.
+pub fn padded_frame(format: PixelFormat, size: Size, mut byte: impl FnMut(usize, usize) -> u8) -> Frame {
+    let mut planes = [Plane::default(); 3];
+    let mut data = vec![0xEE; 6];
+    for (index, (bytes, rows)) in format.extents(size).enumerate() {
+        planes[index] = Plane { offset: data.len(), stride: bytes + 32 + index };
+        for _ in 0..rows {
+            data.extend((0..bytes).map(|column| byte(index, column)));
+            data.extend(std::iter::repeat_n(0xEE, 32 + index));
+        }
+    }
+    Frame::new(Image::new(format, size, planes, data).unwrap())
+}
+
+pub fn grey_padded_layout(size: Size, channels: u32) -> InputLayout {
+    InputLayout { pad: 114.0, ..InputLayout::plain(size, channels) }
+}
+
+#[test]
+fn every_format_gives_the_same_colour_with_padded_rows() {
+    // Orange, and its BT.601 limited-range code.
+    let [r, g, b] = [230, 120, 30];
+    let [y, u, v] = [138, 72, 183];
+    for format in PixelFormat::ALL {
+        let frame = padded_frame(format, Size::new(641, 359), |plane, at| match (format, plane) {
+            (PixelFormat::Rgb, _) => [r, g, b][at % 3],
+            (PixelFormat::Bgrx, _) => [b, g, r, 0][at % 4],
+            (PixelFormat::Yuyv, _) => [y, u, y, v][at % 4],
+            (PixelFormat::Uyvy, _) => [u, y, v, y][at % 4],
+            (PixelFormat::Nv12, 1) => [u, v][at % 2],
+            _ => [y, u, v][plane],
+        });
+        let expected = if matches!(format, PixelFormat::Gray8 | PixelFormat::Gray16) { [y; 3] } else { [r, g, b] };
+        let size = Size::new(64, 64);
+        let input = NetworkInput::new(&frame, Position::First, size, Fit::Centre, Polarity::HotDark);
+        let tensor = fill_tensor(&grey_padded_layout(size, 3), &input.images);
+        for (index, value) in tensor.iter().enumerate() {
+            let row = index / 64 % 64;
+            let wanted = if (14..50).contains(&row) { expected[index / 4096] } else { 114 };
+            assert!((value - f32::from(wanted)).abs() < 1.5, "{format:?} at {index}: {value}, not {wanted}");
+        }
+    }
+}
+
+#[test]
+fn thermal_frames_are_stretched_and_shown_in_the_asked_polarity() {
+    let mut frame = padded_frame(PixelFormat::Gray16, Size::new(848, 4), |_, at| 30_750u16.to_le_bytes()[at % 2]);
+    frame.window = Some(Window { low: 30_000.0, high: 31_000.0 });
+    let size = Size::new(8, 8);
+    for (white_hot, polarity, expected) in [
+        (Some(true), Polarity::HotDark, 63.75),
+        (Some(true), Polarity::HotBright, 191.25),
+        (Some(false), Polarity::HotDark, 191.25),
+        (None, Polarity::HotDark, 191.25),
+    ] {
+        frame.white_hot = white_hot;
+        let input = NetworkInput::new(&frame, Position::First, size, Fit::Stretch, polarity);
+        let tensor = fill_tensor(&grey_padded_layout(size, 1), &input.images);
+        assert!(tensor.iter().all(|value| (value - expected).abs() < 0.01), "{white_hot:?} {polarity}: {}", tensor[0]);
+    }
+}
+
+#[test]
+fn a_square_comes_back_within_a_pixel_from_any_frame_or_region() {
+    const SQUARE: BoundingBox = BoundingBox::new(200.0, 150.0, 300.0, 250.0);
+    const INPUT: Size = Size::new(640, 480);
+    for size in [Size::new(641, 359), Size::new(359, 641)] {
+        let inside = |at: u32| (200..300).contains(&(at % size.width)) && (150..250).contains(&(at / size.width));
+        let pixels: Vec<u8> = (0..size.area() as u32).map(|at| if inside(at) { 255 } else { 0 }).collect();
+        let frame = Frame::new(Image::packed(PixelFormat::Gray8, size, pixels).unwrap());
+        for region in [size.bounds(), BoundingBox::new(120.0, 100.0, 340.0, 330.0)] {
+            for fit in [Fit::Centre, Fit::Corner, Fit::Stretch] {
+                let shading = Polarity::HotDark.into();
+                let input = NetworkInput::of_region(&frame, region, Position::First, INPUT, fit, shading);
+                let tensor = fill_tensor(&grey_padded_layout(INPUT, 1), &input.images);
+                let placed = input.place(&bright_part(&tensor, INPUT)).unwrap();
+                for (found, wanted) in placed.edges().into_iter().zip(SQUARE.edges()) {
+                    assert!((found - wanted).abs() <= 1.0, "{size} {region:?} {fit}: {placed:?}");
+                }
+            }
+        }
+    }
+}
+
+fn bright_part(tensor: &[f32], size: Size) -> BoundingBox {
+    let mut part = BoundingBox::new(f32::MAX, f32::MAX, 0.0, 0.0);
+    for (at, _) in (0u32..).zip(tensor).filter(|(_, value)| **value > 127.0) {
+        let x = (at % size.width) as f32;
+        let y = (at / size.width) as f32;
+        part = BoundingBox::new(part.left.min(x), part.top.min(y), part.right.max(x + 1.0), part.bottom.max(y + 1.0));
+    }
+    part
+}

@@ -1,0 +1,246 @@
+//! A model's life cycle, as a pure state machine: events and the time go in, and actions come out.
+//!
+//! Two things vary apart. What the detector is doing:
+//!
+//! ```text
+//! Nothing --a job loads a model--> Serving --a build needs its memory--> Paused
+//!                                     ^-------------a job loads a model-----'
+//! ```
+//!
+//! And which job is running, if any. There is never more than one:
+//!
+//! - `Load` loads what the rig file names, at the start and at each reload.
+//! - `Restore` follows a failed `Load` when nothing is detecting, and loads the last good model again.
+//! - `Retest` repeats an inconclusive acceptance test on newer frames, and rebuilds the engine if it fails.
+//!
+//! A failure ends the process only when no model is left to serve.
+
+use std::time::Duration;
+
+use crate::domain::{Check, Timestamp};
+use crate::error::{Error, failure};
+
+/// The wait before a retest starts at the first of these, and doubles up to the second.
+const FIRST_RETEST: Duration = Duration::from_secs(10);
+const LONGEST_RETEST: Duration = Duration::from_secs(3600);
+/// Only frames with objects in them can decide a test, so those divide the wait by this.
+const OBJECTS_SPEED_UP: u32 = 8;
+const PROGRESS_EVERY: Duration = Duration::from_secs(15);
+
+/// Slow work on a model, which runs on a thread of its own.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum JobKind {
+    Load,
+    Restore,
+    Retest,
+}
+
+/// As much of a loaded model as the decisions need.
+#[derive(Clone, Debug, PartialEq)]
+pub struct ModelSummary {
+    pub id: String,
+    pub check: Check,
+}
+
+/// What happens to the life cycle.
+#[derive(Clone, Debug)]
+pub enum Event {
+    /// The daemon has started, or has taken a new rig file.
+    Configured,
+    /// Time has passed. `sees_objects` is whether the latest message had a detection.
+    Tick {
+        sees_objects: bool,
+    },
+    /// The job is about to build an engine. A `shortage` means that the builder needs the serving engine's memory.
+    BuildStarts {
+        shortage: Option<Shortage>,
+    },
+    /// The job has ended with a detector that is ready to serve.
+    Loaded(ModelSummary),
+    /// The job has ended, and found that the serving model is as it should be.
+    Unchanged,
+    Failed(Error),
+}
+
+/// How much memory a build needs, and how much there is.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Shortage {
+    pub needed_mb: u32,
+    pub available_mb: f32,
+}
+
+/// What the life cycle asks its driver to do.
+#[derive(Clone, Debug, PartialEq)]
+pub enum Action {
+    Start(JobKind),
+    /// Put the detector that has just been loaded in the place of the serving one.
+    Serve,
+    /// Free the serving detector until the next `Serve`.
+    Pause(Shortage),
+    /// Say in every message that the serving engine has failed its test.
+    MarkFailed,
+    /// Raise or clear the problem that the rig file's model is not the one serving.
+    ModelProblem(Option<String>),
+    /// Raise or clear the problem that the engine could not be retested or repaired.
+    EngineProblem(Option<String>),
+    LogProgress,
+    /// No model is left to serve.
+    Exit(Error),
+}
+
+#[derive(Default)]
+enum DetectorState {
+    #[default]
+    Nothing,
+    Serving(ModelSummary),
+    Paused,
+}
+
+enum RunningJob {
+    Load,
+    /// With the reason why the last good model is needed.
+    Restore(Error),
+    Retest,
+}
+
+/// The wait for the next retest.
+struct RetestWait {
+    since: Timestamp,
+    length: Duration,
+}
+
+/// Decides which model serves, and which job runs next.
+#[derive(Default)]
+pub struct Lifecycle {
+    detector: DetectorState,
+    job: Option<RunningJob>,
+    /// A reload came while a job ran. The job is left to finish, since the reload may not concern the model and a
+    /// build takes minutes.
+    reload_waits: bool,
+    retest: Option<RetestWait>,
+    progress_logged: Timestamp,
+}
+
+impl Lifecycle {
+    pub fn on(&mut self, event: Event, now: Timestamp) -> Vec<Action> {
+        match event {
+            Event::Configured if self.job.is_some() => {
+                self.reload_waits = true;
+                Vec::new()
+            }
+            Event::Configured => vec![self.start(RunningJob::Load, now)],
+            Event::Tick { sees_objects } => self.tick(sees_objects, now).into_iter().collect(),
+            Event::BuildStarts { shortage } => self.build_starts(shortage),
+            Event::Loaded(model) => self.loaded(model, now),
+            Event::Unchanged => self.not_loaded(None, now),
+            Event::Failed(error) => self.not_loaded(Some(error), now),
+        }
+    }
+
+    fn start(&mut self, job: RunningJob, now: Timestamp) -> Action {
+        let kind = match job {
+            RunningJob::Load => JobKind::Load,
+            RunningJob::Restore(_) => JobKind::Restore,
+            RunningJob::Retest => JobKind::Retest,
+        };
+        self.job = Some(job);
+        self.progress_logged = now;
+        Action::Start(kind)
+    }
+
+    fn tick(&mut self, sees_objects: bool, now: Timestamp) -> Option<Action> {
+        if self.job.is_some() {
+            if now.since(self.progress_logged) < PROGRESS_EVERY {
+                return None;
+            }
+            self.progress_logged = now;
+            return Some(Action::LogProgress);
+        }
+        let wait = self.retest.as_ref()?;
+        let length = if sees_objects { wait.length / OBJECTS_SPEED_UP } else { wait.length };
+        if now.since(wait.since) < length.max(FIRST_RETEST) {
+            return None;
+        }
+        Some(self.start(RunningJob::Retest, now))
+    }
+
+    fn build_starts(&mut self, shortage: Option<Shortage>) -> Vec<Action> {
+        let mut actions = Vec::new();
+        let DetectorState::Serving(model) = &mut self.detector else { return actions };
+        // A retest builds only when the serving engine has failed it.
+        if matches!(self.job, Some(RunningJob::Retest)) {
+            model.check = Check::Failed;
+            self.retest = None;
+            actions.push(Action::MarkFailed);
+        }
+        if let Some(shortage) = shortage {
+            self.detector = DetectorState::Paused;
+            actions.push(Action::Pause(shortage));
+        }
+        actions
+    }
+
+    fn loaded(&mut self, model: ModelSummary, now: Timestamp) -> Vec<Action> {
+        let mut actions = vec![Action::Serve, Action::EngineProblem(None)];
+        match self.job.take() {
+            Some(RunningJob::Load) => actions.push(Action::ModelProblem(None)),
+            Some(RunningJob::Restore(cause)) => actions.push(Action::ModelProblem(Some(rejection(&model, &cause)))),
+            Some(RunningJob::Retest) | None => {}
+        }
+        let inconclusive = model.check == Check::Inconclusive;
+        self.retest = inconclusive.then_some(RetestWait { since: now, length: FIRST_RETEST });
+        self.detector = DetectorState::Serving(model);
+        actions.extend(self.start_waiting_reload(now));
+        actions
+    }
+
+    /// The job has ended with no new detector, for the reason that `error` gives or because none was needed.
+    fn not_loaded(&mut self, error: Option<Error>, now: Timestamp) -> Vec<Action> {
+        let Some(job) = self.job.take() else { return Vec::new() };
+        let DetectorState::Serving(model) = &self.detector else {
+            return vec![self.recover(job, error, now)];
+        };
+        let mut actions = Vec::new();
+        if matches!(job, RunningJob::Retest) {
+            let check = model.check;
+            let describe =
+                |error| format!("the engine's check is `{check}`, and testing or repairing it failed: {error}");
+            actions.push(Action::EngineProblem(error.map(describe)));
+            if let Some(wait) = &mut self.retest {
+                wait.since = now;
+                wait.length = (wait.length * 2).min(LONGEST_RETEST);
+            }
+        } else {
+            actions.push(Action::ModelProblem(error.map(|error| rejection(model, &error))));
+        }
+        actions.extend(self.start_waiting_reload(now));
+        actions
+    }
+
+    /// Nothing is detecting, and the job has not changed that.
+    fn recover(&mut self, job: RunningJob, error: Option<Error>, now: Timestamp) -> Action {
+        let error = error.unwrap_or_else(|| failure!("the build for which detection was paused gave no engine"));
+        match job {
+            RunningJob::Load => self.start(RunningJob::Restore(error), now),
+            // What the operator has to fix is the rig file's model, and not the one before it.
+            RunningJob::Restore(cause) => Action::Exit(cause),
+            // The last good model is the very one that has just failed its test.
+            RunningJob::Retest => Action::Exit(error),
+        }
+    }
+
+    fn start_waiting_reload(&mut self, now: Timestamp) -> Option<Action> {
+        if !self.reload_waits {
+            return None;
+        }
+        self.reload_waits = false;
+        Some(self.start(RunningJob::Load, now))
+    }
+}
+
+fn rejection(serving: &ModelSummary, cause: &Error) -> String {
+    format!("the rig file's model was REJECTED, and the previous model {} is serving: {cause}", serving.id)
+}
+
+#[cfg(test)]
+mod tests;

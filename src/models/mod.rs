@@ -1,0 +1,16 @@
+//! Keeps a model serving: from the rig file's `model` to a detector, and on through reloads, failures and retests.
+//!
+//! `lifecycle` decides what happens next, and is pure. `manager` carries that out, with each `job` on a thread of its
+//! own, while the model before goes on serving. Commands that need a detector once use the `loader` directly.
+
+mod job;
+mod last_good;
+mod lifecycle;
+mod loader;
+mod manager;
+mod spec;
+
+pub use job::{FrameSource, JobNews, JobServices};
+pub use loader::{CacheUse, Loaded, Loader};
+pub use manager::{DetectorChange, ModelManager};
+pub use spec::{DetectorSpec, Device};

@@ -1,0 +1,15 @@
+//! How a network is fed and read, in plain Rust types that both back ends share.
+
+mod input;
+mod io;
+mod network_input;
+mod output;
+mod overrides;
+mod sampling;
+
+pub use input::{Content, InputKind, InputLayout};
+pub use io::IoSpec;
+pub use network_input::{NetworkInput, Position};
+pub use output::{Activation, Candidate, Columns, OutputLayout};
+pub use overrides::{ChannelOrder, Family, Fit, InputOverrides, Layout, OutputOverrides, Overrides};
+pub use sampling::{Conversion, SampledImage, SampledImages, Shading};

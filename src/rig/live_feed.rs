@@ -1,0 +1,85 @@
+//! Paired frames from live cameras for a limited time, for a command that runs without the daemon.
+
+use std::sync::{Arc, Mutex};
+use std::time::Duration;
+
+use super::inbox::{Inbox, Next};
+use crate::capture::{Epoch, Sink, SupervisedCamera};
+use crate::config::Config;
+use crate::domain::{Camera, CameraState, Frame, FrameSet, PerCamera, Timestamp};
+use crate::error::{Error, Result, failure};
+use crate::pairing::PairingSettings;
+use crate::sync::lock;
+
+/// How long both cameras may take to give their first pair.
+const PATIENCE: Duration = Duration::from_secs(15);
+
+struct Collector {
+    inbox: Inbox,
+    /// Why each camera is down, if it is.
+    trouble: Mutex<PerCamera<Option<String>>>,
+}
+
+impl Sink for Collector {
+    fn frame(&self, camera: Camera, frame: Frame) {
+        self.inbox.push_frame(camera, frame);
+    }
+
+    fn state(&self, camera: Camera, state: CameraState, detail: &str) {
+        let down = !state.is_up();
+        if down {
+            self.inbox.remove_camera(camera);
+        }
+        lock(&self.trouble)[camera] = down.then(|| format!("the {camera} camera is {state}. {detail}"));
+    }
+
+    fn fatal(&self, error: Error) {
+        log::error!("{error}");
+    }
+}
+
+/// The rig's cameras, opened for a while. Dropping it closes them.
+pub struct LiveFeed {
+    collector: Arc<Collector>,
+    cameras: Vec<SupervisedCamera>,
+    length: Duration,
+    ends: Timestamp,
+    has_paired: bool,
+}
+
+impl LiveFeed {
+    /// `length` counts from the first pair.
+    pub fn start(config: &Config, length: Duration) -> Result<Self> {
+        let collector = Arc::new(Collector { inbox: Inbox::new(|_, _| {}), trouble: Mutex::default() });
+        collector.inbox.configure(PairingSettings { min_gap: Duration::ZERO, ..PairingSettings::of(config) });
+        let mut cameras = Vec::new();
+        for (camera, settings) in config.cameras() {
+            cameras.push(SupervisedCamera::start(camera, settings, collector.clone(), Epoch::for_recordings(0))?);
+        }
+        Ok(Self { collector, cameras, length, ends: Timestamp::now() + PATIENCE, has_paired: false })
+    }
+
+    /// `None` once the time is up.
+    pub fn next_set(&mut self) -> Result<Option<FrameSet>> {
+        while Timestamp::now() < self.ends {
+            let Next::Frames(set) = self.collector.inbox.next() else { continue };
+            if !self.has_paired && set.both().is_some() {
+                self.has_paired = true;
+                self.ends = Timestamp::now() + self.length;
+            }
+            return Ok(Some(set));
+        }
+        if !self.has_paired
+            && let Some((_, trouble)) = lock(&self.collector.trouble).present().next()
+        {
+            return Err(failure!("{trouble}\nIf the daemon has the cameras open, stop it first"));
+        }
+        Ok(None)
+    }
+}
+
+impl Drop for LiveFeed {
+    fn drop(&mut self) {
+        SupervisedCamera::stop(self.cameras.drain(..));
+    }
+}

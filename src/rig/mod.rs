@@ -1,0 +1,22 @@
+//! A camera pair's pipeline: capture, pairing, detection and fusion, joined up.
+//!
+//! The daemon runs a [`Rig`], with threads of its own. Commands take frames from a [`Playback`] or a [`LiveFeed`], and
+//! call the [`Pipeline`] themselves.
+
+mod argus;
+mod cameras;
+mod context;
+mod inbox;
+mod inference;
+mod live_feed;
+mod pipeline;
+mod playback;
+mod reporter;
+mod running;
+
+pub use context::RigServices;
+pub use inbox::Command;
+pub use live_feed::LiveFeed;
+pub use pipeline::{Pipeline, new_run_id};
+pub use playback::Playback;
+pub use running::{FrameSampler, Rig};

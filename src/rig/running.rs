@@ -1,0 +1,95 @@
+//! The rig as the daemon's main loop sees it.
+
+use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::sync::Arc;
+use std::sync::atomic::Ordering::Relaxed;
+use std::time::Duration;
+
+use super::cameras::Cameras;
+use super::context::{Context, RigServices};
+use super::inbox::Command;
+use super::inference::Inference;
+use super::pipeline::Pipeline;
+use crate::config::Config;
+use crate::domain::{Camera, FrameSet};
+use crate::error::{Result, failure};
+use crate::fusion;
+use crate::sync::Task;
+
+/// A running camera pair: a few threads for each camera, and one for inference.
+pub struct Rig {
+    context: Arc<Context>,
+    cameras: Cameras,
+    inference: Task,
+}
+
+impl Rig {
+    /// Starts the inference thread. The cameras start with [`Self::configure`].
+    pub fn start(config: &Config, run_id: Arc<str>, services: RigServices) -> Result<Self> {
+        let context = Arc::new(Context::new(services));
+        let thread_context = context.clone();
+        let pipeline = Pipeline::new(config, run_id);
+        let inference = Task::spawn("inference", move |shutdown| {
+            let result = catch_unwind(AssertUnwindSafe(|| Inference::new(&thread_context, pipeline).run(shutdown)));
+            let result = result.unwrap_or_else(|_| Err(failure!("the inference thread crashed")));
+            (thread_context.services.on_end)(result);
+        })?;
+        Ok(Self { cameras: Cameras::new(context.clone()), context, inference })
+    }
+
+    /// Restarts the cameras whose settings changed, and gives fusion its new settings.
+    pub fn configure(&mut self, config: &Config) -> Result<()> {
+        self.cameras.configure(config)?;
+        self.command(Command::ConfigureFusion(Box::new(fusion::Settings::of(config))));
+        Ok(())
+    }
+
+    /// Recordings are held back until this is called, so that none of their frames comes before the model.
+    pub fn play_recordings(&mut self, config: &Config) -> Result<()> {
+        self.cameras.allow_recordings();
+        self.cameras.configure(config)
+    }
+
+    pub fn command(&self, command: Command) {
+        self.context.inbox.push_command(command);
+    }
+
+    /// Grows for as long as the inference thread lives. A missing camera leaves it growing; a hung GPU does not.
+    pub fn turns(&self) -> u64 {
+        self.context.turns.load(Relaxed)
+    }
+
+    /// Whether the latest message had a detection.
+    pub fn sees_objects(&self) -> bool {
+        self.context.sees_objects.load(Relaxed)
+    }
+
+    pub fn sampler(&self) -> FrameSampler {
+        FrameSampler { context: self.context.clone() }
+    }
+
+    /// The inference thread, for the daemon to stop.
+    pub fn inference(&self) -> &Task {
+        &self.inference
+    }
+
+    pub fn stop_cameras(&mut self) {
+        self.cameras.stop(&Camera::BOTH);
+    }
+}
+
+/// Lets another thread borrow a few sets of frames from a running rig.
+pub struct FrameSampler {
+    context: Arc<Context>,
+}
+
+impl FrameSampler {
+    /// Two sets, a moment apart; fewer if the cameras give none within a few seconds.
+    pub fn take(&self) -> Vec<FrameSet> {
+        const APART: Duration = Duration::from_millis(400);
+        const PATIENCE: Duration = Duration::from_secs(4);
+        let Some(first) = self.context.inbox.copy_next_set(PATIENCE) else { return Vec::new() };
+        std::thread::sleep(APART);
+        std::iter::once(first).chain(self.context.inbox.copy_next_set(PATIENCE)).collect()
+    }
+}

@@ -49,7 +49,7 @@ model:                           # docs/models.md has the details
     #build_memory_mb: 3072       # with less available, detection pauses while a new model builds
     #cache_mb: 1024              # the engine cache's size cap
     #memory: auto                # or mapped, copied: how pixels reach the GPU
-    #favour: auto                # or latency, cpu; auto spares the CPU on a Jetson
+    #favour: auto                # or latency, cpu; accepted, and has no effect
     #overlap: true               # run both cameras at once
     # timing_cache: fleet.timing # from the same GPU and TensorRT; it shortens the first build
 

@@ -1,3 +1,5 @@
+//! `pitviper replay`: a message for every frame of a rig's recordings.
+
 use super::{Rig, terminal};
 use crate::error::{Result, failure};
 use crate::rig::{Pipeline, Playback, new_run_id};
@@ -7,7 +9,8 @@ pub fn run(rig: &Rig) -> Result<()> {
     let config = rig.load()?;
     let mut playback = Playback::open(&config)?;
     let mut loaded = terminal::load(&config)?;
-    let (mut pipeline, model) = (Pipeline::new(&config, new_run_id()), loaded.status.state());
+    let model = loaded.status.state();
+    let mut pipeline = Pipeline::new(&config, new_run_id());
     while let Some(set) = playback.next_set()? {
         let message = pipeline.process(&mut loaded.detector, &model, &set)?;
         for fault in &message.faults {
@@ -16,15 +19,17 @@ pub fn run(rig: &Rig) -> Result<()> {
                 fault.camera, message.seq
             ));
         }
-        if !terminal::print(serde_json::to_string(&message).map_err(|error| failure!("{error}"))?)? {
+        let json = serde_json::to_string(&message).map_err(|error| failure!("{error}"))?;
+        let reader_is_there = terminal::print(json)?;
+        if !reader_is_there {
             break;
         }
     }
     let over_cap = pipeline.take_over_cap();
     if over_cap > 0 {
         log::warn!(
-            "{} of the lowest-scoring candidates, detections and tracks were dropped at their caps; raise `min_score`",
-            over_cap
+            "{over_cap} of the lowest-scoring candidates, detections and tracks were dropped at their caps; \
+             raise `min_score`"
         );
     }
     Ok(())

@@ -22,7 +22,7 @@ const TICK: Duration = Duration::from_millis(500);
 const SENSORS_EVERY: Duration = Duration::from_secs(5);
 /// The most notices that wait for the main loop. Past it, their senders wait.
 const MAX_NOTICES: usize = 16;
-/// The inference thread and a model job get this long to leave CUDA in good order. A hung GPU must not hold up the exit.
+/// The inference thread and a model job get this long to leave CUDA in good order. A hung GPU must not delay the exit.
 const GPU_PATIENCE: Duration = Duration::from_secs(4);
 
 /// What other threads tell the main loop.

@@ -49,6 +49,7 @@ word_enum! {
     }
 }
 
+/// How the model is fed, where its file does not tell.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 pub struct InputOverrides {
@@ -66,6 +67,7 @@ pub struct InputOverrides {
     pub infrared: Option<String>,
 }
 
+/// How the model's outputs are read, where its file does not tell.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 pub struct OutputOverrides {
@@ -74,6 +76,7 @@ pub struct OutputOverrides {
     pub anchors: Option<Vec<[f32; 2]>>,
 }
 
+/// Everything outside a model's file that decides how it is understood.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
 pub struct Overrides {

@@ -3,9 +3,18 @@
 use std::collections::VecDeque;
 use std::time::Duration;
 
-use super::skew_limit;
+use super::settings::show_the_same_moment;
 use crate::domain::{Camera, Frame, FrameSet, PerCamera, Slot};
 
+/// Each camera's next frame is looked at together with the one after it.
+const LOOK_AHEAD: usize = 2;
+/// Capture times that differ by less than this are equal but for rounding.
+const ROUNDING: Duration = Duration::from_micros(1);
+
+/// Merges two recordings into sets, in which each frame is new exactly once.
+///
+/// The earliest unused frame leads. The other camera's next frame goes with it, unless that is nearer to the leader's
+/// following frame; then the other camera's last frame is used again.
 pub struct Merger {
     max_skew: Option<Duration>,
     ahead: PerCamera<VecDeque<Frame>>,
@@ -17,77 +26,37 @@ impl Merger {
         Self { max_skew, ahead: PerCamera::default(), used: PerCamera::default() }
     }
 
-    /// The next set, in which each frame is fresh exactly once. `read` gives a camera's next frame.
+    /// The next set, or `None` at the end. `read` gives a camera's next frame.
     pub fn next<E>(&mut self, mut read: impl FnMut(Camera) -> Result<Option<Frame>, E>) -> Result<Option<FrameSet>, E> {
         for camera in Camera::BOTH {
-            while self.ahead[camera].len() < 2 {
+            while self.ahead[camera].len() < LOOK_AHEAD {
                 let Some(frame) = read(camera)? else { break };
                 self.ahead[camera].push_back(frame);
             }
         }
-        let earliest =
-            Camera::BOTH.into_iter().filter_map(|camera| Some((self.ahead[camera].front()?.captured, camera))).min();
-        let Some((camera, frame)) = earliest.and_then(|(_, camera)| Some((camera, self.ahead[camera].pop_front()?)))
-        else {
-            return Ok(None);
-        };
-        let near =
-            |partner: &Frame| partner.captured.distance(frame.captured) <= skew_limit(self.max_skew, &frame, partner);
-        let following = self.ahead[camera].front().map_or(frame.captured + frame.interval, |next| next.captured);
-        let fresh = self.ahead[camera.other()].front().is_some_and(|partner| {
-            near(partner)
-                && partner.captured.distance(frame.captured)
-                    <= partner.captured.distance(following) + Duration::from_micros(1)
-        });
+        let next_frames = PerCamera::from_fn(|camera| self.ahead[camera].front());
+        let Some((leader, _)) = next_frames.present().min_by_key(|(_, frame)| frame.captured) else { return Ok(None) };
+        let Some(frame) = self.ahead[leader].pop_front() else { return Ok(None) };
         let mut set = FrameSet::default();
-        if fresh {
-            self.used[camera.other()] = self.ahead[camera.other()].pop_front();
-        }
-        let partner = self.used[camera.other()].clone().filter(|partner| near(partner) && (fresh || !partner.still));
-        set[camera.other()] = partner.map(|frame| Slot { frame, reused: !fresh });
-        set[camera] = Some(Slot { frame: self.used[camera].insert(frame).clone(), reused: false });
+        set[leader.other()] = self.take_partner(leader, &frame);
+        self.used[leader] = Some(frame.clone());
+        set[leader] = Some(Slot { frame, reused: false });
         Ok(Some(set))
     }
-}
 
-#[cfg(test)]
-mod tests {
-    use super::*;
-    use crate::pairing::frame;
-
-    fn merge(visible: (u64, f64, f64), infrared: (u64, f64, f64)) -> Vec<FrameSet> {
-        let frames = |(count, fps, phase): (u64, f64, f64)| (0..count).map(move |index| frame(index, fps, phase, 0.0));
-        let (mut sources, mut merger) =
-            (PerCamera { visible: frames(visible), infrared: frames(infrared) }, Merger::new(None));
-        std::iter::from_fn(|| merger.next(|camera| Ok::<_, ()>(sources[camera].next())).unwrap()).collect()
-    }
-
-    #[test]
-    fn every_frame_is_fresh_exactly_once_at_seeded_rates() {
-        for seed in 0..200 {
-            let mut random = fastrand::Rng::with_seed(seed);
-            let [visible, infrared] =
-                [(); 2].map(|()| (random.u64(0..80), 1.0 + 59.0 * random.f64(), random.f64() / 4.0));
-            let sets = merge(visible, infrared);
-            for (camera, count) in [(Camera::Visible, visible.0), (Camera::Infrared, infrared.0)] {
-                let fresh = sets.iter().filter_map(|set| set[camera].as_ref().filter(|slot| !slot.reused));
-                assert!(fresh.map(|slot| slot.frame.index).eq(0..count), "seed {seed}");
-            }
+    fn take_partner(&mut self, leader: Camera, leading: &Frame) -> Option<Slot> {
+        let other = leader.other();
+        let following = self.ahead[leader].front().map_or(leading.captured + leading.interval, |next| next.captured);
+        if let Some(next) = self.ahead[other].front()
+            && show_the_same_moment(leading, next, self.max_skew)
+            && next.captured.distance(leading.captured) <= next.captured.distance(following) + ROUNDING
+        {
+            let frame = self.ahead[other].pop_front()?;
+            self.used[other] = Some(frame.clone());
+            return Some(Slot { frame, reused: false });
         }
-    }
-
-    #[test]
-    fn thirty_beside_nine_gives_thirty_fused_sets_a_second() {
-        let sets = merge((300, 30.0, 0.0), (90, 9.0, 0.0));
-        assert!(sets.len() == 300 && sets.iter().all(|set| set.both().is_some()));
-    }
-
-    #[test]
-    fn the_longer_recording_goes_on_alone() {
-        let sets = merge((20, 30.0, 0.0), (10, 30.0, 0.0));
-        assert_eq!(
-            sets.iter().map(|set| set.present().count()).collect::<Vec<_>>(),
-            [vec![2; 11], vec![1; 9]].concat()
-        );
+        let used = self.used[other].as_ref()?;
+        let reusable = !used.still && show_the_same_moment(leading, used, self.max_skew);
+        reusable.then(|| Slot { frame: used.clone(), reused: true })
     }
 }

@@ -6,15 +6,19 @@ use crate::domain::Camera;
 
 macro_rules! events {
     ($($variant:ident = $name:literal in $stage:literal,)*) => {
+        /// A kind of journal entry.
         #[derive(Clone, Copy, Debug, PartialEq, Eq)]
         pub enum Event { $($variant,)* }
 
         impl Event {
-            #[cfg(test)]
-            const ALL: &[Self] = &[$(Self::$variant,)*];
+            pub const ALL: &[Self] = &[$(Self::$variant,)*];
 
-            fn name_and_stage(self) -> (&'static str, &'static str) {
-                match self { $(Self::$variant => ($name, $stage),)* }
+            pub fn name(self) -> &'static str {
+                match self { $(Self::$variant => $name,)* }
+            }
+
+            fn stage(self) -> &'static str {
+                match self { $(Self::$variant => $stage,)* }
             }
         }
     };
@@ -48,16 +52,18 @@ events! {
 
 /// An entry that is being put together.
 #[must_use]
-pub struct Entry(Vec<(String, String)>);
+pub struct Entry {
+    fields: Vec<(String, String)>,
+}
 
 impl Event {
     pub fn message_id(self) -> String {
-        crate::store::sha256_hex(format!("pitviper.{}", self.name_and_stage().0).as_bytes())[..32].to_owned()
+        crate::store::sha256_hex(format!("pitviper.{}", self.name()).as_bytes())[..32].to_owned()
     }
 
     pub fn entry(self) -> Entry {
-        let (name, stage) = self.name_and_stage();
-        Entry(Vec::new()).field("MESSAGE_ID", self.message_id()).field("EVENT", name).field("STAGE", stage)
+        let entry = Entry { fields: Vec::new() };
+        entry.field("MESSAGE_ID", self.message_id()).field("EVENT", self.name()).field("STAGE", self.stage())
     }
 
     pub fn about(self, camera: Camera) -> Entry {
@@ -67,12 +73,12 @@ impl Event {
 
 impl Entry {
     pub fn field(mut self, name: impl Into<String>, value: impl ToString) -> Self {
-        self.0.push((name.into(), value.to_string()));
+        self.fields.push((name.into(), value.to_string()));
         self
     }
 
     pub fn log(self, level: Level, text: impl std::fmt::Display) {
-        let fields: Vec<(&str, &str)> = self.0.iter().map(|(name, value)| (&**name, &**value)).collect();
+        let fields: Vec<(&str, &str)> = self.fields.iter().map(|(name, value)| (&**name, &**value)).collect();
         log::logger().log(
             &log::Record::builder()
                 .level(level)
@@ -104,8 +110,7 @@ mod tests {
     fn the_manual_lists_every_event_with_its_id() {
         let manual = std::fs::read_to_string(concat!(env!("CARGO_MANIFEST_DIR"), "/docs/journal.md")).unwrap();
         for event in Event::ALL {
-            let (name, stage) = event.name_and_stage();
-            let row = format!("| `{name}` | `{stage}` | `{}` |", event.message_id());
+            let row = format!("| `{}` | `{}` | `{}` |", event.name(), event.stage(), event.message_id());
             assert!(manual.contains(&row), "docs/journal.md lacks {row}");
         }
     }

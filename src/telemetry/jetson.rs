@@ -35,8 +35,9 @@ pub fn board() -> (Option<String>, Option<u32>) {
 }
 
 fn megabytes(file: &Path, key: &str) -> Option<f32> {
-    let kilobytes: f32 =
-        text(file)?.lines().find_map(|line| line.strip_prefix(key))?.split_whitespace().next()?.parse().ok()?;
+    let lines = text(file)?;
+    let value = lines.lines().find_map(|line| line.strip_prefix(key))?;
+    let kilobytes: f32 = value.split_whitespace().next()?.parse().ok()?;
     Some((kilobytes / 102.4).round() / 10.0)
 }
 
@@ -52,6 +53,7 @@ pub fn available_mb() -> Option<f32> {
     megabytes(&root().join("proc/meminfo"), "MemAvailable:")
 }
 
+/// One reading of the Jetson's temperatures, load and power.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Sensors {
     /// By zone: `cpu`, `gpu` and so on.
@@ -67,129 +69,157 @@ pub struct Sensors {
 
 impl Sensors {
     pub fn read(root: &Path) -> Self {
-        let mut sensors = Self { power_mode: power_mode(root), ..Self::default() };
+        let mut sensors = Self { gpu_load: gpu_load(root), power_mode: power_mode(root), ..Self::default() };
         for device in children(root.join("sys/class/thermal")) {
-            let kind = text(device.join("type")).unwrap_or_default().to_lowercase();
-            // The PMIC's zone always reads 100 degrees, and a zone that is powered off reads -256.
-            if let Some(millis) =
-                number(device.join("temp")).filter(|&millis| millis > -100_000.0 && !kind.contains("pmic"))
-            {
-                sensors
-                    .temperatures_c
-                    .insert(kind.trim_end_matches("-thermal").trim_end_matches("-therm").into(), millis / 1000.0);
-            }
-            let slows = ["cpufreq", "devfreq", "balanced", "throttle"].iter().any(|word| kind.contains(word));
-            sensors.throttled |= slows && number(device.join("cur_state")).is_some_and(|state| state > 0.0);
+            sensors.read_thermal_device(&device);
         }
-        let is_gpu =
-            |device: &PathBuf| ["gv11b", "ga10b", "gpu"].iter().any(|name| device.to_string_lossy().ends_with(name));
-        let loads = children(root.join("sys/class/devfreq")).filter(is_gpu).map(|device| device.join("device/load"));
-        sensors.gpu_load =
-            loads.chain([root.join("sys/devices/gpu.0/load")]).find_map(number).map(|permille| permille / 1000.0);
-        for monitor in children(root.join("sys/class/hwmon"))
-            .filter(|monitor| text(monitor.join("name")).as_deref() == Some("ina3221"))
-        {
-            sensors.power_w.extend((1..=3).filter_map(|rail| {
-                let [millivolts, milliamps] =
-                    ["in", "curr"].map(|kind| number(monitor.join(format!("{kind}{rail}_input"))));
-                Some((text(monitor.join(format!("in{rail}_label")))?, millivolts? * milliamps? / 1e6))
-            }));
+        for monitor in children(root.join("sys/class/hwmon")) {
+            if text(monitor.join("name")).as_deref() == Some("ina3221") {
+                sensors.power_w.extend((1..=3).filter_map(|rail| power_rail(&monitor, rail)));
+            }
         }
         sensors
     }
 
+    /// The device is a thermal zone, or something that cools one.
+    fn read_thermal_device(&mut self, device: &Path) {
+        let kind = text(device.join("type")).unwrap_or_default().to_lowercase();
+        // A zone that is powered off reads -256 degrees, and the PMIC's always reads 100.
+        if let Some(millidegrees) = number(device.join("temp"))
+            && millidegrees > -100_000.0
+            && !kind.contains("pmic")
+        {
+            let zone = kind.trim_end_matches("-thermal").trim_end_matches("-therm");
+            self.temperatures_c.insert(zone.into(), millidegrees / 1000.0);
+        }
+        let cools_by_slowing = ["cpufreq", "devfreq", "balanced", "throttle"].iter().any(|word| kind.contains(word));
+        if cools_by_slowing && number(device.join("cur_state")).is_some_and(|state| state > 0.0) {
+            self.throttled = true;
+        }
+    }
+
+    /// The names and values of the summary's journal fields.
     pub fn fields(&self) -> Vec<(String, String)> {
-        let temperatures =
-            self.temperatures_c.iter().map(|(zone, celsius)| (format!("TEMP_{zone}_C"), format!("{celsius:.1}")));
-        let mut fields: Vec<_> = temperatures
-            .chain(self.power_w.iter().map(|(rail, watts)| (format!("POWER_{rail}_W"), format!("{watts:.2}"))))
-            .collect();
-        fields.extend(self.gpu_load.map(|load| ("GPU_LOAD".into(), load.to_string())));
-        fields.extend(self.power_mode.clone().map(|mode| ("POWER_MODE".into(), mode)));
+        let mut fields = Vec::new();
+        for (zone, celsius) in &self.temperatures_c {
+            fields.push((format!("TEMP_{zone}_C"), format!("{celsius:.1}")));
+        }
+        for (rail, watts) in &self.power_w {
+            fields.push((format!("POWER_{rail}_W"), format!("{watts:.2}")));
+        }
+        if let Some(load) = self.gpu_load {
+            fields.push(("GPU_LOAD".into(), load.to_string()));
+        }
+        if let Some(mode) = &self.power_mode {
+            fields.push(("POWER_MODE".into(), mode.clone()));
+        }
         fields.push(("THROTTLED".into(), u8::from(self.throttled).to_string()));
         fields
     }
 }
 
+fn gpu_load(root: &Path) -> Option<f32> {
+    let is_gpu =
+        |device: &PathBuf| ["gv11b", "ga10b", "gpu"].iter().any(|name| device.to_string_lossy().ends_with(name));
+    let files = children(root.join("sys/class/devfreq")).filter(is_gpu).map(|device| device.join("device/load"));
+    let permille = files.chain([root.join("sys/devices/gpu.0/load")]).find_map(number)?;
+    Some(permille / 1000.0)
+}
+
+/// The rail's name and its watts.
+fn power_rail(monitor: &Path, rail: u32) -> Option<(String, f32)> {
+    let name = text(monitor.join(format!("in{rail}_label")))?;
+    let millivolts = number(monitor.join(format!("in{rail}_input")))?;
+    let milliamps = number(monitor.join(format!("curr{rail}_input")))?;
+    Some((name, millivolts * milliamps / 1e6))
+}
+
 impl std::fmt::Display for Sensors {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        let hottest = self
-            .temperatures_c
-            .iter()
-            .max_by(|a, b| a.1.total_cmp(b.1))
-            .map(|(zone, celsius)| format!("{zone} {celsius:.0} °C"));
-        let power = self.power_w.get("VDD_IN").copied().or_else(|| self.power_w.values().copied().reduce(|a, b| a + b));
-        let load = self.gpu_load.map(|load| format!("GPU load {:.0}%", load * 100.0));
-        let parts = [
-            hottest,
-            load,
-            power.map(|watts| format!("{watts:.1} W")),
-            self.power_mode.clone(),
-            self.throttled.then(|| "THROTTLED".into()),
-        ];
-        f.write_str(&parts.into_iter().flatten().collect::<Vec<_>>().join(", "))
+        let mut parts = Vec::new();
+        if let Some((zone, celsius)) = self.temperatures_c.iter().max_by(|(_, a), (_, b)| a.total_cmp(b)) {
+            parts.push(format!("{zone} {celsius:.0} °C"));
+        }
+        if let Some(load) = self.gpu_load {
+            parts.push(format!("GPU load {:.0}%", load * 100.0));
+        }
+        if !self.power_w.is_empty() {
+            let watts = self.power_w.get("VDD_IN").copied().unwrap_or_else(|| self.power_w.values().sum());
+            parts.push(format!("{watts:.1} W"));
+        }
+        parts.extend(self.power_mode.clone());
+        if self.throttled {
+            parts.push("THROTTLED".into());
+        }
+        f.write_str(&parts.join(", "))
     }
 }
 
 /// The number and name of each mode in nvpmodel's configuration.
 pub fn power_modes(root: &Path) -> Vec<(u32, String)> {
     let mode = |line: &str| {
-        let value = |key: &str| {
-            line.split_whitespace().find_map(|word| word.strip_prefix(key)).map(|value| value.trim_end_matches('>'))
-        };
-        Some((value("ID=")?.parse().ok()?, value("NAME=")?.to_owned()))
+        let id = value_after("ID=", line)?.parse().ok()?;
+        Some((id, value_after("NAME=", line)?.to_owned()))
     };
-    text(root.join("etc/nvpmodel.conf"))
-        .unwrap_or_default()
-        .lines()
-        .filter(|line| line.trim_start().starts_with("< POWER_MODEL"))
-        .filter_map(mode)
-        .collect()
+    let configuration = text(root.join("etc/nvpmodel.conf")).unwrap_or_default();
+    configuration.lines().filter(|line| line.trim_start().starts_with("< POWER_MODEL")).filter_map(mode).collect()
+}
+
+/// The rest of the word that starts with `key`.
+fn value_after<'a>(key: &str, line: &'a str) -> Option<&'a str> {
+    let value = line.split_whitespace().find_map(|word| word.strip_prefix(key))?;
+    Some(value.trim_end_matches('>'))
 }
 
 fn power_mode(root: &Path) -> Option<String> {
-    let id: u32 = text(root.join("var/lib/nvpmodel/status"))?
-        .split_whitespace()
-        .find_map(|word| word.strip_prefix("pmode:"))?
-        .parse()
-        .ok()?;
-    Some(
-        power_modes(root)
-            .into_iter()
-            .find(|(other, _)| *other == id)
-            .map_or_else(|| format!("mode {id}"), |(_, name)| name),
-    )
+    let status = text(root.join("var/lib/nvpmodel/status"))?;
+    let id: u32 = value_after("pmode:", &status)?.parse().ok()?;
+    match power_modes(root).into_iter().find(|(other, _)| *other == id) {
+        Some((_, name)) => Some(name),
+        None => Some(format!("mode {id}")),
+    }
 }
 
 #[cfg(test)]
 mod tests {
     use super::*;
 
+    const XAVIER: [(&str, &str); 19] = [
+        ("sys/class/thermal/thermal_zone0/type", "CPU-therm"),
+        ("sys/class/thermal/thermal_zone0/temp", "48500"),
+        ("sys/class/thermal/thermal_zone1/type", "gpu-thermal"),
+        ("sys/class/thermal/thermal_zone1/temp", "51000"),
+        ("sys/class/thermal/thermal_zone2/type", "PMIC-Die"),
+        ("sys/class/thermal/thermal_zone2/temp", "100000"),
+        ("sys/class/thermal/thermal_zone3/type", "cv0-thermal"),
+        ("sys/class/thermal/thermal_zone3/temp/unreadable", ""),
+        ("sys/class/thermal/thermal_zone4/type", "CV1-therm"),
+        ("sys/class/thermal/thermal_zone4/temp", "-256000"),
+        ("sys/class/thermal/cooling_device0/type", "pwm-fan"),
+        ("sys/class/thermal/cooling_device0/cur_state", "2"),
+        ("sys/class/devfreq/17000000.gv11b/device/load", "734"),
+        ("sys/class/hwmon/hwmon4/name", "ina3221"),
+        ("sys/class/hwmon/hwmon4/in1_label", "VDD_IN"),
+        ("sys/class/hwmon/hwmon4/in1_input", "5000"),
+        ("sys/class/hwmon/hwmon4/curr1_input", "2200"),
+        ("var/lib/nvpmodel/status", "pmode:0008 fmode:quiet"),
+        ("etc/nvpmodel.conf", "< POWER_MODEL ID=8 NAME=MODE_20W_6CORE >"),
+    ];
+
     #[test]
     fn a_made_up_xavier_is_read_by_name_and_its_broken_zones_are_skipped() {
         let root = tempfile::tempdir().unwrap();
-        let files = "sys/class/thermal/thermal_zone0/type=CPU-therm;sys/class/thermal/thermal_zone0/temp=48500;\
-            sys/class/thermal/thermal_zone1/type=gpu-thermal;sys/class/thermal/thermal_zone1/temp=51000;\
-            sys/class/thermal/thermal_zone2/type=PMIC-Die;sys/class/thermal/thermal_zone2/temp=100000;\
-            sys/class/thermal/thermal_zone3/type=cv0-thermal;sys/class/thermal/thermal_zone3/temp/unreadable=;\
-            sys/class/thermal/thermal_zone4/type=CV1-therm;sys/class/thermal/thermal_zone4/temp=-256000;\
-            sys/class/thermal/cooling_device0/type=pwm-fan;sys/class/thermal/cooling_device0/cur_state=2;\
-            sys/class/devfreq/17000000.gv11b/device/load=734;sys/class/hwmon/hwmon4/name=ina3221;\
-            sys/class/hwmon/hwmon4/in1_label=VDD_IN;sys/class/hwmon/hwmon4/in1_input=5000;sys/class/hwmon/hwmon4/curr1_input=2200;\
-            var/lib/nvpmodel/status=pmode:0008 fmode:quiet;etc/nvpmodel.conf=< POWER_MODEL ID=8 NAME=MODE_20W_6CORE >";
-        let write = |(path, content): (&str, &str)| {
-            crate::store::write(&root.path().join(path), &[content.as_bytes(), b"\n"]).unwrap()
+        let write = |path: &str, content: &str| {
+            crate::store::write(&root.path().join(path), &[content.as_bytes(), b"\n"]).unwrap();
         };
-        files.split(';').filter_map(|file| file.split_once('=')).for_each(write);
+        for (path, content) in XAVIER {
+            write(path, content);
+        }
         let sensors = Sensors::read(root.path());
         assert_eq!(sensors.temperatures_c.keys().collect::<Vec<_>>(), ["cpu", "gpu"]);
         assert_eq!(sensors.to_string(), "gpu 51 °C, GPU load 73%, 11.0 W, MODE_20W_6CORE");
-        [
-            ("sys/class/thermal/cooling_device1/type", "thermal-cpufreq-0"),
-            ("sys/class/thermal/cooling_device1/cur_state", "3"),
-        ]
-        .into_iter()
-        .for_each(write);
+        write("sys/class/thermal/cooling_device1/type", "thermal-cpufreq-0");
+        write("sys/class/thermal/cooling_device1/cur_state", "3");
         assert!(Sensors::read(root.path()).throttled);
     }
 }

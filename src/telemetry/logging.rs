@@ -3,30 +3,60 @@
 use std::collections::HashMap;
 use std::io::Write;
 use std::sync::{Mutex, OnceLock};
-use std::time::Instant;
 
 use log::kv::Key;
 use log::{Level, LevelFilter, Log, Metadata, Record};
 use systemd_journal_logger::JournalLog;
 
-use crate::domain::redact;
+use super::Event;
+use crate::domain::{Timestamp, redact};
 use crate::sync::lock;
 
+/// An entry's text is cut to this many bytes.
 const MAX_LENGTH: usize = 4000;
 
 static RIG: OnceLock<String> = OnceLock::new();
 
-/// A token bucket for one kind of entry.
-struct Allowance {
+/// How many entries of one kind may be written.
+#[derive(Clone, Copy)]
+struct RateLimit {
+    burst: f32,
+    per_second: f32,
+}
+
+impl RateLimit {
+    fn of(event: Option<Event>) -> Self {
+        use Event::{BuildProgress, ModelNote, ModelReady, ModelRejected, ReloadFailed, Reloaded};
+        match event {
+            // The rig file sets the rate of these.
+            Some(Event::Detections | Event::Summary) => Self { burst: 200.0, per_second: 100.0 },
+            Some(Event::Zone) => Self { burst: 100.0, per_second: 5.0 },
+            Some(ModelNote | BuildProgress | ModelReady | ModelRejected | Reloaded | ReloadFailed) => {
+                Self { burst: 40.0, per_second: 0.2 }
+            }
+            _ => Self { burst: 10.0, per_second: 1.0 / 30.0 },
+        }
+    }
+}
+
+/// The rate limit's account of one kind of entry.
+struct TokenBucket {
+    limit: RateLimit,
     tokens: f32,
-    at: Instant,
+    filled: Timestamp,
     suppressed: u64,
 }
 
-impl Allowance {
+impl TokenBucket {
+    fn full(limit: RateLimit, now: Timestamp) -> Self {
+        Self { limit, tokens: limit.burst, filled: now, suppressed: 0 }
+    }
+
     /// `None` if the entry must be dropped, else how many were dropped before it.
-    fn take(&mut self, now: Instant, (burst, per_second): (f32, f32)) -> Option<u64> {
-        (self.tokens, self.at) = ((self.tokens + (now - self.at).as_secs_f32() * per_second).min(burst), now);
+    fn take(&mut self, now: Timestamp) -> Option<u64> {
+        let earned = now.since(self.filled).as_secs_f32() * self.limit.per_second;
+        self.tokens = (self.tokens + earned).min(self.limit.burst);
+        self.filled = now;
         if self.tokens < 1.0 {
             self.suppressed += 1;
             return None;
@@ -36,23 +66,41 @@ impl Allowance {
     }
 }
 
-/// The burst and the lasting rate for each kind of entry.
-fn limit(event: &str) -> (f32, f32) {
-    match event {
-        // The rig file sets the rate of these.
-        "detections" | "summary" => (200.0, 100.0),
-        "zone" => (100.0, 5.0),
-        "model_note" | "build_progress" | "model_ready" | "model_rejected" | "reloaded" | "reload_failed" => {
-            (40.0, 0.2)
-        }
-        _ => (10.0, 1.0 / 30.0),
-    }
-}
-
 struct Logger {
     journal: Option<JournalLog>,
-    /// The keys come from the code, never from input, so the map stays small.
-    allowances: Mutex<HashMap<String, Allowance>>,
+    /// By kind of entry. The keys come from the code, never from input, so the map stays small.
+    buckets: Mutex<HashMap<String, TokenBucket>>,
+}
+
+impl Logger {
+    /// See [`TokenBucket::take`].
+    fn admit(&self, record: &Record) -> Option<u64> {
+        let field = |name| {
+            let value = record.key_values().get(Key::from_str(name));
+            value.map(|value| value.to_string()).unwrap_or_default()
+        };
+        let name = field("EVENT");
+        let limit = RateLimit::of(Event::ALL.iter().copied().find(|event| event.name() == name));
+        let kind = format!("{name} {} {} {} {:?}", field("CAMERA"), field("OUTPUT"), record.level(), record.line());
+        let now = Timestamp::now();
+        lock(&self.buckets).entry(kind).or_insert(TokenBucket::full(limit, now)).take(now)
+    }
+
+    fn write(&self, record: &Record, text: &str) -> std::io::Result<()> {
+        let Some(journal) = &self.journal else {
+            let prefix = match record.level() {
+                Level::Error => "error: ",
+                Level::Warn => "warning: ",
+                _ => "",
+            };
+            return std::io::stderr().write_all(format!("{prefix}{text}\n").as_bytes());
+        };
+        let rig = RIG.get().map(|rig| ("RIG", rig.as_str()));
+        let fields: [&dyn log::kv::Source; 2] = [record.key_values(), &rig];
+        let mut builder = Record::builder();
+        builder.level(record.level()).target("pitviper").key_values(&fields);
+        journal.journal_send(&builder.args(format_args!("{text}")).build())
+    }
 }
 
 impl Log for Logger {
@@ -64,42 +112,14 @@ impl Log for Logger {
         if !self.enabled(record.metadata()) {
             return;
         }
-        let field =
-            |name| record.key_values().get(Key::from_str(name)).map(|value| value.to_string()).unwrap_or_default();
-        let (event, now) = (field("EVENT"), Instant::now());
-        let kind = format!("{event} {} {} {} {:?}", field("CAMERA"), field("OUTPUT"), record.level(), record.line());
-        let fresh = Allowance { tokens: f32::MAX, at: now, suppressed: 0 };
-        let Some(suppressed) = lock(&self.allowances).entry(kind).or_insert(fresh).take(now, limit(&event)) else {
-            return;
-        };
+        let Some(suppressed) = self.admit(record) else { return };
         let mut text = redact(&record.args().to_string()).replace(|c: char| c.is_control() && c != '\n', " ");
         text.truncate(text.floor_char_boundary(MAX_LENGTH));
         if suppressed > 0 {
             text += &format!(" ({suppressed} entries like this were left out)");
         }
         // With the log itself failing there is nowhere to say so, and detection must go on.
-        let _ = match &self.journal {
-            Some(journal) => {
-                let rig = RIG.get().map(|rig| ("RIG", rig.as_str()));
-                let fields: [&dyn log::kv::Source; 2] = [record.key_values(), &rig];
-                journal.journal_send(
-                    &Record::builder()
-                        .level(record.level())
-                        .target("pitviper")
-                        .key_values(&fields)
-                        .args(format_args!("{text}"))
-                        .build(),
-                )
-            }
-            None => {
-                let prefix = match record.level() {
-                    Level::Error => "error: ",
-                    Level::Warn => "warning: ",
-                    _ => "",
-                };
-                std::io::stderr().write_all(format!("{prefix}{text}\n").as_bytes())
-            }
-        };
+        let _ = self.write(record, &text);
     }
 
     fn flush(&self) {}
@@ -113,10 +133,9 @@ pub fn under_systemd() -> bool {
 pub fn install() {
     let journal = systemd_journal_logger::connected_to_journal().then(|| JournalLog::new().ok()).flatten();
     let journal = journal.map(|journal| journal.with_syslog_identifier("pitviper".into()));
-    log::set_max_level(
-        std::env::var("PITVIPER_LOG").ok().and_then(|level| level.parse().ok()).unwrap_or(LevelFilter::Info),
-    );
-    let _ = log::set_boxed_logger(Box::new(Logger { journal, allowances: Mutex::default() }));
+    let level = std::env::var("PITVIPER_LOG").ok().and_then(|level| level.parse().ok());
+    log::set_max_level(level.unwrap_or(LevelFilter::Info));
+    let _ = log::set_boxed_logger(Box::new(Logger { journal, buckets: Mutex::default() }));
 }
 
 /// Every later journal entry carries the rig's name.
@@ -130,12 +149,11 @@ mod tests {
 
     #[test]
     fn an_hour_of_errors_at_30_hz_leaves_130_entries_that_account_for_the_rest() {
-        let start = Instant::now();
-        let mut allowance = Allowance { tokens: f32::MAX, at: start, suppressed: 0 };
+        let start = Timestamp::default();
+        let mut bucket = TokenBucket::full(RateLimit::of(Some(Event::CameraLost)), start);
         let at = |tick: u64| start + std::time::Duration::from_micros(tick * 33_334);
-        let written: Vec<u64> =
-            (0..108_000).filter_map(|tick| allowance.take(at(tick), limit("camera_lost"))).collect();
+        let written: Vec<u64> = (0..108_000).filter_map(|tick| bucket.take(at(tick))).collect();
         assert!((128..=130).contains(&written.len()), "{}", written.len());
-        assert_eq!(written.len() as u64 + written.iter().sum::<u64>() + allowance.suppressed, 108_000);
+        assert_eq!(written.len() as u64 + written.iter().sum::<u64>() + bucket.suppressed, 108_000);
     }
 }

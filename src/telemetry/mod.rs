@@ -1,10 +1,13 @@
-//! What the daemon knows about itself: its status, latency histograms, counters, log events and the Jetson's sensors.
+//! What the daemon tells about itself: its status, metrics, the log, and the Jetson's sensors.
 
 mod event;
+mod exposition;
 pub mod jetson;
 pub mod logging;
 mod metrics;
 mod monitor;
+mod period;
+mod scrape;
 mod status;
 
 pub use event::Event;

@@ -1,64 +1,30 @@
-//! Collects the counters and histograms that every thread reports to.
+//! Collects what every thread reports, for the operator to see.
+//!
+//! The monitor is written to, and nothing decides anything by reading it back: [`Monitor::status`] is for showing.
+//! Its one mutex is held only to change or copy a few fields, and no other lock is taken under it.
 
 use std::collections::BTreeMap;
 use std::sync::Mutex;
-use std::time::Instant;
-
-use hdrhistogram::Histogram;
 
 use super::event::Entry;
 use super::metrics::Metrics;
-use super::{CameraStatus, Event, ModelStatus, MqttStatus, Percentiles, Phase, Status, Summary, Work, jetson};
-use crate::domain::{Camera, CameraState, Check, DropCause, FaultKind, Latency, Message, redact};
+use super::period::{self, Period};
+use super::{CameraStatus, Event, ModelStatus, MqttStatus, Phase, Status, Summary, Work, jetson};
+use crate::domain::{Camera, CameraState, Check, DropCause, FaultKind, Message, Timestamp, redact};
 use crate::sync::lock;
 
-/// Latencies are kept in microseconds, to three digits, up to this.
-const LONGEST_US: u64 = 600_000_000;
-
-/// The figures of one summary period.
-struct Period {
-    began: Instant,
-    messages: u64,
-    frames: BTreeMap<Camera, u64>,
-    drops: BTreeMap<DropCause, u64>,
-    stages: Vec<Histogram<u32>>,
-}
-
-impl Period {
-    fn new() -> Self {
-        let stages = Latency::STAGES.iter().filter_map(|_| Histogram::new_with_max(LONGEST_US, 3).ok()).collect();
-        Self { began: Instant::now(), messages: 0, frames: BTreeMap::new(), drops: BTreeMap::new(), stages }
-    }
-
-    fn summary(&self, cameras: impl Iterator<Item = Camera>) -> Summary {
-        let seconds = self.began.elapsed().as_secs_f32().max(1e-3);
-        let percentiles = |histogram: &Histogram<u32>| {
-            let [p50, p99] = [0.5, 0.99].map(|quantile| histogram.value_at_quantile(quantile) as f32 / 1000.0);
-            Percentiles { p50, p99 }
-        };
-        let stages = Latency::STAGES.iter().zip(&self.stages).filter(|(_, histogram)| !histogram.is_empty());
-        Summary {
-            seconds,
-            messages_per_second: self.messages as f32 / seconds,
-            frames_per_second: cameras
-                .map(|camera| (camera, self.frames.get(&camera).copied().unwrap_or(0) as f32 / seconds))
-                .collect(),
-            drops: self.drops.clone(),
-            latency_ms: stages.map(|(stage, histogram)| ((*stage).to_owned(), percentiles(histogram))).collect(),
-        }
-    }
-}
-
 struct State {
+    /// Its ages, `recent` and `memory_mb` are filled in only in the copies that are handed out.
     status: Status,
     period: Period,
     last_summary: Option<Summary>,
-    last_message: Option<Instant>,
-    work_began: Instant,
+    last_message: Option<Timestamp>,
+    work_began: Timestamp,
 }
 
+/// The daemon's account of itself, shared by all its threads.
 pub struct Monitor {
-    started: Instant,
+    started: Timestamp,
     state: Mutex<State>,
     pub metrics: Metrics,
 }
@@ -89,13 +55,13 @@ impl Monitor {
             jetson: None,
             memory_mb: 0.0,
         };
-        let now = Instant::now();
+        let now = Timestamp::now();
         Self {
             started: now,
             metrics: Metrics::new(rig),
             state: Mutex::new(State {
                 status,
-                period: Period::new(),
+                period: Period::new(now),
                 last_summary: None,
                 last_message: None,
                 work_began: now,
@@ -107,19 +73,23 @@ impl Monitor {
         change(&mut lock(&self.state).status);
     }
 
+    /// A copy of the status, as of now.
     pub fn status(&self) -> Status {
-        let (memory_mb, state) = (jetson::resident_mb(), lock(&self.state));
-        Status {
-            uptime_s: self.started.elapsed().as_secs(),
-            work: state.status.work.clone().map(|work| Work { seconds: state.work_began.elapsed().as_secs(), ..work }),
-            last_message_s: state.last_message.map(|at| at.elapsed().as_secs_f32()),
-            recent: state
-                .last_summary
-                .clone()
-                .unwrap_or_else(|| state.period.summary(state.status.cameras.keys().copied())),
-            memory_mb,
-            ..state.status.clone()
+        let memory_mb = jetson::resident_mb();
+        let now = Timestamp::now();
+        let state = lock(&self.state);
+        let mut status = state.status.clone();
+        status.memory_mb = memory_mb;
+        status.uptime_s = now.since(self.started).as_secs();
+        status.last_message_s = state.last_message.map(|at| now.since(at).as_secs_f32());
+        if let Some(work) = &mut status.work {
+            work.seconds = now.since(state.work_began).as_secs();
         }
+        status.recent = match &state.last_summary {
+            Some(summary) => summary.clone(),
+            None => state.period.summary(status.cameras.keys().copied(), now),
+        };
+        status
     }
 
     pub fn set_phase(&self, phase: Phase) {
@@ -173,7 +143,7 @@ impl Monitor {
     pub fn set_work(&self, doing: String, fraction: Option<f32>) {
         let mut state = lock(&self.state);
         if state.status.work.is_none() {
-            state.work_began = Instant::now();
+            state.work_began = Timestamp::now();
         }
         state.status.work = Some(Work { doing, fraction, seconds: 0 });
     }
@@ -241,56 +211,28 @@ impl Monitor {
         status.messages += 1;
         status.over_cap += over_cap;
         status.not_finite += not_finite as u64;
-        period.messages += 1;
-        *last_message = Some(Instant::now());
-        for (histogram, ms) in period.stages.iter_mut().zip(message.latency_ms.values()) {
-            histogram.saturating_record((ms * 1000.0).round() as u64);
-        }
+        *last_message = Some(Timestamp::now());
+        period.count_message(&message.latency_ms);
     }
 
     /// Starts the figures afresh, so that the time spent building does not count as time without messages.
     pub fn restart_period(&self) {
-        let (period, mut state) = (Period::new(), lock(&self.state));
-        (state.period, state.last_summary) = (period, None);
+        let fresh = Period::new(Timestamp::now());
+        let mut state = lock(&self.state);
+        state.period = fresh;
+        state.last_summary = None;
     }
 
     /// Ends the period and writes its summary to the log.
     pub fn log_summary(&self) -> Summary {
-        let (fresh, mut state) = (Period::new(), lock(&self.state));
-        let summary = std::mem::replace(&mut state.period, fresh).summary(state.status.cameras.keys().copied());
-        let (sensors, over_cap, output_drops) =
-            (state.status.jetson.clone(), state.status.over_cap, state.status.output_drops.values().sum::<u64>());
+        let now = Timestamp::now();
+        let fresh = Period::new(now);
+        let mut state = lock(&self.state);
+        let summary = state.period.summary(state.status.cameras.keys().copied(), now);
+        state.period = fresh;
         state.last_summary = Some(summary.clone());
         drop(state);
-        let mut entry =
-            Event::Summary.entry().field("MESSAGES_PER_SECOND", format!("{:.2}", summary.messages_per_second));
-        let mut text = format!("{:.1} messages/s", summary.messages_per_second);
-        for (camera, fps) in &summary.frames_per_second {
-            entry = entry.field(format!("{camera}_FPS").to_uppercase(), format!("{fps:.2}"));
-            text += &format!(", {camera} {fps:.1} fps");
-        }
-        for (stage, Percentiles { p50, p99 }) in
-            Latency::STAGES.iter().filter_map(|stage| Some((stage, summary.latency_ms.get(*stage)?)))
-        {
-            entry = entry
-                .field(format!("{stage}_P50_MS").to_uppercase(), p50)
-                .field(format!("{stage}_P99_MS").to_uppercase(), p99);
-            text += &format!("{} {stage} {p50:.2}/{p99:.2}", if *stage == "capture" { "; p50/p99 ms:" } else { "," });
-        }
-        for cause in DropCause::ALL {
-            let count = summary.drops.get(cause);
-            entry = entry.field(format!("DROPPED_{cause}").to_uppercase(), count.unwrap_or(&0));
-            text += &count.map(|count| format!("; {count} frames dropped ({cause})")).unwrap_or_default();
-        }
-        if let Some(sensors) = sensors {
-            entry = sensors.fields().into_iter().fold(entry, |entry, (name, value)| entry.field(name, value));
-            text += &format!("; {sensors}");
-        }
-        entry
-            .field("OVER_CAP_TOTAL", over_cap)
-            .field("OUTPUT_DROPS_TOTAL", output_drops)
-            .field("MEMORY_MB", jetson::resident_mb())
-            .info(text);
+        period::log_summary(&self.status());
         summary
     }
 }

@@ -8,6 +8,7 @@ use super::jetson::Sensors;
 use crate::domain::{Alignment, Camera, CameraState, Check, DropCause, Mode, ModelState, Precision, word_enum};
 
 word_enum! {
+    /// What the daemon is doing.
     Phase {
         /// The model is being read, built or tested.
         Starting = "starting",
@@ -18,6 +19,7 @@ word_enum! {
     }
 }
 
+/// Everything that `pitviper status` and `/status` show.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Status {
     pub rig: String,
@@ -52,6 +54,7 @@ pub struct Status {
     pub memory_mb: f32,
 }
 
+/// What a model job is doing, how much of it is behind, and for how long it has run.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Work {
     pub doing: String,
@@ -67,6 +70,7 @@ impl std::fmt::Display for Work {
     }
 }
 
+/// The model that serves.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct ModelStatus {
     pub id: String,
@@ -91,10 +95,14 @@ impl ModelStatus {
 impl std::fmt::Display for ModelStatus {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
         write!(f, "{} {} in {} on {}", self.family, self.id, self.precision, self.runs_on)?;
-        self.verdict.as_ref().map_or(Ok(()), |verdict| write!(f, "; acceptance test {verdict}"))
+        if let Some(verdict) = &self.verdict {
+            write!(f, "; acceptance test {verdict}")?;
+        }
+        Ok(())
     }
 }
 
+/// One camera, with its counts since it was started.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct CameraStatus {
     pub state: CameraState,
@@ -105,7 +113,7 @@ pub struct CameraStatus {
     pub drops: BTreeMap<DropCause, u64>,
 }
 
-/// Its counts are of messages and events together.
+/// The MQTT output. Its counts are of messages and events together.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct MqttStatus {
     pub broker: String,
@@ -121,6 +129,7 @@ pub struct MqttStatus {
     pub spool_limit_bytes: Option<u64>,
 }
 
+/// The rates and latencies of one period.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct Summary {
     pub seconds: f32,
@@ -131,6 +140,7 @@ pub struct Summary {
     pub latency_ms: BTreeMap<String, Percentiles>,
 }
 
+/// The median and the 99th percentile of some times.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Percentiles {
     pub p50: f32,
@@ -146,34 +156,48 @@ impl Status {
 
     /// Every reason why the rig is not healthy.
     pub fn ailments(&self, max_fps: Option<f64>) -> Vec<String> {
-        let idle = (!self.is_detecting(max_fps)).then(|| format!("no messages are being made ({})", self.phase));
-        let down = (self.cameras.iter())
-            .filter(|(_, camera)| !camera.state.is_up())
-            .map(|(name, camera)| format!("{name} camera {}", camera.state));
-        let wrong = (self.model.iter().filter(|model| model.check == Check::Failed))
-            .map(|_| "the engine failed its acceptance test".to_owned());
-        idle.into_iter().chain(down).chain(wrong).chain(self.problems.values().cloned()).collect()
+        let mut ailments = Vec::new();
+        if !self.is_detecting(max_fps) {
+            ailments.push(format!("no messages are being made ({})", self.phase));
+        }
+        for (name, camera) in self.cameras.iter().filter(|(_, camera)| !camera.state.is_up()) {
+            ailments.push(format!("{name} camera {}", camera.state));
+        }
+        if self.model.as_ref().is_some_and(|model| model.check == Check::Failed) {
+            ailments.push("the engine failed its acceptance test".to_owned());
+        }
+        ailments.extend(self.problems.values().cloned());
+        ailments
     }
 
     /// One line, for `systemctl status`.
     pub fn headline(&self) -> String {
-        let mut parts: Vec<String> = self
-            .problems
-            .values()
-            .map(|problem| format!("PROBLEM: {}", problem.lines().next().unwrap_or_default()))
-            .collect();
-        parts.extend(self.work.as_ref().map(Work::to_string));
-        let down = self.cameras.iter().filter(|(_, camera)| camera.state != CameraState::Streaming);
-        parts.extend(down.map(|(name, camera)| format!("{name} camera {}", camera.state)));
-        match (self.phase, self.mode, self.recent.latency_ms.get("total")) {
-            (Phase::Running, Some(mode), Some(total)) if self.last_message_s.is_some_and(|age| age < 5.0) => {
-                parts.push(format!("{mode}, {:.1} messages/s, {:.1} ms", self.recent.messages_per_second, total.p50));
-            }
-            (phase, ..) => parts.push(phase.to_string()),
+        let mut parts = Vec::new();
+        for problem in self.problems.values() {
+            parts.push(format!("PROBLEM: {}", problem.lines().next().unwrap_or_default()));
         }
-        parts.extend(
-            self.model.as_ref().map(|model| format!("model {} {} ({})", model.id, model.precision, model.check)),
-        );
+        if let Some(work) = &self.work {
+            parts.push(work.to_string());
+        }
+        for (name, camera) in self.cameras.iter().filter(|(_, camera)| camera.state != CameraState::Streaming) {
+            parts.push(format!("{name} camera {}", camera.state));
+        }
+        parts.push(self.activity());
+        if let Some(model) = &self.model {
+            parts.push(format!("model {} {} ({})", model.id, model.precision, model.check));
+        }
         parts.join("; ")
+    }
+
+    /// The mode, rate and latency while messages are being made, else the phase.
+    fn activity(&self) -> String {
+        if self.phase == Phase::Running
+            && self.last_message_s.is_some_and(|age| age < 5.0)
+            && let Some(mode) = self.mode
+            && let Some(total) = self.recent.latency_ms.get("total")
+        {
+            return format!("{mode}, {:.1} messages/s, {:.1} ms", self.recent.messages_per_second, total.p50);
+        }
+        self.phase.to_string()
     }
 }

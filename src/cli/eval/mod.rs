@@ -1,21 +1,29 @@
+//! `pitviper eval`: the accuracy of each camera and of the fusion, on labelled images.
+
+mod coco;
 mod labels;
 mod precision;
+mod trial;
+mod yolo;
 
-use std::collections::BTreeMap;
+use std::collections::HashSet;
 use std::path::PathBuf;
 
 use serde_json::json;
 
 use super::RigReport;
 use super::terminal::{self, Meter};
+use crate::config::Config;
+use crate::detect::Detector;
 use crate::domain::folded;
-use crate::domain::{Camera, FrameSet, Message, Size, Slot};
 use crate::engine::Progress;
 use crate::error::{Result, bad_input};
-use crate::rig::{Pipeline, Playback, new_run_id};
-use labels::{Labelled, Labels};
-use precision::{Scores, Tally};
+use crate::rig::Playback;
+use labels::GroundTruth;
+use precision::AveragePrecision;
+use trial::{Trial, TrialScores};
 
+/// The arguments of `pitviper eval`.
 #[derive(clap::Args)]
 pub struct Arguments {
     #[command(flatten)]
@@ -28,110 +36,96 @@ pub struct Arguments {
     names: Option<PathBuf>,
 }
 
-/// One way of using the rig: both cameras, or one alone.
-struct View {
-    name: &'static str,
-    only: Option<Camera>,
-    pipeline: Pipeline,
-    /// One for each class of the labels.
-    tallies: Vec<Tally>,
-}
-
-impl View {
-    fn count(&mut self, message: &Message, truth: &Labelled, classes: &[String]) {
-        let size = Size::new(message.width, message.height);
-        // Nothing is labelled outside the picture.
-        let inside = message.detections.iter().filter(|object| object.bounds.within(&size.bounds()) == object.bounds);
-        let inside: Vec<_> = inside.map(|object| (folded(&object.label), (object.score, object.bounds))).collect();
-        for (class, (tally, name)) in self.tallies.iter_mut().zip(classes).enumerate() {
-            let name = folded(name);
-            let found: Vec<_> = inside.iter().filter(|(label, _)| *label == name).map(|&(_, found)| found).collect();
-            tally.add(truth.order, &found, &truth.boxes_of(class, size));
-        }
-    }
-}
-
 pub fn run(arguments: &Arguments) -> Result<()> {
     let config = arguments.report.rig.load()?;
-    let (mut playback, mut loaded) = (Playback::open(&config)?, terminal::load(&config)?);
-    let labels = Labels::read(&arguments.labels, arguments.names.as_deref(), loaded.detector.model_classes())?;
-    let known: Vec<String> = loaded.detector.classes().iter().map(|class| folded(class)).collect();
-    for name in labels.used_classes().filter(|name| !known.contains(&folded(name))) {
-        log::warn!("the rig detects no class named `{name}`, so it scores 0; classes are matched by name");
-    }
-    if config.model.min_score > 0.05 {
-        log::warn!(
-            "`min_score` is {}, which cuts the precision curve short; published figures use 0.05 or less",
-            config.model.min_score
-        );
-    }
-    let alone = config.cameras().map(|(camera, _)| (camera.name(), Some(camera)));
-    let view = |(name, only)| View {
-        name,
-        only,
-        pipeline: Pipeline::new(&config, new_run_id()),
-        tallies: vec![Tally::default(); labels.classes.len()],
-    };
-    let mut views: Vec<View> =
-        (config.cameras().count() == 2).then_some(("fused", None)).into_iter().chain(alone).map(view).collect();
-    let (meter, model, mut seen) = (Meter::new(), loaded.status.state(), std::collections::HashSet::new());
-    while let Some(set) = playback.next_set()? {
-        let truth =
-            set.present().next().and_then(|(_, slot)| labels.of(&slot.frame)).filter(|truth| seen.insert(truth.order));
+    let mut playback = Playback::open(&config)?;
+    let mut loaded = terminal::load(&config)?;
+    let labels = read_labels(arguments, loaded.detector.model_classes())?;
+    warn_of_lost_accuracy(&config, &loaded.detector, &labels);
+
+    let mut trials = Trial::all_of(&config, &labels.classes);
+    let mut seen = HashSet::new();
+    let meter = Meter::new();
+    while let Some(mut set) = playback.next_set()? {
+        let truth = set.present().next().and_then(|(_, slot)| labels.of(&slot.frame));
+        // A frame may lead several sets, and is judged in the first.
+        let truth = truth.filter(|truth| seen.insert(truth.order));
+        // Unlabelled video is still detected, because tracking needs every frame.
         if truth.is_none() && set.is_still() {
             continue;
         }
-        for (position, view) in views.iter_mut().enumerate() {
-            // A frame that an earlier view has detected counts as reused, so late fusion does not detect it again.
-            let slot = |camera| {
-                set[camera]
-                    .clone()
-                    .filter(|_| view.only.is_none_or(|only| only == camera))
-                    .map(|slot| Slot { reused: slot.reused || position > 0, ..slot })
-            };
-            view.pipeline.fuser.geometry.observe(&set);
-            let message = view.pipeline.process(&mut loaded.detector, &model, &FrameSet::from_fn(slot))?;
-            truth.iter().for_each(|truth| view.count(&message, truth, &labels.classes));
+        for trial in &mut trials {
+            trial.process(&mut loaded, &set, truth.as_ref())?;
+            // Late fusion does not detect a reused frame again, which spares the later trials their runs.
+            for slot in [&mut set.visible, &mut set.infrared].into_iter().flatten() {
+                slot.reused = true;
+            }
         }
-        meter.show(Progress::Step {
-            doing: "detecting in the labelled pictures".into(),
-            fraction: Some(seen.len() as f32 / labels.len() as f32),
-        });
+        let fraction = Some(seen.len() as f32 / labels.images.len() as f32);
+        meter.show(Progress::Step { doing: "detecting in the labelled pictures".into(), fraction });
     }
     drop(meter);
+
+    let missing = labels.images.len().saturating_sub(seen.len());
     if seen.is_empty() {
         return Err(bad_input!(
-            "none of the {} labelled pictures is among the rig's frames. They are matched by file stem, or for a video by `frame_index`",
-            labels.len()
+            "none of the {missing} labelled pictures is among the rig's frames. They are matched by file stem, or for \
+             a video by `frame_index`"
         ));
     }
-    if seen.len() < labels.len() {
-        log::warn!("{} labelled pictures are not among the rig's frames, and are left out", labels.len() - seen.len());
+    if missing > 0 {
+        log::warn!("{missing} labelled pictures are not among the rig's frames, and are left out");
     }
-    report(arguments.report.json, &views, &labels.classes, seen.len())
+    let scores: Vec<TrialScores> = trials.iter().map(Trial::scores).collect();
+    terminal::report(arguments.report.json, &as_json(&scores, seen.len()), || as_text(&scores, seen.len()))
 }
 
-fn report(as_json: bool, views: &[View], classes: &[String], pictures: usize) -> Result<()> {
-    let results = views.iter().map(|view| {
-        let each: BTreeMap<&str, Scores> =
-            classes.iter().zip(&view.tallies).filter_map(|(class, tally)| Some((&**class, tally.scores()?))).collect();
-        let mean = |score: fn(&Scores) -> f64| each.values().map(score).sum::<f64>() / each.len().max(1) as f64;
-        (view.name, Scores { ap50: mean(|scores| scores.ap50), ap: mean(|scores| scores.ap) }, each)
-    });
-    let (results, mut all): (Vec<_>, _) = (results.collect(), json!({ "pictures": pictures }));
-    results
-        .iter()
-        .for_each(|(name, mean, each)| all[name] = json!({ "map50": mean.ap50, "map": mean.ap, "classes": each }));
-    terminal::report(as_json, &all, || {
-        let cell = |scores: &Scores| format!("{:>18}", format!("{:.1} ({:.1})", scores.ap50, scores.ap));
-        let mut text = format!("AP at IoU 0.5 (and from 0.5 to 0.95) over {pictures} pictures\n{:<20}", "");
-        text.extend(results.iter().map(|(name, ..)| format!("{name:>18}")));
-        for class in results[0].2.keys() {
-            text += &format!(
-                "\n{class:<20}{}",
-                results.iter().filter_map(|(.., each)| each.get(class)).map(cell).collect::<String>()
-            );
+fn read_labels(arguments: &Arguments, model_classes: &[String]) -> Result<GroundTruth> {
+    let path = &arguments.labels;
+    let labels = if path.is_dir() {
+        yolo::read(path, arguments.names.as_deref(), model_classes)?
+    } else {
+        coco::read(path).map_err(|error| error.about(path.display()))?
+    };
+    if labels.used_classes().is_empty() {
+        let path = path.display();
+        return Err(bad_input!("{path} has no labelled object; give a COCO file or a folder of YOLO text files"));
+    }
+    Ok(labels)
+}
+
+fn warn_of_lost_accuracy(config: &Config, detector: &Detector, labels: &GroundTruth) {
+    let known: Vec<String> = detector.classes().iter().map(|class| folded(class)).collect();
+    for name in labels.used_classes() {
+        if !known.contains(&folded(name)) {
+            log::warn!("the rig detects no class named `{name}`, so it scores 0; classes are matched by name");
         }
-        text + &format!("\n{:<20}{}", "mean", results.iter().map(|(_, mean, _)| cell(mean)).collect::<String>())
-    })
+    }
+    let min_score = config.model.min_score;
+    if min_score > 0.05 {
+        log::warn!(
+            "`min_score` is {min_score}, which cuts the precision curve short; published figures use 0.05 or less"
+        );
+    }
+}
+
+fn as_json(trials: &[TrialScores], images: usize) -> serde_json::Value {
+    let mut all = json!({ "pictures": images });
+    for trial in trials {
+        all[trial.name] = json!({ "map50": trial.mean.ap50, "map": trial.mean.ap, "classes": trial.classes });
+    }
+    all
+}
+
+fn as_text(trials: &[TrialScores], images: usize) -> String {
+    let cell = |scores: &AveragePrecision| format!("{:>18}", format!("{:.1} ({:.1})", scores.ap50, scores.ap));
+    let mut text = format!("AP at IoU 0.5 (and from 0.5 to 0.95) over {images} pictures\n{:<20}", "");
+    text.extend(trials.iter().map(|trial| format!("{:>18}", trial.name)));
+    for class in trials[0].classes.keys() {
+        text += &format!("\n{class:<20}");
+        text.extend(trials.iter().filter_map(|trial| trial.classes.get(class)).map(cell));
+    }
+    text += &format!("\n{:<20}", "mean");
+    text.extend(trials.iter().map(|trial| cell(&trial.mean)));
+    text
 }

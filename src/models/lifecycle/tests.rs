@@ -1,3 +1,5 @@
+//! Each path through the life cycle.
+
 use super::*;
 use crate::error::bad_input;
 

@@ -1,0 +1,98 @@
+//! Reads labels in COCO's format.
+
+use std::collections::HashMap;
+use std::path::Path;
+
+use serde::Deserialize;
+use serde_json::Value;
+
+use super::labels::{GroundTruth, LabelledBox, LabelledImage, stem};
+use super::precision::Truth;
+use crate::domain::{BoundingBox, Size};
+use crate::error::{Result, bad_input};
+use crate::store;
+
+const MAX_BYTES: u64 = 1 << 30;
+
+#[derive(Deserialize)]
+struct CocoFile {
+    images: Vec<CocoImage>,
+    annotations: Vec<Annotation>,
+    categories: Vec<Category>,
+}
+
+/// Ids are numbers in COCO itself, and text in some tools' exports.
+#[derive(Deserialize)]
+struct CocoImage {
+    id: Value,
+    file_name: Option<String>,
+    frame_index: Option<u64>,
+    width: Option<f32>,
+    height: Option<f32>,
+}
+
+#[derive(Deserialize)]
+struct Annotation {
+    image_id: Value,
+    category_id: Value,
+    bbox: [f32; 4],
+    #[serde(default)]
+    iscrowd: Value,
+}
+
+#[derive(Deserialize)]
+struct Category {
+    id: Value,
+    name: String,
+}
+
+impl CocoImage {
+    /// What a frame is matched by.
+    fn key(&self) -> Result<String> {
+        match (self.frame_index, &self.file_name) {
+            (Some(index), _) => Ok(index.to_string()),
+            (None, Some(name)) => Ok(stem(name)),
+            (None, None) => Err(bad_input!("image {} has neither a `file_name` nor a `frame_index`; add one", self.id)),
+        }
+    }
+
+    fn size(&self) -> Option<Size> {
+        let size = Size::new(self.width? as u32, self.height? as u32);
+        size.is_valid().then_some(size)
+    }
+}
+
+pub fn read(path: &Path) -> Result<GroundTruth> {
+    let text = store::read_text(path, MAX_BYTES).map_err(|error| bad_input!("cannot read the labels: {error}"))?;
+    let file: CocoFile = serde_json::from_str(&text).map_err(|error| {
+        bad_input!("this is not a COCO file with `images`, `annotations` and `categories`: {error}")
+    })?;
+
+    let mut images = HashMap::new();
+    let mut key_of_id = HashMap::new();
+    for (position, image) in (0..).zip(&file.images) {
+        let key = image.key()?;
+        if images.contains_key(&key) || key_of_id.contains_key(&image.id) {
+            return Err(bad_input!("the image `{key}` or its id {} appears twice; remove one", image.id));
+        }
+        let order = image.id.as_i64().unwrap_or(position);
+        images.insert(key.clone(), LabelledImage { order, size: image.size(), boxes: Vec::new() });
+        key_of_id.insert(&image.id, key);
+    }
+
+    let class_of_id: HashMap<&Value, usize> = file.categories.iter().map(|category| &category.id).zip(0..).collect();
+    for Annotation { image_id, category_id, bbox, iscrowd } in &file.annotations {
+        let Some(image) = key_of_id.get(image_id).and_then(|key| images.get_mut(key)) else {
+            return Err(bad_input!("an annotation names image {image_id}, which is not in `images`"));
+        };
+        let Some(&class) = class_of_id.get(category_id) else {
+            return Err(bad_input!("an annotation names category {category_id}, which is not in `categories`"));
+        };
+        let [left, top, width, height] = *bbox;
+        let bounds = BoundingBox::new(left, top, left + width, top + height);
+        let ignored = *iscrowd == 1 || *iscrowd == true;
+        image.boxes.push(LabelledBox { class, truth: Truth { bounds, ignored } });
+    }
+    let classes = file.categories.iter().map(|category| category.name.clone()).collect();
+    Ok(GroundTruth { classes, images, absent_is_empty: false })
+}

@@ -1,0 +1,107 @@
+//! The status as Prometheus metrics.
+
+use std::collections::BTreeMap;
+
+use super::scrape::{Scrape, label, zero_or_one};
+use super::{Phase, Status};
+use crate::domain::{Alignment, CameraState, Check, DropCause, Mode};
+
+pub fn add_status(scrape: &mut Scrape, status: &Status) {
+    daemon(scrape, status);
+    cameras(scrape, status);
+    outputs(scrape, status);
+    sensors(scrape, status);
+}
+
+fn daemon(scrape: &mut Scrape, status: &Status) {
+    let build = [label("version", &status.version), label("run_id", &status.run_id)].concat();
+    scrape.gauges("build_info", "The program and its run", [(build, 1.0)]);
+    scrape.gauge("uptime_seconds", "Time since the start", Some(status.uptime_s as f64));
+    scrape.gauge("resident_memory_bytes", "The daemon's memory", Some(f64::from(status.memory_mb) * 1_048_576.0));
+    scrape.states("phase", "What the daemon is doing", Phase::ALL, Some(status.phase));
+    scrape.gauges("problem", "What needs the operator", status.problems.keys().map(|key| (label("subject", key), 1.0)));
+    scrape.counter("messages", "Messages made", status.messages);
+    scrape.counter("not_finite", "Runs of the network that gave NaN or infinity", status.not_finite);
+    scrape.counter("over_cap", "Boxes and tracks dropped at their caps", status.over_cap);
+    scrape.gauge("last_message_age_seconds", "Time since the last message", status.last_message_s.map(f64::from));
+    let model = status.model.iter().map(|model| {
+        let labels = [
+            label("id", &model.id),
+            label("family", &model.family),
+            label("backend", &model.backend),
+            label("precision", model.precision),
+        ];
+        (labels.concat(), 1.0)
+    });
+    scrape.gauges("model_info", "The model that serves", model);
+    let check = status.model.as_ref().map(|model| model.check);
+    scrape.states("engine_check", "The verdict of the acceptance test", Check::ALL, check);
+    scrape.gauge(
+        "engine_building",
+        "Whether a model is being read, built or tested",
+        Some(zero_or_one(status.work.is_some())),
+    );
+}
+
+fn cameras(scrape: &mut Scrape, status: &Status) {
+    let mut states = Vec::new();
+    let mut frames = Vec::new();
+    let mut connections = Vec::new();
+    let mut drops = Vec::new();
+    for (name, camera) in &status.cameras {
+        let name = label("camera", name);
+        for &state in CameraState::ALL {
+            states.push(([name.clone(), label("state", state)].concat(), zero_or_one(camera.state == state)));
+        }
+        for cause in DropCause::ALL {
+            let count = camera.drops.get(cause).copied().unwrap_or(0);
+            drops.push(([name.clone(), label("cause", cause)].concat(), count));
+        }
+        frames.push((name.clone(), camera.frames));
+        connections.push((name, camera.connections));
+    }
+    scrape.gauges("camera_state", "1 for the state that the camera is in", states);
+    scrape.counters("frames", "Frames captured", frames);
+    scrape.counters("camera_connections", "Times that the camera began to stream", connections);
+    scrape.counters("frames_dropped", "Frames that are in no message", drops);
+    scrape.states("mode", "The mode of the last message", Mode::ALL, status.mode);
+    scrape.states("alignment", "The alignment of the last message", Alignment::ALL, status.alignment);
+    let apart = status.misalignment_px.map(f64::from);
+    scrape.gauge("misalignment_pixels", "How far apart the cameras place the same objects", apart);
+}
+
+fn outputs(scrape: &mut Scrape, status: &Status) {
+    // A counter that is there from the start shows its first step to `increase`.
+    let mut drops = BTreeMap::from(["stdout", "journal", "mqtt", "http"].map(|output| (output.to_owned(), 0)));
+    drops.extend(status.output_drops.clone());
+    let drops = drops.into_iter().map(|(output, count)| (label("output", output), count));
+    scrape.counters("output_dropped", "Messages that an output had to drop", drops);
+    let Some(mqtt) = &status.mqtt else { return };
+    scrape.gauge("mqtt_connected", "Whether the broker is connected", Some(zero_or_one(mqtt.connected)));
+    scrape.counter("mqtt_connections", "Connections made to the broker", mqtt.connections);
+    scrape.counter("mqtt_delivered", "Messages and events that the broker took", mqtt.delivered);
+    scrape.gauge(
+        "mqtt_waiting_messages",
+        "Messages not yet delivered, in memory or on disk",
+        Some(mqtt.waiting as f64),
+    );
+    scrape.gauge("spool_messages", "Messages in the spool", Some(mqtt.spooled as f64));
+    scrape.gauge("spool_bytes", "The spool's space in use", Some(mqtt.spool_bytes as f64));
+    scrape.gauge("spool_limit_bytes", "The spool's limit", mqtt.spool_limit_bytes.map(|bytes| bytes as f64));
+}
+
+fn sensors(scrape: &mut Scrape, status: &Status) {
+    let Some(sensors) = &status.jetson else { return };
+    let temperatures = sensors.temperatures_c.iter().map(|(zone, &celsius)| (label("sensor", zone), celsius.into()));
+    scrape.gauges("jetson_temperature_celsius", "Temperature of each thermal zone", temperatures);
+    let rails = sensors.power_w.iter().map(|(rail, &watts)| (label("rail", rail), watts.into()));
+    scrape.gauges("jetson_power_watts", "Power on each rail", rails);
+    scrape.gauge("jetson_gpu_load_ratio", "The GPU's load, from 0 to 1", sensors.gpu_load.map(f64::from));
+    scrape.gauge(
+        "jetson_throttled",
+        "Whether the Jetson is slowing down to cool itself",
+        Some(zero_or_one(sensors.throttled)),
+    );
+    let mode = sensors.power_mode.iter().map(|mode| (label("mode", mode), 1.0));
+    scrape.gauges("jetson_power_mode_info", "The nvpmodel mode", mode);
+}

@@ -4,6 +4,11 @@ use serde::{Deserialize, Serialize};
 
 pub type Result<T, E = Error> = std::result::Result<T, E>;
 
+/// `EX_CONFIG` of sysexits.h. The systemd unit does not restart after it.
+const EXIT_BAD_INPUT: u8 = 78;
+const EXIT_USAGE: u8 = 2;
+const EXIT_FAILURE: u8 = 1;
+
 /// Who has to act, which decides the exit status.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub enum Blame {
@@ -15,19 +20,21 @@ pub enum Blame {
     System,
 }
 
+/// What went wrong and who has to act. It is serialisable, so that a child process can report it.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, thiserror::Error)]
 #[error("{message}")]
 pub struct Error {
     pub blame: Blame,
+    /// For the operator: the cause, then the fix.
     pub message: String,
 }
 
 impl Error {
     pub fn exit_status(&self) -> u8 {
         match self.blame {
-            Blame::Input => 78,
-            Blame::Usage => 2,
-            Blame::System => 1,
+            Blame::Input => EXIT_BAD_INPUT,
+            Blame::Usage => EXIT_USAGE,
+            Blame::System => EXIT_FAILURE,
         }
     }
 

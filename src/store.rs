@@ -15,7 +15,10 @@ pub const TEMPORARY: &str = ".partial-";
 const MAGIC: &[u8; 8] = b"PITVIPER";
 /// The version of the container and of the headers inside it.
 const FORMAT: u32 = 1;
-const MAX_SEALED: u64 = 4 << 30;
+const MAX_SEALED_BYTES: u64 = 4 << 30;
+const CHECKSUM_BYTES: usize = 32;
+/// How many hexadecimal digits of a SHA-256 make a key.
+const KEY_DIGITS: usize = 24;
 
 fn hex(bytes: &[u8]) -> String {
     bytes.iter().map(|byte| format!("{byte:02x}")).collect()
@@ -27,34 +30,38 @@ pub fn sha256_hex(bytes: &[u8]) -> String {
 
 /// A short name that changes with any part of `value`.
 pub fn key_of(value: &impl Serialize) -> String {
-    sha256_hex(&serde_json::to_vec(value).unwrap_or_default())[..24].to_owned()
+    let json = serde_json::to_vec(value).unwrap_or_default();
+    sha256_hex(&json)[..KEY_DIGITS].to_owned()
 }
 
 /// Reads a regular file of at most `limit` bytes. A larger one is refused before any of it is read.
 pub fn read(path: &Path, limit: u64) -> io::Result<Vec<u8>> {
-    let about = fs::metadata(path)?;
-    if !about.is_file() {
-        return Err(io::Error::other(if about.is_dir() { "it is a folder" } else { "it is not a regular file" }));
+    let metadata = fs::metadata(path)?;
+    if metadata.is_dir() {
+        return Err(io::Error::other("it is a folder"));
     }
-    if about.len() > limit {
-        let why = format!("it has {} bytes, and the limit is {limit}", about.len());
+    if !metadata.is_file() {
+        return Err(io::Error::other("it is not a regular file"));
+    }
+    if metadata.len() > limit {
+        let why = format!("it has {} bytes, and the limit is {limit}", metadata.len());
         return Err(io::Error::new(io::ErrorKind::FileTooLarge, why));
     }
-    let mut bytes = Vec::with_capacity(about.len() as usize);
+    let mut bytes = Vec::with_capacity(metadata.len() as usize);
     File::open(path)?.take(limit).read_to_end(&mut bytes)?;
     Ok(bytes)
 }
 
-/// Reads text in UTF-8 or, where a byte order mark says so, UTF-16.
+/// Reads text in UTF-8 or, where a byte order mark says so, UTF-16. Every line ending becomes `\n`.
 pub fn read_text(path: &Path, limit: u64) -> io::Result<String> {
     let bytes = read(path, limit)?;
-    match encoding_rs::UTF_8.decode(&bytes) {
-        (text, _, false) => Ok(text.replace("\r\n", "\n").replace('\r', "\n")),
-        (text, _, true) => {
-            let line = text.split('\u{fffd}').next().unwrap_or_default().split('\n').count();
-            Err(io::Error::other(format!("line {line} is not UTF-8; save the file as UTF-8")))
-        }
+    let (text, _encoding, malformed) = encoding_rs::UTF_8.decode(&bytes);
+    if malformed {
+        let before_error = text.split(char::REPLACEMENT_CHARACTER).next().unwrap_or_default();
+        let line = before_error.split('\n').count();
+        return Err(io::Error::other(format!("line {line} is not UTF-8; save the file as UTF-8")));
     }
+    Ok(text.replace("\r\n", "\n").replace('\r', "\n"))
 }
 
 /// When root makes something in the service's folder, the service must still be able to replace it.
@@ -66,6 +73,7 @@ pub fn give_to_folder_owner(path: &Path) -> io::Result<()> {
     Ok(())
 }
 
+/// Makes a folder, with any that are missing above it.
 pub fn create_folder(path: &Path) -> io::Result<()> {
     if !path.is_dir() {
         fs::create_dir_all(path)?;
@@ -75,13 +83,19 @@ pub fn create_folder(path: &Path) -> io::Result<()> {
     Ok(())
 }
 
+/// The folder that holds `path`, which is `.` for a bare name.
 pub fn parent(path: &Path) -> &Path {
-    path.parent().filter(|folder| !folder.as_os_str().is_empty()).unwrap_or(Path::new("."))
+    match path.parent() {
+        Some(folder) if !folder.as_os_str().is_empty() => folder,
+        _ => Path::new("."),
+    }
 }
 
 /// Whether both paths lead to one file that exists.
-pub fn is_same_file(a: &Path, b: &Path) -> bool {
-    a.canonicalize().is_ok_and(|a| b.canonicalize().is_ok_and(|b| a == b))
+pub fn is_same_file(first: &Path, second: &Path) -> bool {
+    let Ok(first) = first.canonicalize() else { return false };
+    let Ok(second) = second.canonicalize() else { return false };
+    first == second
 }
 
 /// Writes `parts` one after another. After a crash the file is whole, in its old form or its new one.
@@ -92,17 +106,23 @@ pub fn write(path: &Path, parts: &[&[u8]]) -> io::Result<()> {
         .prefix(TEMPORARY)
         .permissions(fs::Permissions::from_mode(0o644))
         .tempfile_in(folder)?;
-    parts.iter().try_for_each(|part| file.write_all(part))?;
+    for part in parts {
+        file.write_all(part)?;
+    }
+    // Some file systems have no owners.
     let _ = give_to_folder_owner(file.path());
     file.as_file().sync_all()?;
     file.persist(path)?;
+    // The new name is on the disk only once the folder is.
     File::open(folder)?.sync_all()
 }
 
-/// Writes the magic, the format version, the header's length, the header as JSON, the body, and the SHA-256 of all that.
+/// Writes a sealed file: the magic, the format version, the header's length, the header as JSON, the body, and the
+/// SHA-256 of all that. The two numbers are little-endian, in four bytes each.
 pub fn seal(path: &Path, header: &impl Serialize, body: &[u8]) -> io::Result<()> {
     let header = serde_json::to_vec(header)?;
-    let start = [MAGIC.as_slice(), &FORMAT.to_le_bytes(), &(header.len() as u32).to_le_bytes(), &header].concat();
+    let header_length = header.len() as u32;
+    let start = [MAGIC.as_slice(), &FORMAT.to_le_bytes(), &header_length.to_le_bytes(), &header].concat();
     let checksum = Sha256::new().chain_update(&start).chain_update(body).finalize();
     write(path, &[&start, body, &checksum])
 }
@@ -110,18 +130,35 @@ pub fn seal(path: &Path, header: &impl Serialize, body: &[u8]) -> io::Result<()>
 /// The header and body of a sealed file. Any change to its bytes is an error.
 pub fn unseal<T: DeserializeOwned>(path: &Path) -> io::Result<(T, Vec<u8>)> {
     let damaged = |why: &str| io::Error::new(io::ErrorKind::InvalidData, why);
-    let mut bytes = read(path, MAX_SEALED)?;
-    let (content, checksum) = bytes.split_last_chunk::<32>().ok_or_else(|| damaged("it is empty or cut short"))?;
+    let mut bytes = read(path, MAX_SEALED_BYTES)?;
+    let Some((content, checksum)) = bytes.split_last_chunk::<CHECKSUM_BYTES>() else {
+        return Err(damaged("it is empty or cut short"));
+    };
     if Sha256::digest(content)[..] != checksum[..] {
         return Err(damaged("its checksum does not match"));
     }
-    let rest = content.strip_prefix(MAGIC).and_then(|rest| rest.strip_prefix(&FORMAT.to_le_bytes()));
-    let (length, rest) = rest.and_then(<[u8]>::split_first_chunk).ok_or_else(|| damaged("a later version wrote it"))?;
-    let header = rest.get(..u32::from_le_bytes(*length) as usize).ok_or_else(|| damaged("its header is cut short"))?;
-    let (value, start, end) = (serde_json::from_slice(header)?, 16 + header.len(), content.len());
-    bytes.truncate(end);
-    bytes.drain(..start);
-    Ok((value, bytes))
+    let Some((header_length, rest)) = split_preamble(content) else {
+        return Err(damaged("a later version wrote it"));
+    };
+    let Some((header, body)) = rest.split_at_checked(header_length) else {
+        return Err(damaged("its header is cut short"));
+    };
+    let header = serde_json::from_slice(header)?;
+
+    // The body may be a whole engine, so it is cut out of the buffer in place and not copied to a second one.
+    let body_end = content.len();
+    let body_start = body_end - body.len();
+    bytes.truncate(body_end);
+    bytes.drain(..body_start);
+    Ok((header, bytes))
+}
+
+/// The header's length and all that follows it, or `None` if the magic or the format version is not this program's.
+fn split_preamble(content: &[u8]) -> Option<(usize, &[u8])> {
+    let after_magic = content.strip_prefix(MAGIC)?;
+    let after_format = after_magic.strip_prefix(&FORMAT.to_le_bytes())?;
+    let (header_length, rest) = after_format.split_first_chunk()?;
+    Some((u32::from_le_bytes(*header_length) as usize, rest))
 }
 
 #[cfg(test)]
@@ -149,8 +186,10 @@ mod tests {
     fn format_1_is_laid_out_as_documented() {
         let folder = tempfile::tempdir().unwrap();
         let content = b"PITVIPER\x01\0\0\0\x02\0\0\0{}plan";
-        fs::write(folder.path().join("old"), [&content[..], &Sha256::digest(content)].concat()).unwrap();
-        assert_eq!(unseal::<serde_json::Value>(&folder.path().join("old")).unwrap().1, b"plan");
+        let path = folder.path().join("old");
+        fs::write(&path, [&content[..], &Sha256::digest(content)].concat()).unwrap();
+        let (_header, body) = unseal::<serde_json::Value>(&path).unwrap();
+        assert_eq!(body, b"plan");
     }
 
     #[test]

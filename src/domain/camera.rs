@@ -1,8 +1,13 @@
+//! The rig's two cameras, their states, and values that come one for each.
+
 use std::ops::{Index, IndexMut};
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
+use super::word_enum;
+
+// One of the two cameras. A doc comment here would be published in the JSON schemas.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "lowercase")]
 pub enum Camera {
@@ -53,6 +58,7 @@ impl<T> PerCamera<Option<T>> {
         Camera::BOTH.into_iter().filter_map(|camera| Some((camera, self[camera].as_ref()?)))
     }
 
+    /// The visible value and the infrared one, if there are both.
     pub fn both(&self) -> Option<(&T, &T)> {
         self.visible.as_ref().zip(self.infrared.as_ref())
     }
@@ -77,7 +83,7 @@ impl<T> IndexMut<Camera> for PerCamera<T> {
     }
 }
 
-super::word_enum! {
+word_enum! {
     CameraState {
         Opening = "opening",
         Streaming = "streaming",
@@ -90,7 +96,7 @@ super::word_enum! {
 }
 
 impl CameraState {
-    /// A closed shutter is no outage.
+    /// Whether the camera is working. A thermal camera that closes its shutter for a moment still is.
     pub fn is_up(self) -> bool {
         matches!(self, Self::Streaming | Self::Shutter)
     }

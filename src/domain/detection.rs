@@ -1,3 +1,5 @@
+//! What the detector hands to fusion.
+
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -5,11 +7,14 @@ use serde::{Deserialize, Serialize};
 
 use super::{BoundingBox, Camera, PerCamera};
 
+/// One object that a network found in one frame.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Detection {
     /// An index into the rig's class names.
     pub class: u32,
+    /// From 0 to 1.
     pub score: f32,
+    /// In pixels.
     pub bounds: BoundingBox,
 }
 
@@ -18,11 +23,12 @@ pub struct Detection {
 pub struct Sighting {
     /// The camera in whose upright pixels the boxes are.
     pub space: Camera,
-    /// The cameras whose pictures the network was shown.
+    /// The cameras whose images the network was shown.
     pub shown: PerCamera<bool>,
     pub detections: Arc<[Detection]>,
 }
 
+/// How long each stage of detection took.
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
 pub struct StageTimes {
     pub preprocess: Duration,
@@ -47,7 +53,7 @@ pub struct Findings {
     /// One for each camera in late fusion, else one in all.
     pub sightings: Vec<Sighting>,
     pub times: StageTimes,
-    /// Candidates and detections with the lowest scores, dropped at their caps.
+    /// How many candidates and detections were dropped at their caps. The lowest scores go first.
     pub over_cap: u64,
     /// Cameras whose run gave NaN or infinity. They have no sighting.
     pub not_finite: Vec<Camera>,

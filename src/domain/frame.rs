@@ -1,7 +1,11 @@
+//! A frame with its times and orientation, and the set of frames that makes one message.
+
 use std::sync::Arc;
 use std::time::Duration;
 
 use super::{Homography, Image, PerCamera, PixelFormat, Size, Timestamp, word_enum};
+
+const ZERO_CELSIUS_IN_KELVIN: f32 = 273.15;
 
 /// The sensor levels that are shown as black and as white.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -18,13 +22,14 @@ pub struct Radiometry {
 
 impl Radiometry {
     pub fn celsius(self, level: u16) -> f32 {
-        f32::from(level) * self.kelvin_per_count - 273.15
+        f32::from(level) * self.kelvin_per_count - ZERO_CELSIUS_IN_KELVIN
     }
 }
 
-/// How the sensor's picture is turned upright: clockwise quarter turns, then a left-right mirror.
+/// How the sensor's image is turned upright: clockwise quarter turns, then a left-right mirror.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct Orientation {
+    /// From 0 to 3.
     pub quarter_turns: u8,
     pub mirrored: bool,
 }
@@ -34,22 +39,27 @@ impl Orientation {
         if self.quarter_turns % 2 == 1 { Size::new(sensor.height, sensor.width) } else { sensor }
     }
 
-    /// From pixels of the upright picture to pixels of the sensor.
+    /// From pixels of the upright image to pixels of the sensor.
     pub fn to_sensor(self, sensor: Size) -> Homography {
-        let (width, height) = (f64::from(sensor.width), f64::from(sensor.height));
-        let [x, y] = match self.quarter_turns % 4 {
+        let width = f64::from(sensor.width);
+        let height = f64::from(sensor.height);
+        let [x_row, y_row] = match self.quarter_turns % 4 {
             0 => [[1.0, 0.0, 0.0], [0.0, 1.0, 0.0]],
             1 => [[0.0, 1.0, 0.0], [-1.0, 0.0, height]],
             2 => [[-1.0, 0.0, width], [0.0, -1.0, height]],
             _ => [[0.0, -1.0, width], [1.0, 0.0, 0.0]],
         };
-        let turn = Homography::from_rows([x, y, [0.0, 0.0, 1.0]]);
-        let mirror = Homography::scale_and_shift([-1.0, 1.0], [f64::from(self.upright_size(sensor).width), 0.0]);
-        if self.mirrored { mirror.then(&turn) } else { turn }
+        let turn = Homography::from_rows([x_row, y_row, [0.0, 0.0, 1.0]]);
+        if !self.mirrored {
+            return turn;
+        }
+        let upright_width = f64::from(self.upright_size(sensor).width);
+        let mirror = Homography::scale_and_shift([-1.0, 1.0], [upright_width, 0.0]);
+        mirror.then(&turn)
     }
 }
 
-/// One picture from one camera, with what later stages need to know about it.
+/// One image from one camera, with what later stages need to know about it.
 #[derive(Clone, Debug)]
 pub struct Frame {
     pub image: Image,
@@ -72,6 +82,7 @@ pub struct Frame {
     pub window: Option<Window>,
     /// Whether high levels are hot, low levels are hot (`Some(false)`), or the sensor is not thermal (`None`).
     pub white_hot: Option<bool>,
+    /// Set if the levels are temperatures.
     pub radiometry: Option<Radiometry>,
 }
 
@@ -79,8 +90,10 @@ impl Frame {
     /// An upright still, captured now.
     pub fn new(image: Image) -> Self {
         let now = Timestamp::now();
+        let full_range = Window { low: 0.0, high: f32::from(u16::MAX) };
+        let window = if image.format() == PixelFormat::Gray16 { Some(full_range) } else { None };
         Self {
-            window: (image.format() == PixelFormat::Gray16).then_some(Window { low: 0.0, high: 65535.0 }),
+            window,
             image,
             orientation: Orientation::default(),
             index: 0,
@@ -95,11 +108,12 @@ impl Frame {
         }
     }
 
-    /// The size of the upright picture, in whose pixels all boxes are given.
+    /// The size of the upright image, in whose pixels all boxes are given.
     pub fn size(&self) -> Size {
         self.orientation.upright_size(self.image.size())
     }
 
+    /// From upright pixels to those of [`Self::image`].
     pub fn to_sensor(&self) -> Homography {
         self.orientation.to_sensor(self.image.size())
     }
@@ -118,6 +132,7 @@ word_enum! {
     }
 }
 
+/// One camera's frame in a [`FrameSet`].
 #[derive(Clone, Debug)]
 pub struct Slot {
     pub frame: Frame,
@@ -129,6 +144,7 @@ pub struct Slot {
 pub type FrameSet = PerCamera<Option<Slot>>;
 
 impl FrameSet {
+    /// A set in which no frame is reused.
     pub fn fresh(visible: Option<Frame>, infrared: Option<Frame>) -> Self {
         let slot = |frame| Slot { frame, reused: false };
         Self { visible: visible.map(slot), infrared: infrared.map(slot) }
@@ -139,8 +155,10 @@ impl FrameSet {
         self.present().map(|(_, slot)| slot.frame.captured).max().unwrap_or_default()
     }
 
+    /// The time between the two captures, if there are two.
     pub fn skew(&self) -> Option<Duration> {
-        self.both().map(|(visible, infrared)| visible.frame.captured.distance(infrared.frame.captured))
+        let (visible, infrared) = self.both()?;
+        Some(visible.frame.captured.distance(infrared.frame.captured))
     }
 
     pub fn is_still(&self) -> bool {
@@ -154,13 +172,11 @@ mod tests {
 
     #[test]
     fn the_upright_top_left_corner_comes_from_the_right_sensor_corner() {
-        let corner = |quarter_turns, mirrored| {
-            Orientation { quarter_turns, mirrored }.to_sensor(Size::new(40, 30)).point([0.0, 0.0])
-        };
-        assert_eq!(corner(1, false), [0.0, 30.0]);
-        assert_eq!(corner(2, false), [40.0, 30.0]);
-        assert_eq!(corner(3, false), [40.0, 0.0]);
-        assert_eq!(corner(0, true), [40.0, 0.0]);
-        assert_eq!(corner(1, true), [0.0, 0.0]);
+        let corner = |orientation: Orientation| orientation.to_sensor(Size::new(40, 30)).point([0.0, 0.0]);
+        assert_eq!(corner(Orientation { quarter_turns: 1, mirrored: false }), [0.0, 30.0]);
+        assert_eq!(corner(Orientation { quarter_turns: 2, mirrored: false }), [40.0, 30.0]);
+        assert_eq!(corner(Orientation { quarter_turns: 3, mirrored: false }), [40.0, 0.0]);
+        assert_eq!(corner(Orientation { quarter_turns: 0, mirrored: true }), [40.0, 0.0]);
+        assert_eq!(corner(Orientation { quarter_turns: 1, mirrored: true }), [0.0, 0.0]);
     }
 }

@@ -1,4 +1,4 @@
-//! Sizes, boxes and maps between pictures. Coordinates are continuous: the first pixel's centre is (0.5, 0.5).
+//! Sizes, boxes and maps between images. Coordinates are continuous: the first pixel's centre is (0.5, 0.5).
 
 use nalgebra::Matrix3;
 use schemars::JsonSchema;
@@ -13,7 +13,7 @@ pub struct Size {
 }
 
 impl Size {
-    /// The longest side of any picture.
+    /// The longest side of any image.
     pub const MAX_SIDE: u32 = 8192;
 
     pub const fn new(width: u32, height: u32) -> Self {
@@ -25,7 +25,8 @@ impl Size {
     }
 
     pub fn is_valid(self) -> bool {
-        [self.width, self.height].iter().all(|side| (1..=Self::MAX_SIDE).contains(side))
+        let allowed = 1..=Self::MAX_SIDE;
+        allowed.contains(&self.width) && allowed.contains(&self.height)
     }
 
     pub fn bounds(self) -> BoundingBox {
@@ -62,10 +63,14 @@ pub struct BoundingBox {
 }
 
 impl BoundingBox {
+    /// Encloses nothing. It is the box to start from with [`Self::including`].
+    pub const EMPTY: Self = Self::new(f32::MAX, f32::MAX, f32::MIN, f32::MIN);
+
     pub const fn new(left: f32, top: f32, right: f32, bottom: f32) -> Self {
         Self { left, top, right, bottom }
     }
 
+    /// The box with this centre and size.
     pub fn around([x, y]: [f32; 2], width: f32, height: f32) -> Self {
         Self::new(x - width / 2.0, y - height / 2.0, x + width / 2.0, y + height / 2.0)
     }
@@ -90,12 +95,18 @@ impl BoundingBox {
         [self.left, self.top, self.right, self.bottom]
     }
 
+    /// With each edge moved outwards, or inwards if `by` is negative.
     pub fn grown(&self, by: f32) -> Self {
         Self::new(self.left - by, self.top - by, self.right + by, self.bottom + by)
     }
 
     pub fn moved(&self, [x, y]: [f32; 2]) -> Self {
         Self::new(self.left + x, self.top + y, self.right + x, self.bottom + y)
+    }
+
+    /// The smallest box that holds this one and a point.
+    pub fn including(&self, [x, y]: [f32; 2]) -> Self {
+        Self::new(self.left.min(x), self.top.min(y), self.right.max(x), self.bottom.max(y))
     }
 
     /// The part inside `other`; its area is zero if there is none.
@@ -108,6 +119,7 @@ impl BoundingBox {
         )
     }
 
+    /// Intersection over union, from 0 to 1.
     pub fn iou(&self, other: &Self) -> f32 {
         let shared = self.within(other).area();
         if shared > 0.0 { shared / (self.area() + other.area() - shared) } else { 0.0 }
@@ -126,7 +138,7 @@ impl From<BoundingBox> for [f32; 4] {
     }
 }
 
-/// A projective map from one picture's pixels to another's, as three rows.
+/// A projective map from one image's pixels to another's, as three rows.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(transparent)]
 pub struct Homography {
@@ -144,10 +156,11 @@ impl Homography {
         Self::from_rows([[sx, 0.0, dx], [0.0, sy, dy], [0.0, 0.0, 1.0]])
     }
 
-    /// Lays a picture of size `from` exactly over one of size `to`.
+    /// Lays an image of size `from` exactly over one of size `to`.
     pub fn stretch(from: Size, to: Size) -> Self {
-        let scale = [f64::from(to.width) / f64::from(from.width), f64::from(to.height) / f64::from(from.height)];
-        Self::scale_and_shift(scale, [0.0, 0.0])
+        let scale_x = f64::from(to.width) / f64::from(from.width);
+        let scale_y = f64::from(to.height) / f64::from(from.height);
+        Self::scale_and_shift([scale_x, scale_y], [0.0, 0.0])
     }
 
     /// This map followed by `next`.
@@ -158,7 +171,8 @@ impl Homography {
 
     pub fn inverse(&self) -> Option<Self> {
         let inverse = Matrix3::from(self.rows).try_inverse()?;
-        inverse.iter().all(|value| value.is_finite()).then(|| Self::from_rows(inverse.into()))
+        let is_finite = inverse.iter().all(|value| value.is_finite());
+        is_finite.then(|| Self::from_rows(inverse.into()))
     }
 
     pub fn point(&self, [x, y]: [f32; 2]) -> [f32; 2] {
@@ -170,10 +184,11 @@ impl Homography {
     pub fn bounds(&self, bounds: &BoundingBox) -> BoundingBox {
         let [x, y] = bounds.centre();
         let middles = [[bounds.left, y], [bounds.right, y], [x, bounds.top], [x, bounds.bottom]];
-        let empty = BoundingBox::new(f32::MAX, f32::MAX, f32::MIN, f32::MIN);
-        middles.map(|point| self.point(point)).iter().fold(empty, |all, &[x, y]| {
-            BoundingBox::new(all.left.min(x), all.top.min(y), all.right.max(x), all.bottom.max(y))
-        })
+        let mut mapped = BoundingBox::EMPTY;
+        for middle in middles {
+            mapped = mapped.including(self.point(middle));
+        }
+        mapped
     }
 }
 
@@ -192,16 +207,17 @@ mod tests {
     #[test]
     fn a_small_rotation_does_not_inflate_a_box() {
         let (sin, cos) = 10f64.to_radians().sin_cos();
-        let turned = Homography::from_rows([[cos, -sin, 0.0], [sin, cos, 0.0], [0.0, 0.0, 1.0]])
-            .bounds(&BoundingBox::around([0.0, 0.0], 20.0, 80.0));
-        assert!((turned.width() - 20.0).abs() < 0.5 && (turned.height() - 80.0).abs() < 1.5, "{turned:?}");
+        let rotation = Homography::from_rows([[cos, -sin, 0.0], [sin, cos, 0.0], [0.0, 0.0, 1.0]]);
+        let turned = rotation.bounds(&BoundingBox::around([0.0, 0.0], 20.0, 80.0));
+        assert!((turned.width() - 20.0).abs() < 0.5, "{turned:?}");
+        assert!((turned.height() - 80.0).abs() < 1.5, "{turned:?}");
     }
 
     #[test]
     fn iou_of_overlapping_disjoint_and_empty_boxes() {
-        let a = BoundingBox::new(0.0, 0.0, 10.0, 10.0);
-        assert_eq!(a.iou(&BoundingBox::new(0.0, 0.0, 10.0, 5.0)), 0.5);
-        assert_eq!(a.iou(&BoundingBox::new(20.0, 20.0, 30.0, 30.0)), 0.0);
+        let square = BoundingBox::new(0.0, 0.0, 10.0, 10.0);
+        assert_eq!(square.iou(&BoundingBox::new(0.0, 0.0, 10.0, 5.0)), 0.5);
+        assert_eq!(square.iou(&BoundingBox::new(20.0, 20.0, 30.0, 30.0)), 0.0);
         assert_eq!(BoundingBox::default().iou(&BoundingBox::default()), 0.0);
     }
 }

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use super::Size;
 use crate::error::{Result, failure};
 
-/// The numbers are shared with the CUDA kernels.
+/// How pixels are laid out in memory. The numbers are shared with the CUDA kernels.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum PixelFormat {
     Nv12 = 1,
@@ -26,20 +26,21 @@ impl PixelFormat {
 
     /// The bytes in a row and the number of rows, for each plane.
     pub fn extents(self, size: Size) -> impl Iterator<Item = (usize, usize)> {
-        let (width, height) = (size.width as usize, size.height as usize);
-        let (pairs, half) = (width.div_ceil(2), height.div_ceil(2));
+        let width = size.width as usize;
+        let height = size.height as usize;
+        let half_width = width.div_ceil(2);
+        let half_height = height.div_ceil(2);
         let none = (0, 0);
-        match self {
-            Self::Nv12 => [(width, height), (pairs * 2, half), none],
-            Self::I420 => [(width, height), (pairs, half), (pairs, half)],
-            Self::Yuyv | Self::Uyvy => [(pairs * 4, height), none, none],
+        let planes = match self {
+            Self::Nv12 => [(width, height), (half_width * 2, half_height), none],
+            Self::I420 => [(width, height), (half_width, half_height), (half_width, half_height)],
+            Self::Yuyv | Self::Uyvy => [(half_width * 4, height), none, none],
             Self::Bgrx => [(width * 4, height), none, none],
             Self::Rgb => [(width * 3, height), none, none],
             Self::Gray8 => [(width, height), none, none],
             Self::Gray16 => [(width * 2, height), none, none],
-        }
-        .into_iter()
-        .filter(|&(bytes, _)| bytes > 0)
+        };
+        planes.into_iter().filter(|&(bytes, _)| bytes > 0)
     }
 
     pub fn is_yuv(self) -> bool {
@@ -50,9 +51,11 @@ impl PixelFormat {
 /// How YUV values become RGB.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Colour {
-    /// The shares of red and blue in luma.
+    /// The share of red in luma.
     pub kr: f32,
+    /// The share of blue in luma.
     pub kb: f32,
+    /// Whether luma runs from 0 to 255, and not from 16 to 235.
     pub full_range: bool,
 }
 
@@ -62,13 +65,16 @@ impl Colour {
     pub const BT709: Self = Self { kr: 0.2126, kb: 0.0722, full_range: false };
 }
 
+/// Where one plane lies in an image's buffer.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct Plane {
+    /// In bytes, from the start of the buffer to the first row.
     pub offset: usize,
+    /// In bytes, from the start of one row to the start of the next.
     pub stride: usize,
 }
 
-/// A picture whose rows are known to lie inside its buffer. Clones share the buffer.
+/// An image whose rows are known to lie inside its buffer. Clones share the buffer.
 #[derive(Clone)]
 pub struct Image {
     format: PixelFormat,
@@ -79,6 +85,7 @@ pub struct Image {
 }
 
 impl Image {
+    /// Fails if the size is outside the limits, or a row lies outside `data`. Unused planes are ignored.
     pub fn new(
         format: PixelFormat,
         size: Size,
@@ -88,7 +95,7 @@ impl Image {
         Self { format, size, planes, colour: Colour::BT601, data: Arc::new(data) }.checked()
     }
 
-    /// A picture whose rows and planes follow each other without padding.
+    /// An image whose rows and planes follow each other without padding.
     pub fn packed(format: PixelFormat, size: Size, data: impl AsRef<[u8]> + Send + Sync + 'static) -> Result<Self> {
         let mut planes = [Plane::default(); 3];
         let mut offset = 0usize;
@@ -100,12 +107,14 @@ impl Image {
     }
 
     fn checked(self) -> Result<Self> {
-        let (size, length) = (self.size, self.bytes().len());
+        let size = self.size;
+        let length = self.bytes().len();
         if !size.is_valid() {
             return Err(failure!("a {size} picture is outside the limit of 1 to {} pixels a side", Size::MAX_SIDE));
         }
         for (plane, (bytes, rows)) in self.planes.iter().zip(self.format.extents(size)) {
-            let end = plane.stride.saturating_mul(rows - 1).saturating_add(plane.offset).saturating_add(bytes);
+            let last_row = plane.stride.saturating_mul(rows - 1).saturating_add(plane.offset);
+            let end = last_row.saturating_add(bytes);
             if plane.stride < bytes || end > length {
                 return Err(failure!(
                     "a {size} {:?} frame with stride {} does not fit its buffer of {length} bytes; the frame was cut \
@@ -136,14 +145,17 @@ impl Image {
 
     /// The buffer from the start of a row onwards.
     pub fn row(&self, plane: usize, y: usize) -> &[u8] {
-        &self.bytes()[self.planes[plane].offset + y * self.planes[plane].stride..]
+        let Plane { offset, stride } = self.planes[plane];
+        &self.bytes()[offset + y * stride..]
     }
 
     /// Some rows of the same buffer, read as `format`. In a planar format `first` must be even.
     pub fn rows(&self, first: u32, count: u32, format: PixelFormat) -> Result<Self> {
         let mut part = Self { format, size: Size::new(self.size.width, count), ..self.clone() };
         for (index, plane) in part.planes.iter_mut().enumerate() {
-            plane.offset += plane.stride * (first as usize >> usize::from(index > 0));
+            // The planes after the first hold chroma, at half the height.
+            let first_row = if index == 0 { first } else { first / 2 };
+            plane.offset += plane.stride * first_row as usize;
         }
         part.checked()
     }
@@ -153,23 +165,41 @@ impl Image {
     pub fn warm(&self, rows: impl Iterator<Item = usize>) {
         const CACHE_LINE: usize = 64;
         let (bytes, _) = self.format.extents(self.size).next().unwrap_or_default();
-        let touch = |all, y| self.row(0, y)[..bytes].chunks(CACHE_LINE).fold(all, |all, line| all ^ line[0]);
-        std::hint::black_box(rows.fold(0, touch));
+        let mut checksum = 0;
+        for y in rows {
+            for line in self.row(0, y)[..bytes].chunks(CACHE_LINE) {
+                checksum ^= line[0];
+            }
+        }
+        // Without a use for the bytes, the compiler would leave out the reads.
+        std::hint::black_box(checksum);
     }
 
     /// Calls `visit` with the brightness, in the sensor's own units, of every `step`th pixel of row `y` in `columns`.
-    pub fn levels(&self, y: usize, columns: std::ops::Range<usize>, step: usize, mut visit: impl FnMut(u16)) {
-        let (row, columns) = (self.row(0, y), columns.step_by(step));
-        let luma = |r: u8, g: u8, b: u8| (77 * u16::from(r) + 150 * u16::from(g) + 29 * u16::from(b) + 128) >> 8;
+    pub fn levels(&self, y: usize, columns: std::ops::Range<usize>, step: usize, visit: impl FnMut(u16)) {
+        let row = self.row(0, y);
+        let columns = columns.step_by(step);
+        // Each format gets a loop of its own, so that the format is not tested at every pixel.
         match self.format {
-            PixelFormat::Nv12 | PixelFormat::I420 | PixelFormat::Gray8 => columns.for_each(|x| visit(row[x].into())),
-            PixelFormat::Yuyv => columns.for_each(|x| visit(row[2 * x].into())),
-            PixelFormat::Uyvy => columns.for_each(|x| visit(row[2 * x + 1].into())),
-            PixelFormat::Bgrx => columns.for_each(|x| visit(luma(row[4 * x + 2], row[4 * x + 1], row[4 * x]))),
-            PixelFormat::Rgb => columns.for_each(|x| visit(luma(row[3 * x], row[3 * x + 1], row[3 * x + 2]))),
-            PixelFormat::Gray16 => columns.for_each(|x| visit(u16::from_le_bytes([row[2 * x], row[2 * x + 1]]))),
+            PixelFormat::Nv12 | PixelFormat::I420 | PixelFormat::Gray8 => visit_all(columns, visit, |x| row[x].into()),
+            PixelFormat::Yuyv => visit_all(columns, visit, |x| row[2 * x].into()),
+            PixelFormat::Uyvy => visit_all(columns, visit, |x| row[2 * x + 1].into()),
+            PixelFormat::Bgrx => visit_all(columns, visit, |x| luma(row[4 * x + 2], row[4 * x + 1], row[4 * x])),
+            PixelFormat::Rgb => visit_all(columns, visit, |x| luma(row[3 * x], row[3 * x + 1], row[3 * x + 2])),
+            PixelFormat::Gray16 => visit_all(columns, visit, |x| u16::from_le_bytes([row[2 * x], row[2 * x + 1]])),
         }
     }
+}
+
+fn visit_all(columns: impl Iterator<Item = usize>, mut visit: impl FnMut(u16), level_at: impl Fn(usize) -> u16) {
+    for x in columns {
+        visit(level_at(x));
+    }
+}
+
+/// With the weights of BT.601 in 256ths, rounded to the nearest level.
+fn luma(red: u8, green: u8, blue: u8) -> u16 {
+    (77 * u16::from(red) + 150 * u16::from(green) + 29 * u16::from(blue) + 128) >> 8
 }
 
 impl std::fmt::Debug for Image {
@@ -193,7 +223,7 @@ mod tests {
     }
 
     #[test]
-    fn empty_and_oversized_pictures_are_refused() {
+    fn empty_and_oversized_images_are_refused() {
         for size in [Size::new(0, 10), Size::new(10, 0), Size::new(8193, 1), Size::new(u32::MAX, u32::MAX)] {
             assert!(Image::packed(PixelFormat::Rgb, size, vec![0; 30000]).unwrap_err().message.contains("limit"));
         }

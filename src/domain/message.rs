@@ -1,5 +1,10 @@
 //! The message, exactly as it is published.
+//!
+//! The doc comments on these types are published too, as the descriptions in `configs/message.schema.json`. Notes that
+//! are only for readers of the code are plain comments.
 
+use std::borrow::Cow;
+use std::collections::BTreeMap;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -8,6 +13,7 @@ use serde::{Deserialize, Serialize};
 
 use super::{BoundingBox, Camera, word_enum};
 
+/// The value of [`Message::schema`].
 pub const MESSAGE_SCHEMA: u32 = 1;
 
 /// One for each processed frame or pair, with or without detections.
@@ -40,14 +46,15 @@ pub struct Message {
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub events: Vec<ZoneEvent>,
     /// How many tracked objects are in each zone. Left out when the rig has no zones.
-    #[serde(default, skip_serializing_if = "std::collections::BTreeMap::is_empty")]
-    pub occupancy: std::collections::BTreeMap<Arc<str>, u32>,
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub occupancy: BTreeMap<Arc<str>, u32>,
     /// Why the detections may be incomplete. Left out when there is no fault.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub faults: Vec<Fault>,
     pub latency_ms: Latency,
 }
 
+// The model that made the detections, and how far its engine has been proved.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct ModelState {
     /// The start of the SHA-256 of the model's content.
@@ -126,12 +133,14 @@ word_enum! {
     }
 }
 
+// A reason why one camera's detections may be missing from a message.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Fault {
     pub kind: FaultKind,
     pub camera: Camera,
 }
 
+// The frames that a message was made from.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Frames {
     #[serde(default, skip_serializing_if = "Option::is_none")]
@@ -140,6 +149,7 @@ pub struct Frames {
     pub infrared: Option<FrameRef>,
 }
 
+// Names one frame of one camera.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct FrameRef {
     pub index: u64,
@@ -150,6 +160,7 @@ pub struct FrameRef {
     pub file: Option<Arc<str>>,
 }
 
+// One detection as it is published: after merging and tracking, with its box in pixels of `space`.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Object {
     pub label: Arc<str>,
@@ -157,7 +168,7 @@ pub struct Object {
     /// Left, top, right, bottom.
     #[serde(rename = "box")]
     pub bounds: BoundingBox,
-    pub seen_by: std::borrow::Cow<'static, [Camera]>,
+    pub seen_by: Cow<'static, [Camera]>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub track: Option<u64>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
@@ -167,6 +178,7 @@ pub struct Object {
     pub zones: Vec<Arc<str>>,
 }
 
+// Something that a track did at a zone or a line. Exactly one of `zone` and `line` is set.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct ZoneEvent {
     #[serde(rename = "type")]
@@ -188,7 +200,8 @@ pub struct ZoneEvent {
 impl ZoneEvent {
     /// The name of its zone or line.
     pub fn place(&self) -> Arc<str> {
-        self.zone.as_ref().or(self.line.as_ref()).cloned().unwrap_or_default()
+        let name = self.zone.as_ref().or(self.line.as_ref());
+        name.cloned().unwrap_or_default()
     }
 }
 
@@ -218,6 +231,7 @@ pub fn milliseconds(duration: Duration) -> f32 {
     duration.as_micros() as f32 / 1000.0
 }
 
+/// Rounds to a number of decimal places, so that a message holds no digits that mean nothing.
 pub fn rounded(value: f32, decimals: i32) -> f32 {
     let unit = 10f32.powi(decimals);
     (value * unit).round() / unit

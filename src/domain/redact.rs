@@ -1,37 +1,66 @@
+//! Keeps secrets out of text that is shown or logged.
+
+const HIDDEN: &str = "***";
+/// Keys of the rig file whose values are hidden.
+const SECRET_KEYS: [&str; 2] = ["password:", "token:"];
+/// Pipeline properties and URL parameters whose values are hidden, in lower case.
+const SECRET_PARAMETERS: [&str; 6] = ["user-pw=", "password=", "passwd=", "pwd=", "passphrase=", "token="];
+
 /// Hides the passwords in addresses and in pipeline properties. Every log line and error passes through this.
 pub fn redact(text: &str) -> String {
-    text.split_inclusive('\n')
-        .flat_map(|line| setting(line).split_inclusive(char::is_whitespace).map(word).collect::<Vec<_>>())
-        .collect()
-}
-
-/// An error in the rig file quotes its line, which may be a secret that was written where its file's name belongs.
-fn setting(line: &str) -> String {
-    let quoted = line.trim_start().trim_start_matches(|c: char| c.is_ascii_digit()).starts_with(" | ");
-    let value = ["password:", "token:"].iter().filter_map(|key| Some(line.find(key)? + key.len())).min();
-    match value.filter(|_| quoted) {
-        Some(start) => format!("{} ***{}", &line[..start], if line.ends_with('\n') { "\n" } else { "" }),
-        None => line.to_owned(),
-    }
-}
-
-fn word(word: &str) -> String {
-    let mut word = word.to_owned();
-    // A password may itself hold `@` or `/`, so it is taken to run to the last `@`.
-    if let Some(start) = word.find("://").map(|at| at + 3)
-        && let Some(end) = word.rfind('@')
-        && let Some(colon) = word.get(start..end).and_then(|login| login.find(':'))
-    {
-        word.replace_range(start + colon + 1..end, "***");
-    }
-    for key in ["user-pw=", "password=", "passwd=", "pwd=", "passphrase=", "token="] {
-        if let Some(start) = word.to_ascii_lowercase().find(key).map(|at| at + key.len()) {
-            let end =
-                word[start..].find(|c: char| c == '&' || c.is_whitespace()).map_or(word.len(), |length| start + length);
-            word.replace_range(start..end, "***");
+    let mut redacted = String::with_capacity(text.len());
+    for line in text.split_inclusive('\n') {
+        let line = hide_quoted_setting(line);
+        for word in line.split_inclusive(char::is_whitespace) {
+            let mut word = word.to_owned();
+            hide_url_password(&mut word);
+            hide_parameters(&mut word);
+            redacted.push_str(&word);
         }
     }
-    word
+    redacted
+}
+
+/// An error in the rig file quotes its line, as in `12 | password: x`. That may be a secret that was written where its
+/// file's name belongs.
+fn hide_quoted_setting(line: &str) -> String {
+    let after_number = line.trim_start().trim_start_matches(|character: char| character.is_ascii_digit());
+    if !after_number.starts_with(" | ") {
+        return line.to_owned();
+    }
+    let Some(value_start) = SECRET_KEYS.iter().filter_map(|key| end_of(key, line)).min() else {
+        return line.to_owned();
+    };
+    let ending = if line.ends_with('\n') { "\n" } else { "" };
+    format!("{} {HIDDEN}{ending}", &line[..value_start])
+}
+
+fn hide_url_password(word: &mut String) {
+    // A password may itself hold `@` or `/`, so it is taken to run to the last `@`.
+    if let Some(login_start) = end_of("://", word)
+        && let Some(login_end) = word.rfind('@')
+        && let Some(login) = word.get(login_start..login_end)
+        && let Some(password_offset) = end_of(":", login)
+    {
+        word.replace_range(login_start + password_offset..login_end, HIDDEN);
+    }
+}
+
+fn hide_parameters(word: &mut String) {
+    let ends_value = |character: char| character == '&' || character.is_whitespace();
+    for parameter in SECRET_PARAMETERS {
+        if let Some(start) = end_of(parameter, &word.to_ascii_lowercase()) {
+            let rest = &word[start..];
+            let length = rest.find(ends_value).unwrap_or(rest.len());
+            word.replace_range(start..start + length, HIDDEN);
+        }
+    }
+}
+
+/// The position just after the first `pattern` in `text`.
+fn end_of(pattern: &str, text: &str) -> Option<usize> {
+    let start = text.find(pattern)?;
+    Some(start + pattern.len())
 }
 
 #[cfg(test)]

@@ -1,3 +1,5 @@
+//! The types, shapes and values of a network's inputs and outputs.
+
 use half::f16;
 use serde::{Deserialize, Serialize};
 
@@ -14,6 +16,7 @@ pub enum DataType {
 }
 
 impl DataType {
+    /// The size of one element.
     pub fn bytes(self) -> usize {
         match self {
             Self::Uint8 | Self::Bool => 1,
@@ -39,15 +42,22 @@ impl DataType {
         }
     }
 
+    /// Little-endian elements of this type as FP32.
     pub fn decode(self, bytes: &[u8]) -> Vec<f32> {
         match self {
-            Self::Fp32 => bytes.as_chunks().0.iter().map(|&b| f32::from_le_bytes(b)).collect(),
-            Self::Fp16 => bytes.as_chunks().0.iter().map(|&b| f16::from_le_bytes(b).to_f32()).collect(),
-            Self::Uint8 | Self::Bool => bytes.iter().map(|&b| f32::from(b)).collect(),
-            Self::Int32 => bytes.as_chunks().0.iter().map(|&b| i32::from_le_bytes(b) as f32).collect(),
-            Self::Int64 => bytes.as_chunks().0.iter().map(|&b| i64::from_le_bytes(b) as f32).collect(),
+            Self::Fp32 => decode_each(bytes, f32::from_le_bytes),
+            Self::Fp16 => decode_each(bytes, |element| f16::from_le_bytes(element).to_f32()),
+            Self::Uint8 | Self::Bool => bytes.iter().map(|&byte| f32::from(byte)).collect(),
+            Self::Int32 => decode_each(bytes, |element| i32::from_le_bytes(element) as f32),
+            Self::Int64 => decode_each(bytes, |element| i64::from_le_bytes(element) as f32),
         }
     }
+}
+
+/// Decodes every `SIZE` bytes. Any that are left over are ignored.
+fn decode_each<const SIZE: usize>(bytes: &[u8], decode: impl Fn([u8; SIZE]) -> f32) -> Vec<f32> {
+    let (elements, _) = bytes.as_chunks();
+    elements.iter().map(|&element| decode(element)).collect()
 }
 
 impl std::fmt::Display for DataType {
@@ -69,6 +79,7 @@ impl TensorInfo {
     /// The most elements in any input or output.
     pub const MAX_ELEMENTS: usize = 1 << 27;
 
+    /// It saturates, so that an absurd shape fails a comparison with [`Self::MAX_ELEMENTS`].
     pub fn elements(&self) -> usize {
         self.shape.iter().fold(1, |product, &side| product.saturating_mul(side))
     }
@@ -84,6 +95,7 @@ impl std::fmt::Display for TensorInfo {
     }
 }
 
+/// As in `1x3x640x640`.
 pub fn shape_text<T: ToString>(shape: &[T]) -> String {
     shape.iter().map(T::to_string).collect::<Vec<_>>().join("x")
 }

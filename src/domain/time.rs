@@ -25,13 +25,15 @@ impl Timestamp {
 
     /// The time since `earlier`, or zero if that is later.
     pub fn since(self, earlier: Self) -> Duration {
-        Duration::from_nanos(self.nanos.saturating_sub(earlier.nanos).max(0).unsigned_abs())
+        let nanos = self.nanos.saturating_sub(earlier.nanos).max(0);
+        Duration::from_nanos(nanos.unsigned_abs())
     }
 
     pub fn elapsed(self) -> Duration {
         Self::now().since(self)
     }
 
+    /// The time between the two, whichever is earlier.
     pub fn distance(self, other: Self) -> Duration {
         Duration::from_nanos(self.nanos.abs_diff(other.nanos))
     }
@@ -41,14 +43,20 @@ impl Timestamp {
         self.nanos.saturating_sub(other.nanos) as f64 / 1e9
     }
 
+    /// Later by `seconds`, or earlier if that is negative.
     pub fn shifted(self, seconds: f64) -> Self {
         Self::from_nanos(self.nanos.saturating_add((seconds * 1e9) as i64))
     }
 
     /// What the wall clock, as it is set now, showed at this instant.
     pub fn wall(self) -> SystemTime {
-        let (wall, now) = (SystemTime::now(), Self::now());
-        (wall + self.since(now)).checked_sub(now.since(self)).unwrap_or(wall).max(SystemTime::UNIX_EPOCH)
+        let wall_now = SystemTime::now();
+        let now = Self::now();
+        // At least one of these is zero.
+        let ahead = self.since(now);
+        let behind = now.since(self);
+        let wall = (wall_now + ahead).checked_sub(behind).unwrap_or(wall_now);
+        wall.max(SystemTime::UNIX_EPOCH)
     }
 }
 

@@ -8,11 +8,13 @@ use super::Check;
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Verdict {
     pub check: Check,
+    /// How many images were compared.
     pub pictures: usize,
     /// Confident detections of the reference.
     pub objects: usize,
-    /// Confident detections of either side, and how many of them the other side has too.
+    /// Confident detections of the engine or the reference.
     pub compared: usize,
+    /// How many of `compared` the other of the two has too.
     pub matched: usize,
     pub mean_iou: f32,
     pub max_score_error: f32,
@@ -24,6 +26,7 @@ pub struct Verdict {
 }
 
 impl Verdict {
+    /// The verdict when nothing could be compared.
     pub fn unverified(reason: String) -> Self {
         Self {
             check: Check::Unverified,

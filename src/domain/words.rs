@@ -1,20 +1,29 @@
 //! Enums whose values are written as words, in the rig file and in messages.
 
-/// Case, spaces, hyphens and underscores carry no meaning in a word that an operator types.
+/// Only this much of a mistyped word is compared, which bounds the cost of the edit distance.
+const MAX_COMPARED_CHARS: usize = 64;
+
+/// The form in which words are compared. Case, spaces, hyphens and underscores carry no meaning in a word that an
+/// operator types.
 pub fn folded(word: &str) -> String {
-    word.chars().filter(|c| !matches!(c, ' ' | '-' | '_')).flat_map(char::to_lowercase).collect()
+    word.chars().filter(|character| !matches!(character, ' ' | '-' | '_')).flat_map(char::to_lowercase).collect()
 }
 
-/// The known word that `typed` was most likely meant to be.
+/// The known word that `typed` was most likely meant to be. A word that contains it, or is contained in it, comes
+/// before all others. After that, the fewest edits win.
 pub fn nearest<'a>(typed: &str, known: impl IntoIterator<Item = &'a str>) -> Option<&'a str> {
-    let typed: String = folded(typed).chars().take(64).collect();
+    let typed: String = folded(typed).chars().take(MAX_COMPARED_CHARS).collect();
     known.into_iter().min_by_key(|word| {
         let word = folded(word);
-        (!word.contains(&typed) && !typed.contains(&word), strsim::damerau_levenshtein(&typed, &word))
+        let unrelated = !word.contains(&typed) && !typed.contains(&word);
+        let edits = strsim::damerau_levenshtein(&typed, &word);
+        (unrelated, edits)
     })
 }
 
 /// Defines an enum that is written as its first word and read from any of its words, in any letter case.
+///
+/// Each variant is given as `Name = "word" | "alias",`, with any number of aliases.
 macro_rules! word_enum {
     ($(#[$meta:meta])* $name:ident { $($(#[$inner:meta])* $variant:ident = $word:literal $(| $alias:literal)*,)* }) => {
         #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, serde::Serialize, schemars::JsonSchema)]

@@ -1,126 +1,229 @@
-//! Measures the misalignment that is left, from objects that both cameras see.
+//! Measures the misalignment that is left after calibration, from objects that both cameras see.
 
 use std::collections::VecDeque;
 
 use super::assignment::assign;
 use crate::domain::{BoundingBox, Detection};
 
-const CONFIDENT: f32 = 0.4;
-/// As shares of the frame's width: the largest offset that is looked for, the distance between two samples, and the
-/// offsets from which the rig is suspect and at which it is trusted again.
-const REACH: f32 = 0.12;
-const SPACING: f32 = 0.02;
-const SUSPECT: f32 = 0.01;
-const TRUSTED: f32 = 0.007;
-/// Boxes are moved only from this offset on. Below it they still match, and a wrong estimate would do more harm.
-const CORRECTED: f32 = 0.02;
-const SAMPLES: usize = 15;
-const MIN_SAMPLES: usize = 9;
-/// Only the most confident boxes of a crowd are looked at.
+/// Detections with a lower score are not used.
+const MIN_SCORE: f32 = 0.4;
+/// Only this many of each camera's most confident boxes are looked at.
 const MAX_BOXES: usize = 16;
+/// A box that comes closer than this to the edge of the shared view may be cut off by it, and is not used.
+const EDGE_MARGIN_PX: f32 = 2.0;
+/// Two boxes can be one object if their IoU is above this once they are given the same centre.
+const SAME_SHAPE_IOU: f32 = 0.65;
+const MAX_SAMPLES: usize = 15;
+/// With fewer samples than this there is no estimate.
+const MIN_SAMPLES: usize = 9;
 
+// These distances are shares of the frame's width.
+
+/// The largest offset that is looked for.
+const MAX_OFFSET: f32 = 0.12;
+/// The least distance between the places of two samples.
+const SAMPLE_SPACING: f32 = 0.02;
+/// Above this offset the rig becomes suspect.
+const SUSPECT_OFFSET: f32 = 0.01;
+/// At this offset or below, a suspect rig is trusted again.
+const TRUSTED_OFFSET: f32 = 0.007;
+/// Boxes are moved only from this offset on. Below it they still match, and a wrong estimate would do more harm.
+const CORRECTED_OFFSET: f32 = 0.02;
+
+/// One object that both cameras saw, in pixels.
+struct Sample {
+    /// The centre of the visible box.
+    place: [f32; 2],
+    /// From the infrared box to the visible one.
+    offset: [f32; 2],
+}
+
+/// An estimate of how far the infrared boxes lie from the visible ones, as after a knock to the rig.
 #[derive(Default)]
 pub struct Drift {
-    /// Where an object was, and how far the visible box lay from the infrared one. There is one sample for each place,
-    /// so that two parked cars that are taken for one cannot outvote the rest.
-    samples: VecDeque<([f32; 2], [f32; 2])>,
+    /// Oldest first. There is one sample for each place, so that two parked cars that are taken for one cannot outvote
+    /// the rest.
+    samples: VecDeque<Sample>,
+    /// In pixels, from infrared boxes to visible ones. `None` until enough samples agree.
     offset: Option<[f32; 2]>,
-    pub suspect: bool,
+    suspect: bool,
+    /// `offset` if it is large enough to act on, and otherwise zero.
     correction: [f32; 2],
 }
 
-fn distance(a: [f32; 2], b: [f32; 2]) -> f32 {
-    (a[0] - b[0]).hypot(a[1] - b[1])
-}
-
 impl Drift {
-    /// Both lists are best first, in the same pixels. Boxes that reach outside `view` are cut off, and are not used.
-    pub fn observe(&mut self, visible: &[Detection], infrared: &[Detection], view: &BoundingBox, width: f32) {
-        let usable =
-            |this: &&Detection| this.score >= CONFIDENT && this.bounds.within(&view.grown(-2.0)) == this.bounds;
-        let [visible, infrared] =
-            [visible, infrared].map(|list| list.iter().filter(usable).take(MAX_BOXES).collect::<Vec<_>>());
-        let [a, b] = [&visible, &infrared]
-            .map(|list| list.iter().map(|this| this.bounds.grown(REACH * width / 2.0)).collect::<Vec<_>>());
-        let pairs = assign(&a, &b, |i, j| {
-            let (p, q) = (visible[i].bounds, infrared[j].bounds);
-            let likeness = p.iou(&BoundingBox::around(p.centre(), q.width(), q.height()));
-            (visible[i].class == infrared[j].class && likeness > 0.65)
-                .then(|| 1.0 - distance(p.centre(), q.centre()) / (REACH * width))
-        });
-        for (i, j) in pairs {
-            // Only a shift that opposite edges share is one of the camera; the rest is a difference in the boxes' size.
-            let (p, a, b) = (visible[i].bounds.centre(), visible[i].bounds.edges(), infrared[j].bounds.edges());
-            let offset = [0, 1].map(|axis| {
-                let [first, second] = [axis, axis + 2].map(|edge| a[edge] - b[edge]);
-                first.min(second).max(0.0) + first.max(second).min(0.0)
-            });
-            match self.samples.iter_mut().find(|(place, _)| distance(*place, p) < SPACING * width) {
-                Some(sample) => sample.1 = offset,
-                None => self.samples.push_back((p, offset)),
-            }
+    /// Both lists are best first, in the same pixels. `view` is the part of the frame that both cameras see.
+    pub fn observe(&mut self, visible: &[Detection], infrared: &[Detection], view: &BoundingBox, frame_width: f32) {
+        let visible = usable(visible, view);
+        let infrared = usable(infrared, view);
+        let max_offset = MAX_OFFSET * frame_width;
+        let visible_areas = search_areas(&visible, max_offset);
+        let infrared_areas = search_areas(&infrared, max_offset);
+        let matches =
+            assign(&visible_areas, &infrared_areas, |left, right| affinity(visible[left], infrared[right], max_offset));
+
+        for pair in matches {
+            let visible_box = &visible[pair.left].bounds;
+            let infrared_box = &infrared[pair.right].bounds;
+            let sample = Sample { place: visible_box.centre(), offset: offset_between(visible_box, infrared_box) };
+            self.record(sample, frame_width);
         }
-        self.samples.drain(..self.samples.len().saturating_sub(SAMPLES));
-        if self.samples.len() >= MIN_SAMPLES {
-            let median = |value: &dyn Fn([f32; 2]) -> f32| {
-                let mut values: Vec<f32> = self.samples.iter().map(|(_, offset)| value(*offset)).collect();
-                *values.select_nth_unstable_by(self.samples.len() / 2, f32::total_cmp).1
-            };
-            let offset = [median(&|offset| offset[0]), median(&|offset| offset[1])];
-            // Samples that disagree with each other come from wrong matches, and say nothing.
-            if median(&|sample| distance(sample, offset)) < SUSPECT * width {
-                self.offset = Some(offset);
-                self.correction = if distance(offset, [0.0; 2]) >= CORRECTED * width { offset } else { [0.0; 2] };
-                self.suspect = distance(offset, [0.0; 2]) > width * if self.suspect { TRUSTED } else { SUSPECT };
-            }
+        while self.samples.len() > MAX_SAMPLES {
+            self.samples.pop_front();
         }
+        self.estimate(frame_width);
     }
 
+    /// The size of the misalignment, once it has been measured.
     pub fn pixels(&self) -> Option<f32> {
-        self.offset.map(|offset| distance(offset, [0.0; 2]))
+        self.offset.map(length)
+    }
+
+    /// Whether the misalignment is so large that the rig should be calibrated again.
+    pub fn is_suspect(&self) -> bool {
+        self.suspect
     }
 
     /// What to add to infrared boxes until the rig is calibrated again.
     pub fn correction(&self) -> [f32; 2] {
         self.correction
     }
+
+    /// What to add to a corrected box, to put it back where the infrared camera saw it.
+    pub fn inverse_correction(&self) -> [f32; 2] {
+        [-self.correction[0], -self.correction[1]]
+    }
+
+    /// Adds a sample, or updates the one that was taken at the same place.
+    fn record(&mut self, sample: Sample, frame_width: f32) {
+        let spacing = SAMPLE_SPACING * frame_width;
+        match self.samples.iter_mut().find(|earlier| distance(earlier.place, sample.place) < spacing) {
+            Some(earlier) => earlier.offset = sample.offset,
+            None => self.samples.push_back(sample),
+        }
+    }
+
+    fn estimate(&mut self, frame_width: f32) {
+        if self.samples.len() < MIN_SAMPLES {
+            return;
+        }
+        let offset = [self.median(|sample| sample.offset[0]), self.median(|sample| sample.offset[1])];
+        let spread = self.median(|sample| distance(sample.offset, offset));
+        // Samples that disagree with each other come from wrong matches, and say nothing.
+        if spread < SUSPECT_OFFSET * frame_width {
+            let pixels = length(offset);
+            let limit = if self.suspect { TRUSTED_OFFSET } else { SUSPECT_OFFSET };
+            self.offset = Some(offset);
+            self.correction = if pixels >= CORRECTED_OFFSET * frame_width { offset } else { [0.0; 2] };
+            self.suspect = pixels > frame_width * limit;
+        }
+    }
+
+    /// There must be at least one sample.
+    fn median(&self, value_of: impl Fn(&Sample) -> f32) -> f32 {
+        let mut values: Vec<f32> = self.samples.iter().map(value_of).collect();
+        let middle = values.len() / 2;
+        let (_, median, _) = values.select_nth_unstable_by(middle, f32::total_cmp);
+        *median
+    }
+}
+
+/// The best detections that are confident, and lie wholly inside `view`.
+fn usable<'a>(detections: &'a [Detection], view: &BoundingBox) -> Vec<&'a Detection> {
+    let inner = view.grown(-EDGE_MARGIN_PX);
+    detections
+        .iter()
+        .filter(|detection| detection.score >= MIN_SCORE)
+        .filter(|detection| detection.bounds.within(&inner) == detection.bounds)
+        .take(MAX_BOXES)
+        .collect()
+}
+
+/// The boxes, grown so that two that are `max_offset` pixels apart overlap.
+fn search_areas(detections: &[&Detection], max_offset: f32) -> Vec<BoundingBox> {
+    detections.iter().map(|detection| detection.bounds.grown(max_offset / 2.0)).collect()
+}
+
+/// For boxes of one class and shape, this falls from 1 where their centres meet to 0 at `max_offset` pixels.
+fn affinity(visible: &Detection, infrared: &Detection, max_offset: f32) -> Option<f32> {
+    let centre = visible.bounds.centre();
+    let recentred = BoundingBox::around(centre, infrared.bounds.width(), infrared.bounds.height());
+    let alike = visible.class == infrared.class && visible.bounds.iou(&recentred) > SAME_SHAPE_IOU;
+    if !alike {
+        return None;
+    }
+    Some(1.0 - distance(centre, infrared.bounds.centre()) / max_offset)
+}
+
+/// Only a shift that opposite edges share is one of the camera. The rest is a difference in the boxes' size.
+fn offset_between(visible: &BoundingBox, infrared: &BoundingBox) -> [f32; 2] {
+    let x = shared_shift(visible.left - infrared.left, visible.right - infrared.right);
+    let y = shared_shift(visible.top - infrared.top, visible.bottom - infrared.bottom);
+    [x, y]
+}
+
+/// The smaller of two shifts in the same direction, or zero for shifts in opposite directions.
+fn shared_shift(first: f32, second: f32) -> f32 {
+    let forwards = first.min(second).max(0.0);
+    let backwards = first.max(second).min(0.0);
+    forwards + backwards
+}
+
+fn distance(from: [f32; 2], to: [f32; 2]) -> f32 {
+    length([from[0] - to[0], from[1] - to[1]])
+}
+
+fn length([x, y]: [f32; 2]) -> f32 {
+    x.hypot(y)
 }
 
 #[cfg(test)]
 mod tests {
     use super::*;
 
-    fn watch(drift: &mut Drift, places: impl Iterator<Item = f32>, offset: f32) {
-        for x in places {
-            let person = |x| [Detection { class: 0, score: 0.8, bounds: BoundingBox::around([x, 200.0], 30.0, 90.0) }];
-            drift.observe(&person(x), &person(x - offset), &BoundingBox::new(0.0, 0.0, 640.0, 480.0), 640.0);
-        }
+    const FRAME: BoundingBox = BoundingBox::new(0.0, 0.0, 640.0, 480.0);
+
+    fn observe(drift: &mut Drift, visible: BoundingBox, infrared: BoundingBox) {
+        let person = |bounds| Detection { class: 0, score: 0.8, bounds };
+        drift.observe(&[person(visible)], &[person(infrared)], &FRAME, FRAME.width());
+    }
+
+    /// Shows a person at `x`, whom the infrared camera places `offset` pixels to the left.
+    fn observe_shifted(drift: &mut Drift, x: f32, offset: f32) {
+        let visible = BoundingBox::around([x, 200.0], 30.0, 90.0);
+        observe(drift, visible, visible.moved([-offset, 0.0]));
     }
 
     #[test]
     fn a_knock_larger_than_the_boxes_is_measured_and_a_repair_clears_it() {
-        let (mut drift, walk) = (Drift::default(), || (100..400).map(|x| x as f32));
+        let mut drift = Drift::default();
         for (offset, suspect) in [(2.0, false), (45.0, true), (1.0, false)] {
-            watch(&mut drift, walk(), offset);
-            assert_eq!((drift.pixels(), drift.suspect), (Some(offset), suspect));
+            for x in 100..400 {
+                observe_shifted(&mut drift, x as f32, offset);
+            }
+            assert_eq!(drift.pixels(), Some(offset));
+            assert_eq!(drift.is_suspect(), suspect);
         }
     }
 
     #[test]
     fn boxes_that_only_differ_in_size_are_no_misalignment() {
         let mut drift = Drift::default();
-        for x in (100..400).map(|x| x as f32) {
-            let person =
-                |bottom| [Detection { class: 0, score: 0.8, bounds: BoundingBox::new(x, 100.0, x + 60.0, bottom) }];
-            drift.observe(&person(300.0), &person(330.0), &BoundingBox::new(0.0, 0.0, 640.0, 480.0), 640.0);
+        for x in 100..400 {
+            let visible = BoundingBox::new(x as f32, 100.0, x as f32 + 60.0, 300.0);
+            observe(&mut drift, visible, BoundingBox { bottom: 330.0, ..visible });
         }
-        assert_eq!((drift.pixels(), drift.suspect), (Some(0.0), false));
+        assert_eq!(drift.pixels(), Some(0.0));
+        assert!(!drift.is_suspect());
     }
 
     #[test]
     fn one_standing_pair_is_no_measurement() {
         let mut drift = Drift::default();
-        watch(&mut drift, std::iter::repeat_n(300.0, 1000), 50.0);
-        assert_eq!((drift.pixels(), drift.suspect), (None, false));
+        for _ in 0..1000 {
+            observe_shifted(&mut drift, 300.0, 50.0);
+        }
+        assert_eq!(drift.pixels(), None);
+        assert!(!drift.is_suspect());
     }
 }

@@ -1,58 +1,45 @@
-//! Joins the parts of fusion for one set of frames.
+//! Runs the steps of fusion for one set of frames.
 
 use std::borrow::Cow;
 use std::collections::BTreeMap;
 use std::sync::Arc;
+use std::time::Duration;
 
+use super::Geometry;
 use super::drift::Drift;
 use super::merge::{Merged, merge};
 use super::regions::{Regions, is_masked};
-use super::tracker::Tracker;
-use super::{Geometry, temperature};
-use crate::config::{Calibration, Config, Line, Mask, TrackingConfig, Zone};
+use super::settings::Settings;
+use super::temperature::max_celsius;
+use super::tracker::{Tracked, Tracker};
 use crate::domain::{
     Alignment, BoundingBox, Camera, Detection, FrameSet, Object, PerCamera, Sighting, Size, ZoneEvent, rounded,
 };
 
-#[derive(Clone, Debug, PartialEq)]
-pub struct Settings {
-    pub calibration: Option<Calibration>,
-    pub visible_size: Option<Size>,
-    pub min_score: f32,
-    pub tracking: TrackingConfig,
-    pub zones: Vec<Zone>,
-    pub lines: Vec<Line>,
-    pub masks: Vec<Mask>,
-}
+/// Boxes from a frame that is at least this much older than the newest of its set are moved along their tracks.
+const MIN_CATCH_UP_AGE: Duration = Duration::from_millis(2);
+const SCORE_DECIMALS: i32 = 4;
+const PIXEL_DECIMALS: i32 = 1;
 
-impl Settings {
-    pub fn of(config: &Config) -> Self {
-        Self {
-            calibration: config.calibration.clone(),
-            visible_size: config.visible_size(),
-            min_score: config.model.min_score,
-            tracking: config.tracking.clone(),
-            zones: config.zones.clone(),
-            lines: config.lines.clone(),
-            masks: config.masks.clone(),
-        }
-    }
-}
-
+/// Fusion's part of one message.
 pub struct Fused {
+    /// Best first.
     pub objects: Vec<Object>,
     pub events: Vec<ZoneEvent>,
+    /// How many tracks are in each zone, by its name.
     pub occupancy: BTreeMap<Arc<str>, u32>,
     pub alignment: Alignment,
+    /// `None` until it has been measured.
     pub misalignment_px: Option<f32>,
-    /// Tracks dropped at the cap.
+    /// How many tracks were dropped at the cap.
     pub over_cap: u64,
 }
 
+/// Turns sightings into objects, and holds what lasts from one message to the next.
 pub struct Fuser {
     settings: Settings,
     pub geometry: Geometry,
-    /// The space that the tracks and the drift are in.
+    /// The camera in whose pixels the tracks and the drift are, and its size.
     space: (Camera, Size),
     drift: Drift,
     tracker: Tracker,
@@ -61,118 +48,179 @@ pub struct Fuser {
 
 impl Fuser {
     pub fn new(settings: Settings) -> Self {
-        let (geometry, mut regions) =
-            (Geometry::new(settings.calibration.clone(), settings.visible_size), Regions::default());
+        let geometry = Geometry::new(settings.calibration.clone(), settings.visible_size);
+        let space = geometry.space();
+        let mut regions = Regions::default();
         regions.configure(&settings.zones, &settings.lines);
-        Self {
-            settings,
-            space: geometry.space(),
-            geometry,
-            drift: Drift::default(),
-            tracker: Tracker::default(),
-            regions,
-        }
+        Self { settings, geometry, space, drift: Drift::default(), tracker: Tracker::default(), regions }
     }
 
     /// Takes new settings, and keeps the tracks.
     pub fn configure(&mut self, settings: Settings) {
-        if (&settings.calibration, settings.visible_size) != (&self.settings.calibration, self.settings.visible_size) {
-            (self.geometry, self.drift) =
-                (Geometry::new(settings.calibration.clone(), settings.visible_size), Drift::default());
+        if settings.calibration != self.settings.calibration || settings.visible_size != self.settings.visible_size {
+            self.geometry = Geometry::new(settings.calibration.clone(), settings.visible_size);
+            self.drift = Drift::default();
         }
         self.regions.configure(&settings.zones, &settings.lines);
         self.settings = settings;
     }
 
-    /// [`Self::geometry`] must have observed `set`.
+    /// Fuses what the detector found in `set`, which [`Self::geometry`] must have observed.
     pub fn fuse(&mut self, set: &FrameSet, sightings: &[Sighting], classes: &[Arc<str>]) -> Fused {
-        let (now, min_score, tracked) =
-            (set.captured(), self.settings.min_score, self.settings.tracking.enabled && !set.is_still());
-        if std::mem::replace(&mut self.space, self.geometry.space()) != self.space || set.is_still() {
+        // Tracks and drift mean nothing in other pixels, or in an unrelated image.
+        let space = self.geometry.space();
+        if space != self.space || set.is_still() {
+            self.space = space;
             self.drift = Drift::default();
             self.tracker.clear();
         }
-        self.tracker.advance(now, if tracked { self.settings.tracking.max_age_s } else { 0.0 });
-        let mut merged = self.combine(set, sightings, classes);
-        merged.retain(|this| {
-            !is_masked(&self.settings.masks, &classes[this.detection.class as usize], &this.detection.bounds)
-        });
-        merged.sort_by(|a, b| b.detection.score.total_cmp(&a.detection.score));
-        let detections: Vec<Detection> = merged.iter().map(|this| this.detection).collect();
-        let (ids, over_cap) =
-            if tracked { self.tracker.update(&detections, min_score, classes) } else { (vec![None; merged.len()], 0) };
-        self.tracker.ended.drain(..).for_each(|track| self.regions.forget(track));
+        let max_age_s = if self.is_tracking(set) { self.settings.tracking.max_age_s } else { 0.0 };
+        self.tracker.advance(set.captured(), max_age_s);
 
-        let (frame, to_infrared, back) =
-            (self.space.1.bounds(), self.geometry.to_infrared(), self.drift.correction().map(|by| -by));
+        let mut merged = self.combine(set, sightings, classes);
+        merged.retain(|Merged { detection, .. }| {
+            let label = &classes[detection.class as usize];
+            !is_masked(&self.settings.masks, label, &detection.bounds)
+        });
+        merged.sort_by(|first, second| second.detection.score.total_cmp(&first.detection.score));
+
+        let tracked = self.track(set, &merged, classes);
+        let objects = self.objects(set, &merged, &tracked.ids, classes);
+        Fused {
+            objects,
+            events: self.regions.take_events(),
+            occupancy: self.regions.occupancy(),
+            alignment: if self.drift.is_suspect() { Alignment::Suspect } else { self.geometry.alignment() },
+            misalignment_px: self.drift.pixels().map(|pixels| rounded(pixels, PIXEL_DECIMALS)),
+            over_cap: tracked.over_cap,
+        }
+    }
+
+    fn is_tracking(&self, set: &FrameSet) -> bool {
+        self.settings.tracking.enabled && !set.is_still()
+    }
+
+    /// The whole frame, in the published space.
+    fn frame_bounds(&self) -> BoundingBox {
+        let (_, size) = self.space;
+        size.bounds()
+    }
+
+    /// Merges the two cameras' sightings, and measures the drift from them. A single sighting is passed on.
+    fn combine(&mut self, set: &FrameSet, sightings: &[Sighting], classes: &[Arc<str>]) -> Vec<Merged> {
+        let detections = self.aligned_detections(set, sightings, classes);
+        let infrared = match set.both() {
+            Some((_, infrared)) if sightings.len() == 2 => infrared,
+            _ => {
+                let Some(sighting) = sightings.first() else { return Vec::new() };
+                let unmerged = |&detection| Merged { detection, seen_by: sighting.shown };
+                return detections[sighting.space].iter().map(unmerged).collect();
+            }
+        };
+
+        let frame = self.frame_bounds();
+        let infrared_view = self.geometry.infrared_to_space().bounds(&infrared.frame.size().bounds());
+        let shared_view = infrared_view.moved(self.drift.correction()).within(&frame);
+        if !infrared.reused && !set.is_still() {
+            // The drift is the whole misalignment, so it is measured without the correction that it has given.
+            let mut uncorrected = detections.infrared.clone();
+            for detection in &mut uncorrected {
+                detection.bounds = detection.bounds.moved(self.drift.inverse_correction());
+            }
+            self.drift.observe(&detections.visible, &uncorrected, &shared_view, frame.width());
+        }
+        merge(&detections.visible, &detections.infrared, &shared_view, frame.width())
+    }
+
+    /// Each camera's detections, brought into the published space and to the newest frame's time.
+    fn aligned_detections(
+        &self,
+        set: &FrameSet,
+        sightings: &[Sighting],
+        classes: &[Arc<str>],
+    ) -> PerCamera<Vec<Detection>> {
+        let from_infrared = self.geometry.infrared_to_space();
+        let mut aligned: PerCamera<Vec<Detection>> = PerCamera::default();
+        for sighting in sightings {
+            let detections = &mut aligned[sighting.space];
+            detections.extend_from_slice(&sighting.detections);
+            if sighting.space == Camera::Infrared {
+                for detection in detections.iter_mut() {
+                    detection.bounds = from_infrared.bounds(&detection.bounds).moved(self.drift.correction());
+                }
+            }
+            if let Some(slot) = &set[sighting.space] {
+                let age = set.captured().since(slot.frame.captured);
+                if age >= MIN_CATCH_UP_AGE {
+                    self.tracker.catch_up(detections, age.as_secs_f32(), classes);
+                }
+            }
+        }
+        aligned
+    }
+
+    /// Finds each detection's track, and takes the tracks that have ended out of their zones.
+    fn track(&mut self, set: &FrameSet, merged: &[Merged], classes: &[Arc<str>]) -> Tracked {
+        let tracked = if self.is_tracking(set) {
+            let detections: Vec<Detection> = merged.iter().map(|merged| merged.detection).collect();
+            self.tracker.update(&detections, self.settings.min_score, classes)
+        } else {
+            Tracked { ids: vec![None; merged.len()], over_cap: 0 }
+        };
+        for track in self.tracker.take_ended() {
+            self.regions.forget(track);
+        }
+        tracked
+    }
+
+    /// The objects to publish. Every tracked detection counts at the zones and lines, even one too faint to publish.
+    fn objects(&mut self, set: &FrameSet, merged: &[Merged], ids: &[Option<u64>], classes: &[Arc<str>]) -> Vec<Object> {
+        let now = set.captured();
+        let frame = self.frame_bounds();
+        let min_score = self.settings.min_score;
+        let to_infrared = self.geometry.to_infrared();
+
         let mut objects = Vec::with_capacity(merged.len());
-        for (Merged { detection, seen_by }, track) in merged.into_iter().zip(ids) {
-            // What only a wider infrared view sees stays outside the frame rather than being lost.
-            let inside = detection.bounds.within(&frame);
-            let (bounds, label) = (
-                if inside.area() * 2.0 >= detection.bounds.area() { inside } else { detection.bounds },
-                &classes[detection.class as usize],
-            );
-            let zones = track.map_or_else(Vec::new, |track| self.regions.visit(track, label, &bounds, &frame, now));
+        for (Merged { detection, seen_by }, &track) in merged.iter().zip(ids) {
+            let label = &classes[detection.class as usize];
+            let bounds = published_bounds(&detection.bounds, &frame);
+            let zones = match track {
+                Some(track) => self.regions.visit(track, label, &bounds, &frame, now),
+                None => Vec::new(),
+            };
             if detection.score >= min_score {
+                let max_temperature_c = set.infrared.as_ref().and_then(|infrared| {
+                    let uncorrected = bounds.moved(self.drift.inverse_correction());
+                    max_celsius(&infrared.frame, &to_infrared.bounds(&uncorrected))
+                });
                 objects.push(Object {
                     label: label.clone(),
-                    score: rounded(detection.score, 4).max(min_score),
-                    bounds: bounds.edges().map(|edge| rounded(edge, 1)).into(),
-                    seen_by: Cow::Borrowed(
-                        &Camera::BOTH[usize::from(!seen_by.visible)..1 + usize::from(seen_by.infrared)],
-                    ),
+                    // Rounding must not take a score below the limit that it passed.
+                    score: rounded(detection.score, SCORE_DECIMALS).max(min_score),
+                    bounds: bounds.edges().map(|edge| rounded(edge, PIXEL_DECIMALS)).into(),
+                    seen_by: Cow::Borrowed(camera_list(*seen_by)),
                     track,
-                    max_temperature_c: set.infrared.as_ref().and_then(|slot| {
-                        temperature::max_celsius(&slot.frame, &to_infrared.bounds(&bounds.moved(back)))
-                    }),
+                    max_temperature_c,
                     zones,
                 });
             }
         }
-        Fused {
-            objects,
-            events: std::mem::take(&mut self.regions.events),
-            occupancy: self.regions.occupancy(),
-            alignment: if self.drift.suspect { Alignment::Suspect } else { self.geometry.alignment() },
-            misalignment_px: self.drift.pixels().map(|pixels| rounded(pixels, 1)),
-            over_cap,
-        }
+        objects
     }
+}
 
-    /// Brings each sighting into the published space and to the newest frame's time, and merges them.
-    fn combine(&mut self, set: &FrameSet, sightings: &[Sighting], classes: &[Arc<str>]) -> Vec<Merged> {
-        let (from_infrared, correction, frame) =
-            (self.geometry.infrared_to_space(), self.drift.correction(), self.space.1.bounds());
-        let mut lists: PerCamera<Vec<Detection>> = PerCamera::default();
-        for sighting in sightings {
-            let list = &mut lists[sighting.space];
-            list.extend_from_slice(&sighting.detections);
-            if sighting.space == Camera::Infrared {
-                list.iter_mut().for_each(|this| this.bounds = from_infrared.bounds(&this.bounds).moved(correction));
-            }
-            if let Some(age) = set[sighting.space]
-                .as_ref()
-                .map(|slot| set.captured().since(slot.frame.captured))
-                .filter(|age| age.as_millis() >= 2)
-            {
-                self.tracker.catch_up(list, age.as_secs_f32(), classes);
-            }
-        }
-        let ([_, _], Some((_, infrared))) = (sightings, set.both()) else {
-            let alone = |sighting: &Sighting| {
-                lists[sighting.space].iter().map(|&detection| Merged { detection, seen_by: sighting.shown }).collect()
-            };
-            return sightings.first().map_or_else(Vec::new, alone);
-        };
-        let view = from_infrared.bounds(&infrared.frame.size().bounds()).moved(correction).within(&frame);
-        if !infrared.reused && !set.is_still() {
-            let raw = lists
-                .infrared
-                .iter()
-                .map(|&this| Detection { bounds: this.bounds.moved(correction.map(|by| -by)), ..this });
-            self.drift.observe(&lists.visible, &raw.collect::<Vec<_>>(), &view, frame.width());
-        }
-        merge(&lists.visible, &lists.infrared, frame.width(), |bounds: &BoundingBox| bounds.within(&view))
+/// A box is clipped to the frame if at least half of it is inside. Any other is left whole, so that an object that only
+/// a wider infrared view sees is not lost.
+fn published_bounds(bounds: &BoundingBox, frame: &BoundingBox) -> BoundingBox {
+    let clipped = bounds.within(frame);
+    if clipped.area() * 2.0 >= bounds.area() { clipped } else { *bounds }
+}
+
+fn camera_list(seen_by: PerCamera<bool>) -> &'static [Camera] {
+    match seen_by {
+        PerCamera { visible: true, infrared: true } => &Camera::BOTH,
+        PerCamera { visible: true, infrared: false } => &[Camera::Visible],
+        PerCamera { visible: false, infrared: true } => &[Camera::Infrared],
+        PerCamera { visible: false, infrared: false } => &[],
     }
 }

@@ -1,64 +1,83 @@
-//! Where the infrared picture lies in the visible one, for the frame sizes that really arrive.
+//! Where the infrared image lies in the visible one, for the frame sizes that really arrive.
 
 use crate::config::Calibration;
 use crate::domain::{Alignment, Camera, FrameSet, Homography, PerCamera, Size};
 
-/// A frame whose shape differs from the calibrated one by more than this is a crop, not a scaling.
-const SAME_SHAPE: f64 = 0.02;
+/// A frame whose aspect ratio differs from the calibrated one by more than this share is a crop, not a scaling.
+const ASPECT_RATIO_TOLERANCE: f64 = 0.02;
 
+/// The calibration, scaled to the sizes of the cameras' latest frames.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Geometry {
     calibration: Option<Calibration>,
+    /// Upright sizes. A camera keeps its size while it is lost, so that the boxes stay in the same pixels.
     sizes: PerCamera<Option<Size>>,
 }
 
 impl Geometry {
+    /// `visible` is the visible camera's size, if that is known before its first frame.
     pub fn new(calibration: Option<Calibration>, visible: Option<Size>) -> Self {
         Self { calibration, sizes: PerCamera { visible, infrared: None } }
     }
 
+    /// Takes note of the sizes of these frames.
     pub fn observe(&mut self, set: &FrameSet) {
-        set.present().for_each(|(camera, slot)| self.sizes[camera] = Some(slot.frame.size()));
+        for (camera, slot) in set.present() {
+            self.sizes[camera] = Some(slot.frame.size());
+        }
     }
 
-    /// The camera in whose pixels boxes are published, and its size.
+    /// The camera in whose pixels boxes are published, and its size. It is the visible one whenever its size is known.
     pub fn space(&self) -> (Camera, Size) {
-        self.sizes.present().next().map_or((Camera::Visible, Size::default()), |(camera, &size)| (camera, size))
+        match self.sizes.present().next() {
+            Some((camera, &size)) => (camera, size),
+            None => (Camera::Visible, Size::default()),
+        }
     }
 
     /// From infrared pixels to those of [`Self::space`].
     pub fn infrared_to_space(&self) -> Homography {
-        match (self.sizes.both(), &self.calibration) {
-            (Some((&visible, &infrared)), Some(known)) => Homography::stretch(infrared, known.infrared_size)
-                .then(&known.infrared_to_visible)
-                .then(&Homography::stretch(known.visible_size, visible)),
-            (Some((&visible, &infrared)), None) => Homography::stretch(infrared, visible),
-            (None, _) => Homography::IDENTITY,
-        }
+        let Some((&visible, &infrared)) = self.sizes.both() else {
+            return Homography::IDENTITY;
+        };
+        let Some(calibration) = &self.calibration else {
+            return Homography::stretch(infrared, visible);
+        };
+        let to_calibrated_size = Homography::stretch(infrared, calibration.infrared_size);
+        let from_calibrated_size = Homography::stretch(calibration.visible_size, visible);
+        to_calibrated_size.then(&calibration.infrared_to_visible).then(&from_calibrated_size)
     }
 
+    /// From the pixels of [`Self::space`] to infrared ones.
     pub fn to_infrared(&self) -> Homography {
         self.infrared_to_space().inverse().unwrap_or(Homography::IDENTITY)
     }
 
-    /// A camera whose frames have another shape than when it was calibrated, with both sizes.
+    /// A camera whose frames have another aspect ratio than in the calibration, with their size and the calibrated one.
     pub fn reshaped(&self) -> Option<(Camera, Size, Size)> {
-        let known = self.calibration.as_ref()?;
-        let (known, shape) =
-            (PerCamera { visible: known.visible_size, infrared: known.infrared_size }, |size: Size| {
-                f64::from(size.width) / f64::from(size.height)
-            });
-        self.sizes
-            .present()
-            .map(|(camera, &size)| (camera, size, known[camera]))
-            .find(|&(_, now, then)| (shape(now) / shape(then) - 1.0).abs() > SAME_SHAPE)
+        let calibration = self.calibration.as_ref()?;
+        let calibrated = PerCamera { visible: calibration.visible_size, infrared: calibration.infrared_size };
+        for (camera, &size) in self.sizes.present() {
+            let change = aspect_ratio(size) / aspect_ratio(calibrated[camera]) - 1.0;
+            if change.abs() > ASPECT_RATIO_TOLERANCE {
+                return Some((camera, size, calibrated[camera]));
+            }
+        }
+        None
     }
 
+    /// How far the mapping can be trusted, judged by the frames' sizes alone.
     pub fn alignment(&self) -> Alignment {
-        match (&self.calibration, self.reshaped()) {
-            (None, _) => Alignment::Assumed,
-            (_, None) => Alignment::Calibrated,
-            _ => Alignment::Suspect,
+        if self.calibration.is_none() {
+            Alignment::Assumed
+        } else if self.reshaped().is_some() {
+            Alignment::Suspect
+        } else {
+            Alignment::Calibrated
         }
     }
+}
+
+fn aspect_ratio(size: Size) -> f64 {
+    f64::from(size.width) / f64::from(size.height)
 }

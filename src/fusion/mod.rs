@@ -1,15 +1,19 @@
 //! From each camera's detections to the objects of a message: alignment, merging, tracks, zones and temperatures.
-//! Pure: the time comes with the frames.
+//!
+//! [`Fuser::fuse`] runs the steps in order. Nothing here reads the clock: the time comes with the frames.
 
 mod assignment;
 mod drift;
 mod fuser;
 mod geometry;
 mod merge;
-mod motion;
 mod regions;
+mod settings;
 mod temperature;
+#[cfg(test)]
+mod testing;
 mod tracker;
 
-pub use fuser::{Fuser, Settings};
+pub use fuser::Fuser;
 pub use geometry::Geometry;
+pub use settings::Settings;

@@ -60,7 +60,7 @@ pub fn run(config: Config, style: Style) -> Result<()> {
     let result = runtime.block_on(async {
         let mut service = Service::new(config, style, heap)?;
         let result = service.serve().await;
-        service.shut_down().await;
+        service.shut_down();
         result
     });
     runtime.shutdown_background();
@@ -130,12 +130,12 @@ impl Service {
         let mut hangup = listen(SignalKind::hangup())?;
         let mut ticks = tokio::time::interval(TICK);
         ticks.set_missed_tick_behavior(MissedTickBehavior::Delay);
-        self.start().await?;
+        self.start()?;
         loop {
             tokio::select! {
                 _ = terminate.recv() => return Ok(()),
                 _ = interrupt.recv() => return Ok(()),
-                _ = hangup.recv() => self.reload().await,
+                _ = hangup.recv() => self.reload(),
                 _ = ticks.tick() => self.tick()?,
                 Some(notice) = self.notices.recv() => match notice {
                     Notice::Ended(result) => return result,
@@ -148,7 +148,7 @@ impl Service {
         }
     }
 
-    async fn start(&mut self) -> Result<()> {
+    fn start(&mut self) -> Result<()> {
         let version = env!("CARGO_PKG_VERSION");
         Event::Started.entry().info(format_args!("pitviper {version} starts the rig `{}`", self.config.name));
         if let Err(error) = control::serve(&self.config.path, self.monitor.clone()) {
@@ -157,7 +157,7 @@ impl Service {
             ));
         }
         review(&self.config)?;
-        self.outputs.configure(&self.config).await?;
+        self.outputs.configure(&self.config)?;
         self.rig.configure(&self.config)?;
         let changes = self.models.configure(&self.config)?;
         self.change_detector(changes)
@@ -233,11 +233,11 @@ impl Service {
         self.monitor.set_sensors(sensors);
     }
 
-    async fn reload(&mut self) {
+    fn reload(&mut self) {
         if self.ready {
             systemd::reloading();
         }
-        match self.take_rig_file().await {
+        match self.take_rig_file() {
             Ok(()) => {
                 Event::Reloaded.entry().info("the rig file was reloaded");
                 self.monitor.set_problem("reload", None);
@@ -253,15 +253,15 @@ impl Service {
         }
     }
 
-    async fn take_rig_file(&mut self) -> Result<()> {
+    fn take_rig_file(&mut self) -> Result<()> {
         let config = Config::load(&self.config.path)?;
         if config.name != self.config.name || config.state_dir != self.config.state_dir {
             return Err(bad_input!("`name` and `state_dir` cannot change while the daemon runs; restart it"));
         }
         review(&config)?;
-        if let Err(error) = self.outputs.configure(&config).await {
+        if let Err(error) = self.outputs.configure(&config) {
             // The old settings worked a moment ago; the first error is the one to tell.
-            let _ = self.outputs.configure(&self.config).await;
+            let _ = self.outputs.configure(&self.config);
             return Err(error);
         }
         self.rig.configure(&config)?;
@@ -270,7 +270,7 @@ impl Service {
         self.change_detector(changes)
     }
 
-    async fn shut_down(mut self) {
+    fn shut_down(mut self) {
         systemd::stopping();
         self.monitor.set_phase(Phase::Stopping);
         self.notices.close();
@@ -280,7 +280,7 @@ impl Service {
             self.monitor.log_summary();
         }
         self.rig.stop_cameras();
-        self.outputs.close().await;
+        self.outputs.close();
     }
 }
 

@@ -1,14 +1,26 @@
-//! Where messages go. Each output has a bounded queue of its own, so none can slow detection.
+//! Where reports go. Each output has a thread and a bounded queue of its own, so none can slow detection.
+//!
+//! The inference thread gives each `report` to the `dispatcher`, which offers it to every output's `queue`. A `driver`
+//! takes it from there to the output, through the one trait in `contract`. `outputs` follows the rig file.
+//!
+//! To add an output, implement `contract::Output` in a new file, give it a field in the rig file, and add it to the
+//! list in `outputs`.
 
+mod async_task;
+mod contract;
+mod describe;
 mod dispatcher;
+mod driver;
 mod http;
 mod journal;
-mod latest;
 mod mqtt;
+mod outputs;
 mod queue;
+mod report;
+mod slot;
 mod stdout;
 
-pub use dispatcher::{Dispatcher, Outputs, check_secrets};
-pub use journal::describe_objects;
-pub use latest::{LatestFrames, Preview, ReportFrames};
-pub use stdout::Style;
+pub use contract::Style;
+pub use dispatcher::Dispatcher;
+pub use outputs::{Outputs, check_secrets};
+pub use report::ReportFrames;

@@ -1,70 +1,184 @@
-//! A bounded queue in front of an output that runs on a thread of its own.
+//! The bounded queue in front of an output's thread.
+//!
+//! Locks: one mutex guards all of the state. No other lock is taken and no output is called while it is held, so the
+//! inference thread never waits for an output.
 
-use std::sync::Arc;
-use std::sync::mpsc::{Receiver, SyncSender, TrySendError, sync_channel};
-use std::time::{Duration, Instant};
+use std::collections::VecDeque;
+use std::sync::{Arc, Condvar, Mutex};
+use std::time::Duration;
 
-use crate::domain::Message;
-use crate::error::Result;
-use crate::telemetry::Monitor;
+use super::report::Report;
+use crate::domain::Timestamp;
+use crate::sync::{lock, wait_timeout};
 
-/// About half a minute of messages. When it is full, new ones are dropped and counted.
-const CAPACITY: usize = 1024;
+/// The most waiting reports that have frames. A camera has few buffers, and stops when all are held.
+const MAX_WITH_FRAMES: usize = 2;
+/// An output that has not asked for frames for this long, because it has stalled, gets and keeps none in its queue.
+const FRAME_REQUEST_LASTS: Duration = Duration::from_secs(2);
+/// How long a release of frames waits for the output's thread to drop those that it has taken.
+const RELEASE_WITHIN: Duration = Duration::from_millis(200);
 
-/// A message on its way out.
-pub struct Parcel {
-    pub message: Message,
-    pub handed_over: Instant,
-    json: std::sync::OnceLock<String>,
+/// What became of an offered report.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Offer {
+    Queued,
+    /// The output has no use for it.
+    Skipped,
+    /// The queue is full, and a message is lost.
+    Dropped,
 }
 
-impl Parcel {
-    pub fn new(message: Message) -> Arc<Self> {
-        Arc::new(Self { message, handed_over: Instant::now(), json: std::sync::OnceLock::new() })
+/// Reports that wait for one output, and the signals that wake its thread.
+pub struct Queue {
+    capacity: usize,
+    state: Mutex<State>,
+    changed: Condvar,
+}
+
+#[derive(Default)]
+struct State {
+    reports: VecDeque<Report>,
+    /// How many of `reports` have frames.
+    with_frames: usize,
+    /// When the output last said that it wants frames. Absent while it wants none, and so holds none.
+    frames_asked: Option<Timestamp>,
+    /// The output has yet to drop the frames that it holds.
+    release_pending: bool,
+    woken: bool,
+    /// The output has ended.
+    closed: bool,
+}
+
+impl State {
+    fn wants_frames(&self, now: Timestamp) -> bool {
+        self.frames_asked.is_some_and(|asked| now.since(asked) < FRAME_REQUEST_LASTS)
     }
 
-    /// Made once, by the first output that needs it.
-    pub fn json(&self) -> &str {
-        self.json.get_or_init(|| serde_json::to_string(&self.message).unwrap_or_default())
+    fn drop_frames(&mut self) {
+        if self.with_frames == 0 {
+            return;
+        }
+        self.reports.retain(|report| report.message.is_some());
+        for report in &mut self.reports {
+            report.frames = None;
+        }
+        self.with_frames = 0;
     }
 }
 
-/// Takes messages without ever blocking.
-pub trait Inlet: Send + Sync {
-    /// `false` if the message had to be dropped.
-    fn offer(&self, parcel: &Arc<Parcel>) -> bool;
-}
+impl Queue {
+    pub fn new(capacity: usize) -> Self {
+        Self { capacity, state: Mutex::default(), changed: Condvar::new() }
+    }
 
-impl Inlet for SyncSender<Arc<Parcel>> {
-    fn offer(&self, parcel: &Arc<Parcel>) -> bool {
-        !matches!(self.try_send(parcel.clone()), Err(TrySendError::Full(_)))
+    /// Adds a report, with its frames if they are wanted and there is room for them. It never waits.
+    pub fn offer(&self, report: &Report) -> Offer {
+        let mut state = lock(&self.state);
+        let wants_frames = state.wants_frames(report.handed_over);
+        if !wants_frames {
+            state.drop_frames();
+        }
+        let is_full = state.reports.len() >= self.capacity;
+        let takes_frames = report.frames.is_some() && wants_frames && !is_full && state.with_frames < MAX_WITH_FRAMES;
+        if state.closed || (report.message.is_none() && !takes_frames) {
+            return Offer::Skipped;
+        }
+        if is_full {
+            return Offer::Dropped;
+        }
+        if takes_frames {
+            state.with_frames += 1;
+            state.reports.push_back(report.clone());
+        } else {
+            state.reports.push_back(report.without_frames());
+        }
+        drop(state);
+        self.changed.notify_all();
+        Offer::Queued
+    }
+
+    /// Takes the oldest report.
+    pub fn pop(&self) -> Option<Report> {
+        let mut state = lock(&self.state);
+        let report = state.reports.pop_front()?;
+        if report.frames.is_some() {
+            state.with_frames -= 1;
+        }
+        Some(report)
+    }
+
+    /// Waits until there is something for the output's thread to do, or at most `timeout`.
+    pub fn wait(&self, timeout: Duration) {
+        let mut state = lock(&self.state);
+        if state.reports.is_empty() && !state.woken {
+            state = wait_timeout(&self.changed, state, timeout);
+        }
+        state.woken = false;
+    }
+
+    /// Ends the present or the next [`Self::wait`].
+    pub fn wake(&self) {
+        lock(&self.state).woken = true;
+        self.changed.notify_all();
+    }
+
+    /// The output wants frames with the reports that follow.
+    pub fn ask_for_frames(&self, now: Timestamp) {
+        lock(&self.state).frames_asked = Some(now);
+    }
+
+    /// The output holds no frames, and wants none.
+    pub fn decline_frames(&self) {
+        let mut state = lock(&self.state);
+        state.frames_asked = None;
+        state.drop_frames();
+    }
+
+    /// Drops the frames that wait, and gives the output's thread a moment to drop those that it has taken.
+    pub fn release_frames(&self) {
+        let mut state = lock(&self.state);
+        state.drop_frames();
+        if state.frames_asked.is_none() {
+            return;
+        }
+        state.release_pending = true;
+        state.woken = true;
+        self.changed.notify_all();
+        let began = Timestamp::now();
+        while state.release_pending && began.elapsed() < RELEASE_WITHIN {
+            state = wait_timeout(&self.changed, state, RELEASE_WITHIN.saturating_sub(began.elapsed()));
+        }
+    }
+
+    pub fn is_release_pending(&self) -> bool {
+        lock(&self.state).release_pending
+    }
+
+    /// The output has dropped its frames.
+    pub fn confirm_release(&self) {
+        lock(&self.state).release_pending = false;
+        self.changed.notify_all();
+    }
+
+    /// Forgets what waits, and skips all later reports.
+    pub fn close(&self) {
+        *lock(&self.state) = State { closed: true, ..State::default() };
+        self.changed.notify_all();
     }
 }
 
-/// An output's thread. It ends when its inlet is dropped and its queue is empty.
-pub struct Worker(Receiver<()>);
+/// Lets an output's other threads have its `tick` called at once.
+#[derive(Clone)]
+pub struct Waker {
+    queue: Arc<Queue>,
+}
 
-impl Worker {
-    pub fn start(
-        name: &'static str,
-        monitor: Arc<Monitor>,
-        work: impl FnOnce(&mut dyn Iterator<Item = Arc<Parcel>>) + Send + 'static,
-    ) -> Result<(Box<dyn Inlet>, Self)> {
-        let ((inlet, parcels), (done, finished)) = (sync_channel::<Arc<Parcel>>(CAPACITY), sync_channel(0));
-        crate::sync::spawn(name, move || {
-            // An output asks for the next message when it is done with the last.
-            let mut last = None::<Instant>;
-            work(&mut std::iter::from_fn(|| {
-                last.take().into_iter().for_each(|since| monitor.metrics.delivered(name, since.elapsed()));
-                parcels.recv().ok().inspect(|parcel| last = Some(parcel.handed_over))
-            }));
-            drop(done);
-        })?;
-        Ok((Box::new(inlet), Self(finished)))
+impl Waker {
+    pub fn new(queue: Arc<Queue>) -> Self {
+        Self { queue }
     }
 
-    /// Waits for the queue to empty, but not for a reader that has stalled.
-    pub fn finish(self) {
-        let _ = self.0.recv_timeout(Duration::from_secs(3));
+    pub fn wake(&self) {
+        self.queue.wake();
     }
 }

@@ -1,57 +1,85 @@
 //! Messages on standard output.
 
 use std::io::{ErrorKind, Write};
-use std::sync::Arc;
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
-use super::describe_objects;
-use super::queue::Parcel;
-use crate::domain::{Camera, Message};
+use super::contract::{Delivery, Launcher, Output, OutputServices, Style};
+use super::describe::{describe_event, describe_objects};
+use super::queue::Waker;
+use super::report::Report;
+use crate::config::Config;
+use crate::domain::{Camera, Message, Timestamp};
+use crate::error::Result;
 use crate::telemetry::Event;
 
 const READABLE_EVERY: Duration = Duration::from_millis(500);
 
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub enum Style {
-    Json,
-    /// Two lines a second, and every zone event, for a person.
-    Readable,
+/// The output that writes to standard output.
+pub struct Stdout {
+    services: OutputServices,
+    /// In the readable style, messages before this time are left out unless they have events.
+    next_line_due: Timestamp,
 }
 
-pub fn write(parcels: impl Iterator<Item = Arc<Parcel>>, style: Style, on_closed: &dyn Fn()) {
-    let mut due = Instant::now();
-    for parcel in parcels {
-        let text = match style {
-            Style::Json => format!("{}\n", parcel.json()),
-            Style::Readable if parcel.handed_over >= due || !parcel.message.events.is_empty() => {
-                due = parcel.handed_over + READABLE_EVERY;
-                readable(&parcel.message)
-            }
-            Style::Readable => continue,
-        };
-        match std::io::stdout().write_all(text.as_bytes()) {
-            Err(error) if error.kind() == ErrorKind::BrokenPipe => return on_closed(),
-            Err(error) => Event::Output
-                .entry()
-                .field("OUTPUT", "stdout")
-                .warn(format_args!("cannot write to standard output: {error}")),
-            Ok(()) => {}
+impl Output for Stdout {
+    type Settings = ();
+    const NAME: &'static str = "stdout";
+
+    fn read_settings(config: &Config, launcher: Launcher) -> Result<Option<()>> {
+        let is_on = config.outputs.stdout(launcher == Launcher::Systemd);
+        Ok(is_on.then_some(()))
+    }
+
+    fn open((): (), services: &OutputServices, _: Waker) -> Result<Self> {
+        Ok(Self { services: services.clone(), next_line_due: Timestamp::default() })
+    }
+
+    fn deliver(&mut self, report: Report) -> Delivery {
+        let Some(text) = self.text_for(&report) else { return Delivery::Done };
+        let Err(error) = std::io::stdout().write_all(text.as_bytes()) else { return Delivery::Done };
+        if error.kind() == ErrorKind::BrokenPipe {
+            (self.services.on_stdout_closed)();
+            return Delivery::Ended;
         }
+        let entry = Event::Output.entry().field("OUTPUT", Self::NAME);
+        entry.warn(format_args!("cannot write to standard output: {error}"));
+        Delivery::Done
+    }
+
+    fn reconfigure(&mut self, (): ()) -> Result<()> {
+        Ok(())
+    }
+}
+
+impl Stdout {
+    /// `None` if the report is left out.
+    fn text_for(&mut self, report: &Report) -> Option<String> {
+        let message = report.message.as_ref()?;
+        if self.services.style == Style::Json {
+            return Some(format!("{}\n", report.json()));
+        }
+        if report.handed_over < self.next_line_due && message.events.is_empty() {
+            return None;
+        }
+        self.next_line_due = report.handed_over + READABLE_EVERY;
+        Some(readable(message))
     }
 }
 
 fn readable(message: &Message) -> String {
-    let seen = |camera: Camera| message.detections.iter().filter(|object| object.seen_by.contains(&camera)).count();
-    let (latency, objects) = (message.latency_ms, describe_objects(&message.detections));
+    let seen_by = |camera: Camera| message.detections.iter().filter(|object| object.seen_by.contains(&camera)).count();
+    let objects = describe_objects(&message.detections);
     let mut text = format!(
         "{:>5}  {:<13}  {objects:<24}  visible sees {}, infrared sees {}   inference {:5.1} ms, total {:5.1} ms\n",
         message.seq,
         message.mode,
-        seen(Camera::Visible),
-        seen(Camera::Infrared),
-        latency.inference,
-        latency.total
+        seen_by(Camera::Visible),
+        seen_by(Camera::Infrared),
+        message.latency_ms.inference,
+        message.latency_ms.total
     );
-    text.extend(message.events.iter().map(|event| format!("       -> {}\n", super::journal::describe_event(event))));
+    for event in &message.events {
+        text += &format!("       -> {}\n", describe_event(event));
+    }
     text
 }

@@ -1,4 +1,4 @@
-//! What each address answers.
+//! What each path answers.
 
 use std::convert::Infallible;
 use std::sync::Arc;
@@ -10,93 +10,128 @@ use axum::response::sse::{Event, KeepAlive, Sse};
 use axum::response::{IntoResponse, Response};
 use axum::routing::get;
 use axum::{Json, Router};
+use tokio::sync::OwnedSemaphorePermit;
+use tokio::sync::broadcast::Receiver;
 use tokio::sync::broadcast::error::RecvError;
 
 use super::guard::{self, Guard};
-use super::{NAME, Site, pictures};
+use super::images;
+use super::settings::NAME;
+use super::state::AppState;
 use crate::domain::Camera;
+use crate::output::report::Report;
 use crate::sync::lock;
+use crate::telemetry::{Monitor, Status};
+
+/// One file of the live page.
+struct PageFile {
+    path: &'static str,
+    content_type: &'static str,
+    content: &'static str,
+}
 
 const SCRIPT: &str = "text/javascript; charset=utf-8";
-const PAGE: [(&str, &str, &str); 5] = [
-    ("/", "text/html; charset=utf-8", include_str!("page/index.html")),
-    ("/page.css", "text/css; charset=utf-8", include_str!("page/page.css")),
-    ("/page.js", SCRIPT, include_str!("page/page.js")),
-    ("/views.js", SCRIPT, include_str!("page/views.js")),
-    ("/charts.js", SCRIPT, include_str!("page/charts.js")),
+const PAGE: [PageFile; 5] = [
+    PageFile { path: "/", content_type: "text/html; charset=utf-8", content: include_str!("page/index.html") },
+    PageFile { path: "/page.css", content_type: "text/css; charset=utf-8", content: include_str!("page/page.css") },
+    PageFile { path: "/page.js", content_type: SCRIPT, content: include_str!("page/page.js") },
+    PageFile { path: "/views.js", content_type: SCRIPT, content: include_str!("page/views.js") },
+    PageFile { path: "/charts.js", content_type: SCRIPT, content: include_str!("page/charts.js") },
 ];
 
-type Reach = State<Arc<Site>>;
+type SharedState = State<Arc<AppState>>;
 
-pub fn router(site: Arc<Site>, guard: Guard) -> Router {
+pub fn router(state: Arc<AppState>, guard: Guard) -> Router {
     let mut router = Router::new()
         .route("/metrics", get(metrics))
         .route("/healthz", get(health))
-        .route("/status", get(async |State(site): Reach| Json(site.monitor.status())))
+        .route("/status", get(status))
         .route("/messages", get(messages))
-        .route(
-            "/view",
-            get(async |State(site): Reach| picture("application/octet-stream", pictures::view(&site).await)),
-        );
+        .route("/view", get(view));
     for camera in Camera::BOTH {
-        router = router.route(&format!("/snapshot/{camera}.jpg"), get(move |site: Reach| snapshot(site, camera)));
+        let handler = move |state: SharedState| snapshot(state, camera);
+        router = router.route(&format!("/snapshot/{camera}.jpg"), get(handler));
     }
-    for (path, kind, content) in PAGE {
-        router = router.route(path, get(move || async move { ([(header::CONTENT_TYPE, kind)], content) }));
+    for PageFile { path, content_type, content } in PAGE {
+        let handler = move || async move { ([(header::CONTENT_TYPE, content_type)], content) };
+        router = router.route(path, get(handler));
     }
-    let known = "Not found. Try /, /metrics, /healthz, /status, /messages or /snapshot/visible.jpg.\n";
-    router
-        .fallback(move || async move { (StatusCode::NOT_FOUND, known) })
-        .layer(axum::middleware::from_fn_with_state(guard, guard::check))
-        .with_state(site)
+    router.fallback(not_found).layer(axum::middleware::from_fn_with_state(guard, guard::check)).with_state(state)
 }
 
-async fn metrics(State(site): Reach) -> Response {
-    let (status, max_fps) = (site.monitor.status(), lock(&site.config).max_fps);
-    let text = site.monitor.metrics.text(&status, status.is_detecting(max_fps));
+async fn not_found() -> (StatusCode, &'static str) {
+    (StatusCode::NOT_FOUND, "Not found. Try /, /metrics, /healthz, /status, /messages or /snapshot/visible.jpg.\n")
+}
+
+async fn metrics(State(state): SharedState) -> Response {
+    let status = state.monitor.status();
+    let max_fps = lock(&state.config).max_fps;
+    let text = state.monitor.metrics.text(&status, status.is_detecting(max_fps));
     ([(header::CONTENT_TYPE, "text/plain; version=0.0.4; charset=utf-8")], text).into_response()
 }
 
-async fn health(State(site): Reach) -> (StatusCode, String) {
-    let max_fps = lock(&site.config).max_fps;
-    match site.monitor.status().ailments(max_fps) {
-        ailments if ailments.is_empty() => (StatusCode::OK, "ok\n".into()),
-        ailments => (StatusCode::SERVICE_UNAVAILABLE, ailments.join("\n") + "\n"),
+async fn health(State(state): SharedState) -> (StatusCode, String) {
+    let max_fps = lock(&state.config).max_fps;
+    let ailments = state.monitor.status().ailments(max_fps);
+    if ailments.is_empty() {
+        return (StatusCode::OK, "ok\n".into());
     }
+    (StatusCode::SERVICE_UNAVAILABLE, ailments.join("\n") + "\n")
 }
 
-async fn messages(State(site): Reach) -> Response {
-    let Ok(permit) = site.streams.clone().try_acquire_owned() else {
+async fn status(State(state): SharedState) -> Json<Status> {
+    Json(state.monitor.status())
+}
+
+async fn messages(State(state): SharedState) -> Response {
+    let Ok(permit) = state.stream_permits.clone().try_acquire_owned() else {
         let why = "Too many streams are open. Half of `outputs.http.max_clients` may be.\n";
         return (StatusCode::SERVICE_UNAVAILABLE, why).into_response();
     };
-    let state = (site.messages.subscribe(), site.monitor.clone(), permit);
-    let events = futures_util::stream::unfold(state, async |(mut parcels, monitor, permit)| {
-        loop {
-            match parcels.recv().await {
-                Ok(parcel) => {
-                    monitor.metrics.delivered(NAME, parcel.handed_over.elapsed());
-                    let event = Event::default().data(parcel.json());
-                    return Some((Ok::<_, Infallible>(event), (parcels, monitor, permit)));
-                }
-                Err(RecvError::Lagged(missed)) => monitor.output_dropped(NAME, missed),
-                Err(RecvError::Closed) => return None,
-            }
-        }
+    let stream = MessageStream { reports: state.messages.subscribe(), monitor: state.monitor.clone(), _permit: permit };
+    let events = futures_util::stream::unfold(stream, async |mut stream| {
+        let event = stream.next_event().await?;
+        Some((Ok::<_, Infallible>(event), stream))
     });
     Sse::new(events).keep_alive(KeepAlive::default()).into_response()
 }
 
-async fn snapshot(State(site): Reach, camera: Camera) -> Response {
-    if lock(&site.config).camera(camera).is_none() {
-        return (StatusCode::NOT_FOUND, format!("This rig has no {camera} camera.\n")).into_response();
-    }
-    picture("image/jpeg", pictures::snapshot(&site, camera).await)
+/// One client's server-sent events.
+struct MessageStream {
+    reports: Receiver<Report>,
+    monitor: Arc<Monitor>,
+    _permit: OwnedSemaphorePermit,
 }
 
-fn picture(kind: &'static str, bytes: Option<Bytes>) -> Response {
+impl MessageStream {
+    async fn next_event(&mut self) -> Option<Event> {
+        loop {
+            match self.reports.recv().await {
+                Ok(report) => {
+                    self.monitor.metrics.delivered(NAME, report.handed_over.elapsed());
+                    return Some(Event::default().data(report.json()));
+                }
+                Err(RecvError::Lagged(missed)) => self.monitor.output_dropped(NAME, missed),
+                Err(RecvError::Closed) => return None,
+            }
+        }
+    }
+}
+
+async fn view(State(state): SharedState) -> Response {
+    image_response("application/octet-stream", images::view(&state).await)
+}
+
+async fn snapshot(State(state): SharedState, camera: Camera) -> Response {
+    if lock(&state.config).camera(camera).is_none() {
+        return (StatusCode::NOT_FOUND, format!("This rig has no {camera} camera.\n")).into_response();
+    }
+    image_response("image/jpeg", images::snapshot(&state, camera).await)
+}
+
+fn image_response(content_type: &'static str, bytes: Option<Bytes>) -> Response {
     match bytes {
-        Some(bytes) => ([(header::CONTENT_TYPE, kind)], bytes).into_response(),
+        Some(bytes) => ([(header::CONTENT_TYPE, content_type)], bytes).into_response(),
         None => (StatusCode::SERVICE_UNAVAILABLE, "No frame came. /status tells the cameras' state.\n").into_response(),
     }
 }

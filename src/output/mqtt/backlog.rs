@@ -6,113 +6,149 @@ use std::collections::{BTreeSet, VecDeque};
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::path::PathBuf;
 use std::sync::Arc;
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use super::link::WINDOW;
-use super::spool::{self, Spool, Topic, Trouble};
-use super::{count_lost, report};
+use super::problems::{SPOOL, clear_problem, count_lost, raise_problem};
+use super::spool::{self, Row, Spool, SpoolError};
+use super::topic::Topic;
+use crate::domain::Timestamp;
 use crate::store;
 use crate::telemetry::{Event, Monitor};
 
 /// A message that has waited this long goes to disk, with all after it. A crash loses no more than this.
 const SAVE_AFTER: Duration = Duration::from_secs(2);
+/// How long the spool is left alone after it has failed.
 const RETRY_AFTER: Duration = Duration::from_secs(5);
 /// The tail's limit, which matters when the spool is off or fails.
-const MEMORY_BYTES: usize = 16 << 20;
+const MAX_TAIL_BYTES: usize = 16 << 20;
 
-pub struct Record {
+/// A message that the broker has yet to acknowledge.
+pub struct PendingMessage {
     pub topic: Topic,
     pub payload: Vec<u8>,
     /// Unknown for one that was read from the spool.
-    pub handed_over: Option<Instant>,
+    pub handed_over: Option<Timestamp>,
     /// Its row, if it is in the spool.
     key: Option<u64>,
 }
 
+/// How much waits.
+pub struct Depth {
+    /// Messages that are only in memory.
+    pub in_memory: u64,
+    /// Messages in the spool.
+    pub spooled: u64,
+    /// The space that the spool takes.
+    pub spool_bytes: u64,
+}
+
+/// The ordered queue of pending messages, in memory and on disk.
 pub struct Backlog {
     monitor: Arc<Monitor>,
-    file: PathBuf,
-    pub limit: Option<u64>,
-    /// The records that are next, of which the first `sent` went out on this connection.
-    head: VecDeque<Record>,
+    spool_file: PathBuf,
+    /// In bytes. Without one, nothing is added to the spool, but what it holds is still sent.
+    pub spool_limit: Option<u64>,
+    /// The oldest messages, which have been or are about to be sent.
+    head: VecDeque<PendingMessage>,
+    /// How many of the head went out on this connection.
     sent: usize,
-    tail: VecDeque<Record>,
+    /// The newest messages, which are neither sent nor saved.
+    tail: VecDeque<PendingMessage>,
     tail_bytes: usize,
+    /// Absent while there is no file, and after a failure.
     spool: Option<Spool>,
-    /// Whether the file may hold rows with keys above `read_to`.
-    unread: bool,
-    read_to: u64,
+    /// Whether the file may hold rows with keys above `last_read_key`.
+    has_unread_rows: bool,
+    last_read_key: u64,
+    /// The highest key that a row has been given.
     last_key: u64,
     /// Rows that the next commit removes.
-    delivered: BTreeSet<u64>,
-    committed: Instant,
-    failed: Option<Instant>,
+    delivered_keys: BTreeSet<u64>,
+    last_commit: Timestamp,
+    /// When the spool failed, if it has not worked since.
+    last_failure: Option<Timestamp>,
 }
 
 impl Backlog {
-    pub fn new(monitor: Arc<Monitor>, file: PathBuf, limit: Option<u64>) -> Self {
+    /// Starts with what an earlier run left in the spool. Checking a large one takes long.
+    pub fn open(monitor: Arc<Monitor>, spool_file: PathBuf, spool_limit: Option<u64>, now: Timestamp) -> Self {
         let mut backlog = Self {
-            unread: file.exists(),
+            has_unread_rows: spool_file.exists(),
             monitor,
-            file,
-            limit,
+            spool_file,
+            spool_limit,
             head: VecDeque::new(),
             sent: 0,
             tail: VecDeque::new(),
             tail_bytes: 0,
             spool: None,
-            read_to: 0,
+            last_read_key: 0,
             last_key: 0,
-            delivered: BTreeSet::new(),
-            committed: Instant::now(),
-            failed: None,
+            delivered_keys: BTreeSet::new(),
+            last_commit: now,
+            last_failure: None,
         };
-        if backlog.unread {
-            backlog.on_disk(|_, _| Ok(()));
+        if backlog.has_unread_rows {
+            backlog.with_spool(now, |_, _| Ok(()));
         }
         backlog
     }
 
-    pub fn push(&mut self, topic: Topic, payload: Vec<u8>, handed_over: Instant) {
+    /// Adds a message. If the tail is then too large, its oldest are lost.
+    pub fn push(&mut self, topic: Topic, payload: Vec<u8>, handed_over: Timestamp) {
         self.tail_bytes += payload.len();
-        self.tail.push_back(Record { topic, payload, handed_over: Some(handed_over), key: None });
-        while self.tail_bytes > MEMORY_BYTES && self.take_from_tail().is_some() {
+        self.tail.push_back(PendingMessage { topic, payload, handed_over: Some(handed_over), key: None });
+        while self.tail_bytes > MAX_TAIL_BYTES && self.take_from_tail().is_some() {
             count_lost(&self.monitor, 1, "because the broker does not take them and no spool can");
         }
     }
 
-    fn take_from_tail(&mut self) -> Option<Record> {
-        self.tail.pop_front().inspect(|record| self.tail_bytes -= record.payload.len())
+    fn take_from_tail(&mut self) -> Option<PendingMessage> {
+        let message = self.tail.pop_front()?;
+        self.tail_bytes -= message.payload.len();
+        Some(message)
     }
 
-    /// The next record to send on this connection.
-    pub fn next(&mut self) -> Option<&Record> {
-        while self.sent == self.head.len() && self.unread && self.read_more() {}
+    /// The next message to send on this connection. It stays until [`Self::remove_oldest`].
+    pub fn next_to_send(&mut self, now: Timestamp) -> Option<&PendingMessage> {
+        while self.sent == self.head.len() && self.has_unread_rows {
+            let read = self.with_spool(now, |backlog, spool| spool.read(backlog.last_read_key, WINDOW));
+            // If the spool cannot be read now, newer messages go ahead of it.
+            let Some(rows) = read else { break };
+            self.extend_head(rows);
+        }
         if self.sent == self.head.len() {
-            let record = self.take_from_tail()?;
-            self.head.push_back(record);
+            let message = self.take_from_tail()?;
+            self.head.push_back(message);
         }
         self.sent += 1;
         self.head.get(self.sent - 1)
     }
 
-    /// `false` if the spool cannot be read now. Newer messages then go ahead of it.
-    fn read_more(&mut self) -> bool {
-        let Some(rows) = self.on_disk(|backlog, spool| spool.read(backlog.read_to, WINDOW)) else { return false };
-        self.unread = !rows.is_empty();
-        for (key, topic, payload) in rows {
-            self.read_to = key;
-            if !self.delivered.contains(&key) && self.head.iter().all(|record| record.key != Some(key)) {
-                self.head.push_back(Record { topic, payload, handed_over: None, key: Some(key) });
+    fn extend_head(&mut self, rows: Vec<Row<Vec<u8>>>) {
+        self.has_unread_rows = !rows.is_empty();
+        for Row { key, topic, payload } in rows {
+            self.last_read_key = key;
+            // A message that was saved from the head has been sent from there.
+            if !self.delivered_keys.contains(&key) && !self.head_has(key) {
+                self.head.push_back(PendingMessage { topic, payload, handed_over: None, key: Some(key) });
             }
         }
-        true
     }
 
-    /// Lets go of the oldest record.
-    pub fn finish_one(&mut self) -> Option<Record> {
+    fn head_has(&self, key: u64) -> bool {
+        self.head.iter().any(|message| message.key == Some(key))
+    }
+
+    /// Lets go of the oldest message, which has been delivered or given up.
+    pub fn remove_oldest(&mut self) -> Option<PendingMessage> {
         self.sent = self.sent.saturating_sub(1);
-        self.head.pop_front().inspect(|record| self.delivered.extend(record.key))
+        let message = self.head.pop_front()?;
+        if let Some(key) = message.key {
+            self.delivered_keys.insert(key);
+        }
+        Some(message)
     }
 
     /// The connection has gone, so whatever was not acknowledged is to be sent again.
@@ -120,108 +156,176 @@ impl Backlog {
         self.sent = 0;
     }
 
-    fn unsaved(&self) -> impl Iterator<Item = &Record> {
-        self.head.iter().filter(|record| record.key.is_none()).chain(&self.tail)
+    fn unsaved_in_head(&self) -> impl Iterator<Item = &PendingMessage> {
+        self.head.iter().filter(|message| message.key.is_none())
     }
 
-    /// How many records are only in memory, how many are in the spool, and the space that it takes.
-    pub fn depth(&self) -> (u64, u64, u64) {
-        let (rows, bytes) = self.spool.as_ref().map_or((0, 0), |spool| (spool.rows, spool.bytes));
-        let in_memory = self.head.iter().filter(|record| record.key.is_none()).count() + self.tail.len();
-        (in_memory as u64, rows.saturating_sub(self.delivered.len() as u64), bytes)
+    /// The messages that are only in memory, oldest first.
+    fn unsaved(&self) -> impl Iterator<Item = &PendingMessage> {
+        self.unsaved_in_head().chain(&self.tail)
     }
 
-    /// Does the disk work that is due. `closing` makes all of it due.
-    pub fn tend(&mut self, closing: bool) {
-        self.failed = self.failed.filter(|_| !closing);
-        let spent = !self.unread && self.head.iter().all(|record| record.key.is_none());
-        if spent && (self.spool.is_some() || !self.delivered.is_empty()) {
-            // Removing the file needs no free space, and gives all of its own back.
-            self.spool = None;
-            self.delivered.clear();
-            let _ = std::fs::remove_file(&self.file);
-        }
-        let is_due = |since: Instant| closing || since.elapsed() >= SAVE_AFTER;
-        let overdue = self.unsaved().next().and_then(|record| record.handed_over).is_some_and(is_due);
-        match self.limit {
-            Some(limit) if overdue => self.save(limit),
-            _ if !self.delivered.is_empty() && is_due(self.committed) => {
-                self.committed = Instant::now();
-                if self.on_disk(|backlog, spool| spool.commit(&backlog.delivered, &[], u64::MAX)).is_some() {
-                    self.delivered.clear();
-                }
-            }
-            _ if spent => report(&self.monitor, "spool", None),
-            _ => {}
+    pub fn depth(&self) -> Depth {
+        let rows = self.spool.as_ref().map_or(0, |spool| spool.rows);
+        Depth {
+            in_memory: (self.unsaved_in_head().count() + self.tail.len()) as u64,
+            spooled: rows.saturating_sub(self.delivered_keys.len() as u64),
+            spool_bytes: self.spool.as_ref().map_or(0, |spool| spool.bytes),
         }
     }
 
-    fn save(&mut self, limit: u64) {
+    /// Does the disk work that is due.
+    pub fn maintain(&mut self, now: Timestamp) {
+        self.write_changes(SAVE_AFTER, now);
+    }
+
+    /// Does all the disk work at once, for a stop, even if the spool has just failed.
+    pub fn flush(&mut self, now: Timestamp) {
+        self.last_failure = None;
+        self.write_changes(Duration::ZERO, now);
+    }
+
+    /// Brings the spool up to date, if a change has waited for `delay`.
+    fn write_changes(&mut self, delay: Duration, now: Timestamp) {
+        let spool_is_drained = !self.has_unread_rows && self.head.iter().all(|message| message.key.is_none());
+        if spool_is_drained && (self.spool.is_some() || !self.delivered_keys.is_empty()) {
+            self.remove_spool();
+        }
+        let is_due = |since: Timestamp| now.since(since) >= delay;
+        let oldest_unsaved = self.unsaved().next().and_then(|message| message.handed_over);
+        if let Some(limit) = self.spool_limit
+            && oldest_unsaved.is_some_and(is_due)
+        {
+            self.save(limit, now);
+        } else if !self.delivered_keys.is_empty() && is_due(self.last_commit) {
+            self.remove_delivered_rows(now);
+        } else if spool_is_drained {
+            clear_problem(&self.monitor, SPOOL);
+        }
+    }
+
+    /// Removing the file needs no free space, and gives all of its own back.
+    fn remove_spool(&mut self) {
+        self.spool = None;
+        self.delivered_keys.clear();
+        let _ = std::fs::remove_file(&self.spool_file);
+    }
+
+    fn remove_delivered_rows(&mut self, now: Timestamp) {
+        self.last_commit = now;
+        let committed = self.with_spool(now, |backlog, spool| spool.commit(&backlog.delivered_keys, &[], u64::MAX));
+        if committed.is_some() {
+            self.delivered_keys.clear();
+        }
+    }
+
+    /// Writes every unsaved message to the spool. Those of the head also stay in memory.
+    fn save(&mut self, limit: u64, now: Timestamp) {
         // A disk without room leaves the spool open, so that what it holds still goes first.
-        if let Err(Trouble::Passing(why) | Trouble::Unreadable(why)) = spool::has_room(store::parent(&self.file)) {
-            return self.complain(&why);
-        }
-        let Some(evicted) = self.on_disk(|backlog, spool| {
-            let keyed = (backlog.last_key + 1..).zip(backlog.unsaved());
-            let rows: Vec<_> = keyed.map(|(key, record)| (key, record.topic, &record.payload[..])).collect();
-            spool.commit(&backlog.delivered, &rows, limit)
-        }) else {
+        if let Err(SpoolError::Transient(why) | SpoolError::Unreadable(why)) =
+            spool::check_room(store::parent(&self.spool_file))
+        {
+            self.raise_spool_problem(&why);
             return;
-        };
-        for record in self.head.iter_mut().filter(|record| record.key.is_none()) {
-            self.last_key += 1;
-            record.key = Some(self.last_key);
+        }
+        let commit =
+            |backlog: &Self, spool: &mut Spool| spool.commit(&backlog.delivered_keys, &backlog.unsaved_rows(), limit);
+        let Some(evicted_keys) = self.with_spool(now, commit) else { return };
+        self.mark_saved(now);
+        clear_problem(&self.monitor, SPOOL);
+        let lost = evicted_keys.into_iter().filter(|&key| !self.head_has(key)).count();
+        let why = "the oldest, because the spool is full; `outputs.mqtt.spool.max_mb` sets its size";
+        count_lost(&self.monitor, lost as u64, why);
+    }
+
+    fn unsaved_rows(&self) -> Vec<Row<&[u8]>> {
+        let mut rows = Vec::new();
+        for (key, message) in (self.last_key + 1..).zip(self.unsaved()) {
+            rows.push(Row { key, topic: message.topic, payload: message.payload.as_slice() });
+        }
+        rows
+    }
+
+    /// Gives out the keys in the order of [`Self::unsaved_rows`], and forgets the tail.
+    fn mark_saved(&mut self, now: Timestamp) {
+        for message in &mut self.head {
+            if message.key.is_none() {
+                self.last_key += 1;
+                message.key = Some(self.last_key);
+            }
         }
         self.last_key += self.tail.len() as u64;
-        (self.tail, self.tail_bytes, self.unread, self.committed) = (VecDeque::new(), 0, true, Instant::now());
-        self.delivered.clear();
-        report(&self.monitor, "spool", None);
-        let lost = evicted.iter().filter(|&&key| self.head.iter().all(|record| record.key != Some(key)));
-        let why = "the oldest, because the spool is full; `outputs.mqtt.spool.max_mb` sets its size";
-        count_lost(&self.monitor, lost.count() as u64, why);
+        self.tail = VecDeque::new();
+        self.tail_bytes = 0;
+        self.has_unread_rows = true;
+        self.last_commit = now;
+        self.delivered_keys.clear();
     }
 
-    /// Opens the spool if need be, and deals with every way in which it can fail.
-    fn on_disk<T>(&mut self, work: impl FnOnce(&Self, &mut Spool) -> Result<T, Trouble>) -> Option<T> {
-        if self.failed.is_some_and(|at| at.elapsed() < RETRY_AFTER) {
+    /// Does `work` on the spool, and deals with every way in which that can fail. `None` if it was not done.
+    fn with_spool<T>(
+        &mut self,
+        now: Timestamp,
+        work: impl FnOnce(&Self, &mut Spool) -> Result<T, SpoolError>,
+    ) -> Option<T> {
+        if self.last_failure.is_some_and(|failed| now.since(failed) < RETRY_AFTER) {
             return None;
         }
-        let (_, rows, _) = self.depth();
-        let attempt = AssertUnwindSafe(|| {
-            let mut spool = self.spool.take().map_or_else(|| Spool::open(&self.file), Ok)?;
-            self.last_key = self.last_key.max(spool.last_key);
-            // After a failure the store must be opened again, so it is kept only on success.
-            work(self, &mut spool).inspect(|_| self.spool = Some(spool))
-        });
-        let result = catch_unwind(attempt).unwrap_or_else(|_| Err(Trouble::Unreadable("it is damaged".into())));
-        match result {
-            Ok(value) => {
-                self.failed = None;
+        let spooled = self.depth().spooled;
+        // redb may panic on a damaged file.
+        let attempt = catch_unwind(AssertUnwindSafe(|| self.open_spool_and(work)));
+        match attempt {
+            Ok(Ok(value)) => {
+                self.last_failure = None;
                 return Some(value);
             }
-            Err(Trouble::Passing(why)) => {
-                self.complain(&why);
-                self.failed = Some(Instant::now());
+            Ok(Err(SpoolError::Transient(why))) => {
+                self.raise_spool_problem(&why);
+                self.last_failure = Some(now);
             }
-            Err(Trouble::Unreadable(why)) => {
-                (self.spool, self.unread, self.delivered) = (None, false, BTreeSet::new());
-                let aside = self.file.with_extension("damaged");
-                self.failed = std::fs::rename(&self.file, &aside).err().map(|_| Instant::now());
-                count_lost(&self.monitor, rows, "with the damaged spool");
-                Event::Output.entry().field("OUTPUT", "spool").error(format_args!(
-                    "the MQTT spool cannot be read: {why}. It is set aside as {}, and its messages are not sent",
-                    aside.display()
-                ));
-            }
+            Ok(Err(SpoolError::Unreadable(why))) => self.set_spool_aside(&why, spooled, now),
+            Err(_) => self.set_spool_aside("it is damaged", spooled, now),
         }
         None
     }
 
-    fn complain(&self, why: &str) {
+    fn open_spool_and<T>(
+        &mut self,
+        work: impl FnOnce(&Self, &mut Spool) -> Result<T, SpoolError>,
+    ) -> Result<T, SpoolError> {
+        let mut spool = match self.spool.take() {
+            Some(spool) => spool,
+            None => Spool::open(&self.spool_file)?,
+        };
+        self.last_key = self.last_key.max(spool.last_key);
+        let value = work(self, &mut spool)?;
+        // After a failure the database must be opened again, so it is kept only on success.
+        self.spool = Some(spool);
+        Ok(value)
+    }
+
+    fn set_spool_aside(&mut self, why: &str, lost: u64, now: Timestamp) {
+        self.spool = None;
+        self.has_unread_rows = false;
+        self.delivered_keys.clear();
+        let aside = self.spool_file.with_extension("damaged");
+        let renamed = std::fs::rename(&self.spool_file, &aside);
+        self.last_failure = if renamed.is_ok() { None } else { Some(now) };
+        count_lost(&self.monitor, lost, "with the damaged spool");
+        Event::Output.entry().field("OUTPUT", SPOOL).error(format_args!(
+            "the MQTT spool cannot be read: {why}. It is set aside as {}, and its messages are not sent",
+            aside.display()
+        ));
+    }
+
+    fn raise_spool_problem(&self, why: &str) {
         let problem = format!(
             "the MQTT spool {} cannot be used: {why}. Messages wait in memory; free some space or check `state_dir`",
-            self.file.display()
+            self.spool_file.display()
         );
-        report(&self.monitor, "spool", Some(problem));
+        raise_problem(&self.monitor, SPOOL, problem);
     }
 }
+
+#[cfg(test)]
+mod tests;

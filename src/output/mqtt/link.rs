@@ -1,149 +1,154 @@
-//! Keeps a connection to the broker, and tells the courier what happens on it.
+//! Keeps a connection to the broker, and tells the publisher what happens on it.
 //!
 //! Each connection gets a new client and a clean session. `rumqttc` forgets unacknowledged messages when the broker
 //! has forgotten the session, so sending them again is the backlog's job.
 
 use std::collections::HashMap;
-use std::sync::mpsc::SyncSender;
-use std::time::{Duration, Instant};
+use std::sync::mpsc::{Receiver, SyncSender, sync_channel};
+use std::time::Duration;
 
 use rumqttc::{
-    AsyncClient, ConnectReturnCode, ConnectionError, Event, LastWill, MqttOptions, Outgoing, Packet, QoS, StateError,
-    TlsConfiguration, Transport,
+    AsyncClient, ConnectionError, Event, LastWill, MqttOptions, Outgoing, Packet, QoS, TlsConfiguration, Transport,
 };
-use tokio::sync::oneshot;
 
-use super::Input;
-use super::settings::Connection;
+use super::explain::explain;
+use super::settings::ConnectionSettings;
+use crate::domain::Timestamp;
+use crate::error::{Result, failure};
+use crate::output::async_task;
+use crate::output::queue::Waker;
+use crate::sync::Task;
 
 /// The most messages that are sent and not yet acknowledged.
 pub const WINDOW: usize = 64;
+/// In bytes.
 pub const MAX_PAYLOAD: usize = 1 << 20;
-const RETRY: [Duration; 2] = [Duration::from_millis(250), Duration::from_secs(2)];
+/// The most news that waits for the publisher. Past it, the link waits.
+pub const MAX_NEWS: usize = 8192;
+/// Room in a packet for its topic and header, in bytes.
+const MAX_HEADER: usize = 4096;
+/// The client's own limits are above the window, so that only the window holds a publication back.
+const CLIENT_CAPACITY: usize = 2 * WINDOW;
+const CLIENT_MAX_IN_FLIGHT: u16 = 4 * WINDOW as u16;
+const MIN_RETRY_PAUSE: Duration = Duration::from_millis(250);
+const MAX_RETRY_PAUSE: Duration = Duration::from_secs(2);
+/// After a connection that lasted this many keep-alive periods, the pause starts again from its minimum.
+const STABLE_AFTER_KEEP_ALIVES: u32 = 4;
 
-pub enum News {
-    Up(AsyncClient),
+/// What happened on the connection.
+pub enum LinkNews {
+    Connected(AsyncClient),
     /// Of the connection's publications, counted from 0.
     Acknowledged(u64),
-    /// The broker holds something on this topic.
-    Holds(String),
+    /// The broker retains something on this topic.
+    FoundRetained(String),
     /// The cause, and its fix.
-    Down(String),
+    Disconnected(String),
 }
 
-/// The link's thread ends when this is dropped.
+/// The handle of the link's thread. Dropping it stops the thread, and discards its unread news.
 pub struct Link {
-    _running: oneshot::Sender<()>,
+    news: Receiver<LinkNews>,
+    _task: Task,
 }
 
 impl Link {
-    pub fn start(number: u64, settings: Connection, will: String, inputs: SyncSender<Input>) -> std::io::Result<Self> {
-        let (running, dropped) = oneshot::channel();
-        let runtime = tokio::runtime::Builder::new_current_thread().enable_all().max_blocking_threads(4).build()?;
-        crate::sync::spawn("mqtt-link", move || {
-            let tell = |news| _ = inputs.send(Input::News(number, news));
-            runtime.block_on(async {
-                tokio::select! {
-                    _ = dropped => {}
-                    () = keep(&settings, &will, &tell) => {}
+    /// `will` is the status that the broker publishes if the connection breaks. `waker` is used with all news.
+    pub fn start(settings: ConnectionSettings, will: String, waker: Waker) -> Result<Self> {
+        let (sender, news) = sync_channel(MAX_NEWS);
+        let thread = LinkThread { settings, will, news: sender, waker };
+        let runtime = async_task::new_runtime().map_err(|error| failure!("{error}"))?;
+        let task = async_task::spawn("mqtt-link", runtime, thread.keep_connected())?;
+        Ok(Self { news, _task: task })
+    }
+
+    pub fn next_news(&self, patience: Duration) -> Option<LinkNews> {
+        self.news.recv_timeout(patience).ok()
+    }
+}
+
+/// What the link's thread owns.
+struct LinkThread {
+    settings: ConnectionSettings,
+    will: String,
+    news: SyncSender<LinkNews>,
+    waker: Waker,
+}
+
+impl LinkThread {
+    async fn keep_connected(self) {
+        let mut pause = MIN_RETRY_PAUSE;
+        loop {
+            let began = Timestamp::now();
+            let error = self.run_connection().await;
+            self.tell(LinkNews::Disconnected(explain(&error)));
+            let was_stable = began.elapsed() > STABLE_AFTER_KEEP_ALIVES * self.settings.keep_alive;
+            pause = if was_stable { MIN_RETRY_PAUSE } else { (pause * 2).min(MAX_RETRY_PAUSE) };
+            // A fleet must not come back all at once.
+            let jitter = 0.5 + fastrand::f32() / 2.0;
+            tokio::time::sleep(pause.mul_f32(jitter)).await;
+        }
+    }
+
+    /// One connection, from its attempt to the error that ends it.
+    async fn run_connection(&self) -> ConnectionError {
+        let (client, mut events) = AsyncClient::new(self.options(), CLIENT_CAPACITY);
+        events.network_options.set_connection_timeout(self.settings.keep_alive.as_secs());
+        events.network_options.set_tcp_nodelay(true);
+        let mut sent = 0;
+        let mut numbers_by_packet_id = HashMap::new();
+        let error = loop {
+            match events.poll().await {
+                Ok(Event::Incoming(Packet::ConnAck(_))) => self.tell(LinkNews::Connected(client.clone())),
+                Ok(Event::Outgoing(Outgoing::Publish(packet_id))) => {
+                    numbers_by_packet_id.insert(packet_id, sent);
+                    sent += 1;
                 }
-            });
-            // A name look-up may still hang.
-            runtime.shutdown_background();
-        })
-        .map_err(std::io::Error::other)?;
-        Ok(Self { _running: running })
-    }
-}
-
-async fn keep(settings: &Connection, will: &str, tell: &impl Fn(News)) {
-    let mut pause = RETRY[0];
-    loop {
-        let began = Instant::now();
-        let error = converse(settings, will, tell).await;
-        tell(News::Down(explain(&error)));
-        pause = if began.elapsed() > 4 * settings.keep_alive { RETRY[0] } else { (pause * 2).min(RETRY[1]) };
-        // A fleet must not come back all at once.
-        tokio::time::sleep(pause.mul_f32(0.5 + fastrand::f32() / 2.0)).await;
-    }
-}
-
-fn options(settings: &Connection, will: &str) -> MqttOptions {
-    let mut options = MqttOptions::new(&settings.client_id, &settings.broker.host, settings.broker.port);
-    options
-        .set_keep_alive(settings.keep_alive)
-        .set_inflight(4 * WINDOW as u16)
-        .set_max_packet_size(MAX_PAYLOAD, MAX_PAYLOAD + 4096)
-        .set_last_will(LastWill::new(settings.topic("status"), will, QoS::AtLeastOnce, true));
-    if let Some((user, password)) = &settings.login {
-        options.set_credentials(user, password);
-    }
-    if let Some(tls) = &settings.tls {
-        options.set_transport(Transport::Tls(TlsConfiguration::Rustls(tls.config.clone())));
-    }
-    options
-}
-
-/// One connection, from its attempt to the error that ends it.
-async fn converse(settings: &Connection, will: &str, tell: &impl Fn(News)) -> ConnectionError {
-    let (client, mut events) = AsyncClient::new(options(settings, will), 2 * WINDOW);
-    events.network_options.set_connection_timeout(settings.keep_alive.as_secs());
-    events.network_options.set_tcp_nodelay(true);
-    let (mut sent, mut numbers) = (0, HashMap::new());
-    loop {
-        match events.poll().await {
-            Ok(Event::Incoming(Packet::ConnAck(_))) => tell(News::Up(client.clone())),
-            Ok(Event::Outgoing(Outgoing::Publish(id))) => {
-                numbers.insert(id, sent);
-                sent += 1;
-            }
-            Ok(Event::Incoming(Packet::PubAck(ack))) => {
-                numbers.remove(&ack.pkid).into_iter().for_each(|number| tell(News::Acknowledged(number)));
-            }
-            Ok(Event::Incoming(Packet::Publish(held))) if held.retain => tell(News::Holds(held.topic)),
-            Ok(_) => {}
-            Err(error) => {
-                // Acknowledgements that came in one read with the end of the connection still count.
-                for event in &events.state.events {
-                    if let Event::Incoming(Packet::PubAck(ack)) = event {
-                        numbers.remove(&ack.pkid).into_iter().for_each(|number| tell(News::Acknowledged(number)));
-                    }
+                Ok(Event::Incoming(Packet::PubAck(ack))) => self.acknowledge(&mut numbers_by_packet_id, ack.pkid),
+                Ok(Event::Incoming(Packet::Publish(publish))) if publish.retain => {
+                    self.tell(LinkNews::FoundRetained(publish.topic));
                 }
-                return error;
+                Ok(_) => {}
+                Err(error) => break error,
+            }
+        };
+        // Acknowledgements that came in one read with the end of the connection still count.
+        for event in &events.state.events {
+            if let Event::Incoming(Packet::PubAck(ack)) = event {
+                self.acknowledge(&mut numbers_by_packet_id, ack.pkid);
             }
         }
+        error
     }
-}
 
-fn explain(error: &ConnectionError) -> String {
-    use ConnectReturnCode::{BadClientId, BadUserNamePassword, NotAuthorized};
-    let text = error.to_string();
-    let cause = text.rsplit("I/O: ").next().and_then(|cause| cause.rsplit("IO: ").next()).unwrap_or(&text);
-    match error {
-        ConnectionError::ConnectionRefused(BadUserNamePassword | NotAuthorized) => {
-            "it refused the login; check `username`, `password_file` and the broker's access list".into()
+    fn acknowledge(&self, numbers_by_packet_id: &mut HashMap<u16, u64>, packet_id: u16) {
+        if let Some(number) = numbers_by_packet_id.remove(&packet_id) {
+            self.tell(LinkNews::Acknowledged(number));
         }
-        ConnectionError::ConnectionRefused(BadClientId) => "it refused the client's name; set `client_id`".into(),
-        ConnectionError::NetworkTimeout
-        | ConnectionError::FlushTimeout
-        | ConnectionError::MqttState(StateError::AwaitPingResp) => {
-            "it does not answer; check the network and the broker".into()
+    }
+
+    fn tell(&self, news: LinkNews) {
+        // This fails only once the publisher has dropped the link.
+        let _ = self.news.send(news);
+        self.waker.wake();
+    }
+
+    fn options(&self) -> MqttOptions {
+        let settings = &self.settings;
+        let retain = true;
+        let will = LastWill::new(settings.status_topic(), self.will.as_str(), QoS::AtLeastOnce, retain);
+        let mut options = MqttOptions::new(&settings.client_id, &settings.broker.host, settings.broker.port);
+        options
+            .set_keep_alive(settings.keep_alive)
+            .set_inflight(CLIENT_MAX_IN_FLIGHT)
+            .set_max_packet_size(MAX_PAYLOAD, MAX_PAYLOAD + MAX_HEADER)
+            .set_last_will(will);
+        if let Some(login) = &settings.login {
+            options.set_credentials(&login.username, &login.password);
         }
-        // The text holds the time now, which would make each attempt a new problem.
-        _ if ["certificate expired", "not valid yet"].iter().any(|words| cause.contains(words)) => {
-            "its certificate is not valid at this date; check this machine's clock, or renew the certificate".into()
+        if let Some(tls) = &settings.tls {
+            options.set_transport(Transport::Tls(TlsConfiguration::Rustls(tls.config.clone())));
         }
-        _ if cause.contains("invalid peer certificate") => format!(
-            "its certificate is refused ({cause}); check `ca_file`, and that the certificate has the host of `url` \
-             as a subjectAltName"
-        ),
-        _ if cause.contains("fatal alert") => {
-            format!("it refused the TLS connection ({cause}); check `cert_file` and `key_file`")
-        }
-        ConnectionError::Io(_) => format!("{cause}; check `url`, and that the broker runs"),
-        _ => format!(
-            "the connection ended ({cause}); if this goes on, check that the port suits mqtt:// or mqtts://, that \
-             the broker accepts `cert_file`, and that no other rig has this name"
-        ),
+        options
     }
 }

@@ -3,127 +3,117 @@
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
-use serde_json::{Value, json};
+use serde_json::{Map, Value, json};
 
-use super::Settings;
+use super::discovery;
+use super::settings::MqttSettings;
+use crate::domain::Timestamp;
 use crate::telemetry::Status;
 
 /// The status is sent when it changes, and this often when it does not.
 const HEARTBEAT: Duration = Duration::from_secs(30);
-const MAX_TOPICS: usize = 1024;
+/// Bounds the withdrawals that the broker's answers can add to what is unsent.
+const MAX_UNSENT: usize = 1024;
 
-/// A name in the characters that Home Assistant allows in a discovery topic. Different names stay different.
-pub fn identifier(name: &str) -> String {
-    let plain = name.replace(|c: char| !c.is_ascii_alphanumeric() && c != '-' && c != '_', "_");
-    if plain == name { plain } else { format!("{plain}-{}", &crate::store::key_of(&name)[..8]) }
-}
-
-/// `reason` is `stopped`, or `lost` in the last will.
-pub fn offline(status: &Status, reason: &str) -> String {
+/// The status of a rig that has gone. `reason` is `stopped`, or `lost` in the last will.
+pub fn offline_status(status: &Status, reason: &str) -> String {
     json!({ "state": "offline", "detecting": false, "reason": reason, "rig": status.rig, "run_id": status.run_id })
         .to_string()
 }
 
-fn node(settings: &Settings) -> String {
-    format!("pitviper-{}", identifier(&settings.rig))
-}
-
-/// Matches every announcement that this rig has ever made.
-pub fn announcements(settings: &Settings) -> Option<String> {
-    Some(format!("{}/+/{}/+/config", settings.discovery_prefix.as_ref()?, node(settings)))
-}
-
-fn zone_topic(settings: &Settings, zone: &str) -> String {
-    settings.connection.topic(&format!("zones/{}", identifier(zone)))
-}
-
-/// For each zone, whether it is occupied and by how many.
-fn discovery(settings: &Settings, prefix: &str, zone: &str) -> [(String, String); 2] {
-    let (node, object, version) = (node(settings), identifier(zone), env!("CARGO_PKG_VERSION"));
-    let occupied = json!({ "name": zone, "device_class": "occupancy", "value_template": "{{ 'ON' if value | int > 0 else 'OFF' }}" });
-    let count = json!({ "name": format!("{zone} count"), "state_class": "measurement" });
-    [("binary_sensor", occupied), ("sensor", count)].map(|(component, mut entity)| {
-        entity["unique_id"] = format!("{node}/{object}/{component}").into();
-        entity["state_topic"] = zone_topic(settings, zone).into();
-        // A rig that is connected but blind must not report an empty zone.
-        entity["availability_topic"] = settings.connection.topic("status").into();
-        entity["availability_template"] = "{{ 'online' if value_json.detecting else 'offline' }}".into();
-        entity["device"] =
-            json!({ "identifiers": [node], "name": settings.rig, "model": "pitviper", "sw_version": version });
-        entity["origin"] = json!({ "name": "pitviper", "sw_version": version });
-        (format!("{prefix}/{component}/{node}/{object}/config"), entity.to_string())
-    })
-}
-
+/// What the broker should retain, and which of it is yet to be sent.
 #[derive(Default)]
 pub struct Retained {
+    /// Payloads by topic.
     wanted: BTreeMap<String, String>,
-    /// What is yet to be sent. An empty payload clears its topic.
-    due: BTreeMap<String, String>,
-    /// The gist of the last status, and its time.
-    last_status: Option<(Value, Instant)>,
+    /// Payloads by topic. An empty one clears its topic.
+    unsent: BTreeMap<String, String>,
+    last_status: Option<LastStatus>,
+    /// The last count of objects in each zone.
     occupancy: BTreeMap<Arc<str>, u32>,
+}
+
+struct LastStatus {
+    /// The fields whose change is worth a new status at once.
+    key_fields: Value,
+    time: Timestamp,
 }
 
 impl Retained {
     fn set(&mut self, topic: String, payload: String) {
         if self.wanted.get(&topic) != Some(&payload) {
-            self.due.insert(topic.clone(), payload.clone());
+            self.unsent.insert(topic.clone(), payload.clone());
             self.wanted.insert(topic, payload);
         }
     }
 
     /// Announces the zones, and withdraws those that have gone.
-    pub fn configure(&mut self, settings: &Settings) {
-        let zones = settings.discovery_prefix.iter().flat_map(|prefix| settings.zones.iter().map(move |z| (prefix, z)));
-        let entities: BTreeMap<_, _> = zones.clone().flat_map(|(at, zone)| discovery(settings, at, zone)).collect();
-        let others: Vec<_> =
-            zones.map(|(_, zone)| zone_topic(settings, zone)).chain([settings.connection.topic("status")]).collect();
-        let gone = self.wanted.extract_if(.., |topic, _| !entities.contains_key(topic) && !others.contains(topic));
-        self.due.extend(gone.map(|(topic, _)| (topic, String::new())));
-        entities.into_iter().for_each(|(topic, payload)| self.set(topic, payload));
+    pub fn configure(&mut self, settings: &MqttSettings) {
+        let announcements = discovery::announcements(settings);
+        let mut state_topics = vec![settings.connection.status_topic()];
+        if settings.discovery_prefix.is_some() {
+            state_topics.extend(settings.zones.iter().map(|zone| settings.connection.zone_topic(zone)));
+        }
+        let is_gone = |topic: &String| !announcements.contains_key(topic) && !state_topics.contains(topic);
+        for (topic, _) in self.wanted.extract_if(.., |topic, _| is_gone(topic)) {
+            self.unsent.insert(topic, String::new());
+        }
+        for (topic, payload) in announcements {
+            self.set(topic, payload);
+        }
         self.occupancy.clear();
     }
 
     /// Withdraws an announcement that an earlier run left on the broker.
-    pub fn found(&mut self, topic: String) {
-        if !self.wanted.contains_key(&topic) && self.due.len() < MAX_TOPICS && !topic.contains(['+', '#']) {
-            self.due.insert(topic, String::new());
+    pub fn withdraw_if_stale(&mut self, topic: String) {
+        let has_wildcard = topic.contains(['+', '#']);
+        if !self.wanted.contains_key(&topic) && self.unsent.len() < MAX_UNSENT && !has_wildcard {
+            self.unsent.insert(topic, String::new());
         }
     }
 
-    pub fn occupancy(&mut self, settings: &Settings, occupancy: &BTreeMap<Arc<str>, u32>) {
-        if settings.discovery_prefix.is_some() && self.occupancy != *occupancy {
-            self.occupancy = occupancy.clone();
-            for (zone, count) in occupancy.iter().filter(|(zone, _)| settings.zones.contains(zone)) {
-                self.set(zone_topic(settings, zone), count.to_string());
+    pub fn update_occupancy(&mut self, settings: &MqttSettings, occupancy: &BTreeMap<Arc<str>, u32>) {
+        if settings.discovery_prefix.is_none() || self.occupancy == *occupancy {
+            return;
+        }
+        self.occupancy = occupancy.clone();
+        for (zone, count) in occupancy {
+            if settings.zones.contains(zone) {
+                self.set(settings.connection.zone_topic(zone), count.to_string());
             }
         }
     }
 
-    pub fn status(&mut self, settings: &Settings, status: &Status) {
-        let (detecting, check) =
-            (status.is_detecting(settings.max_fps), status.model.as_ref().map(|model| model.check));
-        let gist = json!([detecting, status.phase, status.ailments(settings.max_fps), status.alignment, check]);
-        if self.last_status.as_ref().is_none_or(|(before, at)| *before != gist || at.elapsed() >= HEARTBEAT) {
-            self.last_status = Some((gist, Instant::now()));
-            let mut payload = json!({ "state": "online", "detecting": detecting });
-            if let (Value::Object(all), Ok(Value::Object(rest))) = (&mut payload, serde_json::to_value(status)) {
-                all.extend(rest);
-            }
-            self.set(settings.connection.topic("status"), payload.to_string());
+    pub fn update_status(&mut self, settings: &MqttSettings, status: &Status, now: Timestamp) {
+        let detecting = status.is_detecting(settings.max_fps);
+        let check = status.model.as_ref().map(|model| model.check);
+        let key_fields = json!([detecting, status.phase, status.ailments(settings.max_fps), status.alignment, check]);
+        if let Some(last) = &self.last_status
+            && last.key_fields == key_fields
+            && now.since(last.time) < HEARTBEAT
+        {
+            return;
         }
+        self.last_status = Some(LastStatus { key_fields, time: now });
+        let mut payload = Map::new();
+        payload.insert("state".into(), "online".into());
+        payload.insert("detecting".into(), detecting.into());
+        if let Ok(Value::Object(fields)) = serde_json::to_value(status) {
+            payload.extend(fields);
+        }
+        self.set(settings.connection.status_topic(), Value::Object(payload).to_string());
     }
 
-    /// A broker that restarted may have forgotten everything.
-    pub fn connected(&mut self) {
-        self.due.extend(self.wanted.clone());
+    /// For a new connection: a broker that restarted may have forgotten everything.
+    pub fn resend_all(&mut self) {
+        self.unsent.extend(self.wanted.clone());
         self.last_status = None;
     }
 
-    pub fn next(&mut self) -> Option<(String, String)> {
-        self.due.pop_first()
+    /// The next topic to send, and its payload.
+    pub fn next_to_send(&mut self) -> Option<(String, String)> {
+        self.unsent.pop_first()
     }
 }

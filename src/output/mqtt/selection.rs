@@ -1,17 +1,13 @@
-//! Turns a message into what is published of it.
-
-use std::time::Instant;
+//! Decides which messages are published, and makes the payloads of their events.
 
 use serde::Serialize;
 
-use super::Settings;
-use super::spool::Topic;
-use crate::domain::ZoneEvent;
-use crate::output::queue::Parcel;
+use super::settings::MqttSettings;
+use crate::domain::{Message, Timestamp, ZoneEvent};
 
 /// An event, with enough of its message to stand alone.
 #[derive(Serialize)]
-struct Dated<'a> {
+struct EventPayload<'a> {
     schema: u32,
     rig: &'a str,
     run_id: &'a str,
@@ -21,29 +17,42 @@ struct Dated<'a> {
     event: &'a ZoneEvent,
 }
 
+pub fn event_payload(message: &Message, event: &ZoneEvent) -> Vec<u8> {
+    let payload = EventPayload {
+        schema: message.schema,
+        rig: &message.rig,
+        run_id: &message.run_id,
+        seq: message.seq,
+        time: &message.time,
+        event,
+    };
+    serde_json::to_vec(&payload).unwrap_or_default()
+}
+
+/// Thins the detections topic by `max_per_second` and `only_non_empty`. Events are never thinned.
 #[derive(Default)]
 pub struct Selection {
-    /// The turn of the last message that was published.
-    turn: Option<Instant>,
-    was_empty: bool,
+    /// When the last published message was due, which may be a little before it came.
+    last_due: Option<Timestamp>,
+    last_was_empty: bool,
 }
 
 impl Selection {
-    pub fn of(&mut self, parcel: &Parcel, settings: &Settings) -> Vec<(Topic, Vec<u8>)> {
-        let (message, now, mut chosen) = (&parcel.message, parcel.handed_over, Vec::new());
-        // A fault is not "nothing there", and the first empty message tells that the objects have gone.
-        let empty = message.detections.is_empty() && message.faults.is_empty();
-        let due = self.turn.map_or(now, |turn| turn + settings.gap);
-        if now >= due && !(settings.only_non_empty && empty && self.was_empty) {
-            // Keeping to the beat gives the full rate, although frames come between its turns.
-            (self.turn, self.was_empty) = (Some(if now < due + settings.gap { due } else { now }), empty);
-            chosen.push((Topic::Detections, parcel.json().into()));
+    /// Whether to publish `message`. If so, it counts as published.
+    pub fn admit(&mut self, message: &Message, settings: &MqttSettings, now: Timestamp) -> bool {
+        let due = self.last_due.map_or(now, |last_due| last_due + settings.min_interval);
+        if now < due {
+            return false;
         }
-        chosen.extend(message.events.iter().map(|event| {
-            let (rig, run_id, time) = (&*message.rig, &*message.run_id, &*message.time);
-            let dated = Dated { schema: message.schema, rig, run_id, seq: message.seq, time, event };
-            (Topic::Events, serde_json::to_vec(&dated).unwrap_or_default())
-        }));
-        chosen
+        // A fault is not "nothing there", and the first empty message tells that the objects have gone.
+        let is_empty = message.detections.is_empty() && message.faults.is_empty();
+        if settings.only_non_empty && is_empty && self.last_was_empty {
+            return false;
+        }
+        // Frames come a little after the due times. Counting from those, and not from the frames, gives the full rate.
+        let is_on_schedule = now < due + settings.min_interval;
+        self.last_due = Some(if is_on_schedule { due } else { now });
+        self.last_was_empty = is_empty;
+        true
     }
 }

@@ -5,58 +5,87 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use super::tls::Tls;
+use super::topic::identifier;
 use crate::config::{Broker, Config, MqttConfig};
 use crate::error::Result;
 
+const BYTES_PER_MB: f64 = 1_048_576.0;
+
+/// A user name and its password, which may be empty.
+#[derive(Clone, PartialEq)]
+pub struct Login {
+    pub username: String,
+    pub password: String,
+}
+
 /// A change of any of these needs a new connection.
 #[derive(Clone, PartialEq)]
-pub struct Connection {
+pub struct ConnectionSettings {
     pub broker: Broker,
     pub client_id: String,
-    pub login: Option<(String, String)>,
+    pub login: Option<Login>,
     pub tls: Option<Tls>,
     pub keep_alive: Duration,
     /// The start of all the rig's topics.
-    base: String,
+    base_topic: String,
 }
 
-impl Connection {
+impl ConnectionSettings {
+    fn read(rig: &str, mqtt: &MqttConfig) -> Result<Self> {
+        let password = match &mqtt.password_file {
+            Some(file) => file.read_line("mqtt.password_file")?,
+            None => String::new(),
+        };
+        let tls = if mqtt.broker.tls { Some(Tls::read(mqtt)?) } else { None };
+        Ok(Self {
+            broker: mqtt.broker.clone(),
+            client_id: mqtt.client_id.clone().unwrap_or_else(|| format!("pitviper-{rig}")),
+            login: mqtt.username.clone().map(|username| Login { username, password }),
+            tls,
+            keep_alive: Duration::from_secs(mqtt.keep_alive_s.into()),
+            base_topic: format!("{}/{rig}", mqtt.topic_prefix),
+        })
+    }
+
     pub fn topic(&self, name: &str) -> String {
-        format!("{}/{name}", self.base)
+        format!("{}/{name}", self.base_topic)
+    }
+
+    pub fn status_topic(&self) -> String {
+        self.topic("status")
+    }
+
+    /// Where the number of objects in a zone is published.
+    pub fn zone_topic(&self, zone: &str) -> String {
+        self.topic(&format!("zones/{}", identifier(zone)))
     }
 }
 
-pub struct Settings {
-    pub connection: Connection,
+/// The settings of the MQTT output.
+pub struct MqttSettings {
+    pub connection: ConnectionSettings,
     pub rig: String,
     pub only_non_empty: bool,
-    pub gap: Duration,
+    /// The time between messages on the detections topic, from `max_per_second`. Zero without a limit.
+    pub min_interval: Duration,
     pub spool_file: PathBuf,
     /// In bytes. Without one, nothing is written.
     pub spool_limit: Option<u64>,
+    /// The start of Home Assistant's discovery topics. Without one, nothing is announced.
     pub discovery_prefix: Option<String>,
     pub zones: Vec<Arc<str>>,
     pub max_fps: Option<f64>,
 }
 
-impl Settings {
+impl MqttSettings {
     pub fn read(config: &Config, mqtt: &MqttConfig) -> Result<Self> {
-        let password = mqtt.password_file.as_ref().map(|file| file.read_line("mqtt.password_file")).transpose()?;
-        let connection = Connection {
-            broker: mqtt.broker.clone(),
-            client_id: mqtt.client_id.clone().unwrap_or_else(|| format!("pitviper-{}", config.name)),
-            login: mqtt.username.clone().map(|user| (user, password.unwrap_or_default())),
-            tls: mqtt.broker.tls.then(|| Tls::read(mqtt)).transpose()?,
-            keep_alive: Duration::from_secs(mqtt.keep_alive_s.into()),
-            base: format!("{}/{}", mqtt.topic_prefix, config.name),
-        };
         Ok(Self {
-            connection,
+            connection: ConnectionSettings::read(&config.name, mqtt)?,
             rig: config.name.clone(),
             only_non_empty: mqtt.only_non_empty,
-            gap: mqtt.max_per_second.map_or(Duration::ZERO, |rate| Duration::from_secs_f64(1.0 / rate)),
-            spool_file: config.state_dir.join(format!("spool/{}.redb", super::retained::identifier(&config.name))),
-            spool_limit: mqtt.spool.clone().settings().map(|spool| (spool.max_mb * 1_048_576.0) as u64),
+            min_interval: mqtt.max_per_second.map_or(Duration::ZERO, |rate| Duration::from_secs_f64(1.0 / rate)),
+            spool_file: config.state_dir.join(format!("spool/{}.redb", identifier(&config.name))),
+            spool_limit: mqtt.spool.clone().settings().map(|spool| (spool.max_mb * BYTES_PER_MB) as u64),
             discovery_prefix: mqtt.home_assistant.clone().settings().map(|settings| settings.discovery_prefix),
             zones: config.zones.iter().map(|zone| zone.name.clone()).collect(),
             max_fps: config.max_fps,

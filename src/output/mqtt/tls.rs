@@ -3,16 +3,19 @@
 use std::path::Path;
 use std::sync::Arc;
 
+use rustls::client::WantsClientCert;
 use rustls::pki_types::pem::PemObject;
 use rustls::pki_types::{CertificateDer, PrivateKeyDer};
-use rustls::{ClientConfig, RootCertStore};
+use rustls::{ClientConfig, ConfigBuilder, RootCertStore};
 
 use crate::config::MqttConfig;
 use crate::error::{Result, bad_input, failure};
 use crate::store;
 
 const SYSTEM_AUTHORITIES: &str = "/etc/ssl/certs/ca-certificates.crt";
+const MAX_AUTHORITIES_BYTES: u64 = 8 << 20;
 
+/// The TLS settings of a connection. Two are equal if they were read from the same certificates.
 #[derive(Clone)]
 pub struct Tls {
     pub config: Arc<ClientConfig>,
@@ -26,52 +29,62 @@ impl PartialEq for Tls {
     }
 }
 
-fn certificates(key: &str, pem: &[u8]) -> Result<Vec<CertificateDer<'static>>> {
-    let all = CertificateDer::pem_slice_iter(pem).collect::<Result<Vec<_>, _>>().ok().filter(|all| !all.is_empty());
-    all.ok_or_else(|| {
-        bad_input!("`outputs.mqtt.{key}` holds no certificate; name a PEM file, which has a BEGIN CERTIFICATE line")
+impl Tls {
+    pub fn read(mqtt: &MqttConfig) -> Result<Self> {
+        let authorities = read_authorities(mqtt)?;
+        let builder = builder_trusting(&authorities)?;
+        let (Some(cert_file), Some(key_file)) = (&mqtt.cert_file, &mqtt.key_file) else {
+            let config = builder.with_no_client_auth();
+            return Ok(Self { config: Arc::new(config), digest: store::sha256_hex(&authorities) });
+        };
+        let chain = cert_file.read("mqtt.cert_file")?;
+        let key = private_key(&key_file.read("mqtt.key_file")?)?;
+        let config = builder.with_client_auth_cert(certificates("cert_file", &chain)?, key).map_err(|error| {
+            bad_input!(
+                "`outputs.mqtt.cert_file` and `key_file` cannot be used together: {error}; name an X.509 version 3 \
+                 certificate and its own key"
+            )
+        })?;
+        Ok(Self { config: Arc::new(config), digest: store::sha256_hex(&[authorities, chain].concat()) })
+    }
+}
+
+/// The PEM text of the authorities to trust: those of `ca_file`, or else the system's.
+fn read_authorities(mqtt: &MqttConfig) -> Result<Vec<u8>> {
+    if let Some(file) = &mqtt.ca_file {
+        return file.read("mqtt.ca_file");
+    }
+    store::read(Path::new(SYSTEM_AUTHORITIES), MAX_AUTHORITIES_BYTES).map_err(|error| {
+        bad_input!("cannot read {SYSTEM_AUTHORITIES}: {error}; install ca-certificates, or set `outputs.mqtt.ca_file`")
     })
 }
 
-impl Tls {
-    pub fn read(mqtt: &MqttConfig) -> Result<Self> {
-        let mut content = match &mqtt.ca_file {
-            Some(file) => file.read("mqtt.ca_file")?,
-            None => store::read(Path::new(SYSTEM_AUTHORITIES), 8 << 20).map_err(|error| {
-                bad_input!(
-                    "cannot read {SYSTEM_AUTHORITIES}: {error}; install ca-certificates, or set `outputs.mqtt.ca_file`"
-                )
-            })?,
-        };
-        let mut roots = RootCertStore::empty();
-        if roots.add_parsable_certificates(certificates("ca_file", &content)?).0 == 0 {
-            return Err(bad_input!("`outputs.mqtt.ca_file`: its certificates are damaged; copy the file again"));
-        }
-        #[allow(
-            deprecated,
-            reason = "ring lacks post-quantum key exchange, but is the provider that this crate builds"
-        )]
-        let provider = Arc::new(rustls::crypto::ring::default_provider());
-        let builder = ClientConfig::builder_with_provider(provider)
-            .with_safe_default_protocol_versions()
-            .map_err(|error| failure!("cannot set up TLS: {error}"))?
-            .with_root_certificates(roots);
-        let config = match mqtt.cert_file.as_ref().zip(mqtt.key_file.as_ref()) {
-            None => builder.with_no_client_auth(),
-            Some((chain, key)) => {
-                let (chain, key) = (chain.read("mqtt.cert_file")?, key.read("mqtt.key_file")?);
-                let key = PrivateKeyDer::from_pem_slice(&key).map_err(|_| {
-                    bad_input!("`outputs.mqtt.key_file` holds no private key; name a PEM file without a passphrase")
-                })?;
-                content.extend(&chain);
-                builder.with_client_auth_cert(certificates("cert_file", &chain)?, key).map_err(|error| {
-                    bad_input!(
-                        "`outputs.mqtt.cert_file` and `key_file` cannot be used together: {error}; name an X.509 \
-                         version 3 certificate and its own key"
-                    )
-                })?
-            }
-        };
-        Ok(Self { config: Arc::new(config), digest: store::sha256_hex(&content) })
+fn builder_trusting(authorities: &[u8]) -> Result<ConfigBuilder<ClientConfig, WantsClientCert>> {
+    let mut roots = RootCertStore::empty();
+    let (added, _ignored) = roots.add_parsable_certificates(certificates("ca_file", authorities)?);
+    if added == 0 {
+        return Err(bad_input!("`outputs.mqtt.ca_file`: its certificates are damaged; copy the file again"));
     }
+    #[allow(deprecated, reason = "ring lacks post-quantum key exchange, but is the provider that this crate builds")]
+    let provider = Arc::new(rustls::crypto::ring::default_provider());
+    let builder = ClientConfig::builder_with_provider(provider)
+        .with_safe_default_protocol_versions()
+        .map_err(|error| failure!("cannot set up TLS: {error}"))?;
+    Ok(builder.with_root_certificates(roots))
+}
+
+/// `setting` is the key of the rig file that names the PEM file.
+fn certificates(setting: &str, pem: &[u8]) -> Result<Vec<CertificateDer<'static>>> {
+    let parsed: Result<Vec<_>, _> = CertificateDer::pem_slice_iter(pem).collect();
+    match parsed {
+        Ok(certificates) if !certificates.is_empty() => Ok(certificates),
+        _ => Err(bad_input!(
+            "`outputs.mqtt.{setting}` holds no certificate; name a PEM file, which has a BEGIN CERTIFICATE line"
+        )),
+    }
+}
+
+fn private_key(pem: &[u8]) -> Result<PrivateKeyDer<'static>> {
+    PrivateKeyDer::from_pem_slice(pem)
+        .map_err(|_| bad_input!("`outputs.mqtt.key_file` holds no private key; name a PEM file without a passphrase"))
 }

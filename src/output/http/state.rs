@@ -1,0 +1,43 @@
+//! What the routes can reach.
+//!
+//! Locks: `config` is held only to read or replace it, with no other lock and never across an `await`.
+
+use std::sync::{Arc, Mutex};
+
+use tokio::sync::{Semaphore, broadcast};
+
+use super::jpeg_cache::JpegCache;
+use super::latest::LatestFrames;
+use super::settings::HttpSettings;
+use crate::config::Config;
+use crate::output::queue::Waker;
+use crate::output::report::Report;
+use crate::telemetry::Monitor;
+
+/// A stream that is this many messages behind loses the oldest.
+pub const STREAM_CAPACITY: usize = 256;
+
+/// Shared by the output's thread, which fills it, and the server's.
+pub struct AppState {
+    pub monitor: Arc<Monitor>,
+    pub config: Mutex<Config>,
+    /// Reports for the open streams. Each has a message, and none has frames.
+    pub messages: broadcast::Sender<Report>,
+    /// One permit for each stream that may be open.
+    pub stream_permits: Arc<Semaphore>,
+    pub latest: LatestFrames,
+    pub jpegs: JpegCache,
+}
+
+impl AppState {
+    pub fn new(settings: &HttpSettings, monitor: Arc<Monitor>, waker: Waker) -> Self {
+        Self {
+            monitor,
+            config: Mutex::new(settings.config.clone()),
+            messages: broadcast::Sender::new(STREAM_CAPACITY),
+            stream_permits: Arc::new(Semaphore::new(settings.server.max_clients / 2)),
+            latest: LatestFrames::new(waker),
+            jpegs: JpegCache::default(),
+        }
+    }
+}

@@ -1,0 +1,292 @@
+//! The MQTT output: takes reports and the link's news, and keeps the window of publications full.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use rumqttc::AsyncClient;
+
+use super::backlog::Backlog;
+use super::discovery;
+use super::link::{Link, LinkNews, MAX_NEWS, MAX_PAYLOAD};
+use super::problems::{NAME, SPOOL, clear_problem, count_lost, raise_problem};
+use super::retained::{Retained, offline_status};
+use super::selection::{Selection, event_payload};
+use super::session::{Origin, Session};
+use super::settings::MqttSettings;
+use super::topic::Topic;
+use crate::config::Config;
+use crate::domain::Timestamp;
+use crate::error::Result;
+use crate::output::contract::{Delivery, Launcher, Output, OutputServices};
+use crate::output::queue::Waker;
+use crate::output::report::Report;
+use crate::telemetry::{Event, Monitor, MqttStatus};
+
+/// How often the rig's status is checked for a change.
+const STATUS_EVERY: Duration = Duration::from_secs(1);
+/// How long a stop waits for the broker to take the rest, and then for it to close the connection.
+const LINGER: Duration = Duration::from_millis(1500);
+/// The longest single wait for the link's news.
+const NEWS_WAIT: Duration = Duration::from_millis(100);
+/// A broker that hangs up this often at the same message, having taken the status before it, will never take it.
+const MAX_REFUSALS: u32 = 10;
+
+/// The output that publishes to an MQTT broker.
+pub struct Publisher {
+    settings: MqttSettings,
+    monitor: Arc<Monitor>,
+    waker: Waker,
+    /// Absent until the next tick, after a start or a change of the connection's settings.
+    link: Option<Link>,
+    /// Present while the broker is connected.
+    session: Option<Session>,
+    /// The connection is being closed on purpose.
+    disconnecting: bool,
+    backlog: Backlog,
+    selection: Selection,
+    retained: Retained,
+    status_due: Timestamp,
+    /// How often the broker has hung up at the backlog's oldest message.
+    refusals: u32,
+    /// Connections made, since the output started.
+    connections: u64,
+    /// Messages and events that the broker took, since the output started.
+    delivered: u64,
+}
+
+impl Output for Publisher {
+    type Settings = MqttSettings;
+    const NAME: &'static str = NAME;
+    /// Minutes of messages, because checking a large spool after a power cut holds the thread up.
+    const CAPACITY: usize = 8192;
+    const STOP_WITHIN: Duration = Duration::from_secs(6);
+    const EXCLUSIVE: bool = true;
+
+    fn read_settings(config: &Config, _: Launcher) -> Result<Option<MqttSettings>> {
+        let Some(mqtt) = &config.outputs.mqtt else { return Ok(None) };
+        Ok(Some(MqttSettings::read(config, mqtt)?))
+    }
+
+    fn uses_credentials(config: &Config) -> bool {
+        config.outputs.mqtt.as_ref().is_some_and(|mqtt| mqtt.has_credentials())
+    }
+
+    fn open(settings: MqttSettings, services: &OutputServices, waker: Waker) -> Result<Self> {
+        let now = Timestamp::now();
+        let monitor = services.monitor.clone();
+        let backlog = Backlog::open(monitor.clone(), settings.spool_file.clone(), settings.spool_limit, now);
+        let mut retained = Retained::default();
+        retained.configure(&settings);
+        Ok(Self {
+            settings,
+            monitor,
+            waker,
+            link: None,
+            session: None,
+            disconnecting: false,
+            backlog,
+            selection: Selection::default(),
+            retained,
+            status_due: now,
+            refusals: 0,
+            connections: 0,
+            delivered: 0,
+        })
+    }
+
+    /// Adds to the backlog. The tick that follows sends it.
+    fn deliver(&mut self, report: Report) -> Delivery {
+        let Some(message) = &report.message else { return Delivery::Pending };
+        self.retained.update_occupancy(&self.settings, &message.occupancy);
+        if self.selection.admit(message, &self.settings, report.handed_over) {
+            self.enqueue(Topic::Detections, report.json().into(), report.handed_over);
+        }
+        for event in &message.events {
+            self.enqueue(Topic::Events, event_payload(message, event), report.handed_over);
+        }
+        Delivery::Pending
+    }
+
+    fn tick(&mut self, now: Timestamp) {
+        if self.link.is_none() {
+            self.start_link();
+        }
+        self.exchange(Duration::ZERO);
+        self.backlog.maintain(now);
+        self.update_monitor();
+        if self.session.is_some() && now >= self.status_due {
+            self.status_due = now + STATUS_EVERY;
+            self.retained.update_status(&self.settings, &self.monitor.status(), now);
+        }
+    }
+
+    /// Nothing that waits is lost, and the connection stays unless its own settings changed.
+    fn reconfigure(&mut self, settings: MqttSettings) -> Result<()> {
+        if settings.connection != self.settings.connection {
+            self.disconnect();
+        }
+        let prefix_changed = settings.discovery_prefix != self.settings.discovery_prefix;
+        self.retained.configure(&settings);
+        self.backlog.spool_limit = settings.spool_limit;
+        self.settings = settings;
+        if prefix_changed {
+            self.subscribe_to_announcements();
+        }
+        Ok(())
+    }
+
+    /// Delivers or spools what waits.
+    fn close(mut self) {
+        self.exchange(NEWS_WAIT);
+        self.linger_while(|session| !session.is_idle());
+        self.disconnect();
+        self.backlog.flush(Timestamp::now());
+        let why = "at the stop, because neither the broker nor a spool took them";
+        count_lost(&self.monitor, self.backlog.depth().in_memory, why);
+        clear_problem(&self.monitor, NAME);
+        clear_problem(&self.monitor, SPOOL);
+        self.monitor.set_mqtt(None);
+    }
+}
+
+impl Publisher {
+    fn enqueue(&mut self, topic: Topic, payload: Vec<u8>, handed_over: Timestamp) {
+        if payload.len() > MAX_PAYLOAD {
+            count_lost(&self.monitor, 1, "because it is over 1 MB; raise `model.min_score`");
+            return;
+        }
+        self.backlog.push(topic, payload, handed_over);
+    }
+
+    fn start_link(&mut self) {
+        let will = offline_status(&self.monitor.status(), "lost");
+        match Link::start(self.settings.connection.clone(), will, self.waker.clone()) {
+            Ok(link) => self.link = Some(link),
+            Err(error) => raise_problem(&self.monitor, NAME, format!("cannot start the MQTT connection: {error}")),
+        }
+    }
+
+    /// Takes the link's news, waiting at most `patience` for the first, and sends what it can.
+    fn exchange(&mut self, mut patience: Duration) {
+        for _ in 0..MAX_NEWS {
+            let Some(link) = &self.link else { break };
+            let Some(news) = link.next_news(patience) else { break };
+            self.take_news(news);
+            patience = Duration::ZERO;
+        }
+        self.fill_window(Timestamp::now());
+    }
+
+    fn fill_window(&mut self, now: Timestamp) {
+        if self.disconnecting {
+            return;
+        }
+        let Some(session) = &mut self.session else { return };
+        while session.has_room() {
+            if let Some((topic, payload)) = self.retained.next_to_send() {
+                session.publish(Origin::Retained, topic, payload.into_bytes());
+            } else if let Some(message) = self.backlog.next_to_send(now) {
+                let topic = self.settings.connection.topic(message.topic.name());
+                session.publish(Origin::Backlog, topic, message.payload.clone());
+            } else {
+                return;
+            }
+        }
+    }
+
+    fn take_news(&mut self, news: LinkNews) {
+        match news {
+            LinkNews::Connected(_) | LinkNews::Disconnected(_) if self.disconnecting => self.session = None,
+            LinkNews::Connected(client) => self.on_connected(client),
+            LinkNews::Disconnected(why) => self.on_disconnected(&why),
+            LinkNews::FoundRetained(topic) => self.retained.withdraw_if_stale(topic),
+            LinkNews::Acknowledged(number) => self.on_acknowledged(number),
+        }
+    }
+
+    fn on_connected(&mut self, client: AsyncClient) {
+        let broker = &self.settings.connection.broker;
+        Event::Output.entry().field("OUTPUT", NAME).info(format_args!("connected to the broker {broker}"));
+        clear_problem(&self.monitor, NAME);
+        self.session = Some(Session::new(client));
+        self.connections += 1;
+        self.update_monitor();
+        self.subscribe_to_announcements();
+        self.retained.resend_all();
+        self.retained.update_status(&self.settings, &self.monitor.status(), Timestamp::now());
+    }
+
+    fn on_disconnected(&mut self, why: &str) {
+        let broker = &self.settings.connection.broker;
+        raise_problem(&self.monitor, NAME, format!("no connection to the broker {broker}: {why}"));
+        let Some(session) = self.session.take() else { return };
+        if session.stands_at_backlog_message() {
+            self.refusals += 1;
+        }
+        if self.refusals > MAX_REFUSALS && self.backlog.remove_oldest().is_some() {
+            self.refusals = 0;
+            let why = "because the broker hangs up at it; check the broker's size limit and access list";
+            count_lost(&self.monitor, 1, why);
+        }
+        self.backlog.rewind();
+    }
+
+    fn on_acknowledged(&mut self, number: u64) {
+        let Some(session) = &mut self.session else { return };
+        let completed = session.acknowledge(number);
+        for _ in 0..completed {
+            self.delivered += 1;
+            self.refusals = 0;
+            if let Some(message) = self.backlog.remove_oldest()
+                && let Some(handed_over) = message.handed_over
+            {
+                self.monitor.metrics.delivered(NAME, handed_over.elapsed());
+            }
+        }
+    }
+
+    /// The broker answers with the announcements that it retains, so that stale ones can be withdrawn.
+    fn subscribe_to_announcements(&self) {
+        if let Some(session) = &self.session
+            && let Some(filter) = discovery::announcement_filter(&self.settings)
+        {
+            session.subscribe(filter);
+        }
+    }
+
+    fn update_monitor(&self) {
+        let depth = self.backlog.depth();
+        self.monitor.set_mqtt(Some(MqttStatus {
+            broker: self.settings.connection.broker.to_string(),
+            connected: self.session.is_some(),
+            connections: self.connections,
+            delivered: self.delivered,
+            waiting: depth.in_memory + depth.spooled,
+            spooled: depth.spooled,
+            spool_bytes: depth.spool_bytes,
+            spool_limit_bytes: self.backlog.spool_limit,
+        }));
+    }
+
+    /// Closes the connection in good order, and ends the link.
+    fn disconnect(&mut self) {
+        self.disconnecting = true;
+        if let Some(session) = &self.session {
+            let status = offline_status(&self.monitor.status(), "stopped");
+            session.disconnect(self.settings.connection.status_topic(), status);
+        }
+        self.linger_while(|_| true);
+        self.link = None;
+        self.session = None;
+        self.disconnecting = false;
+        self.backlog.rewind();
+    }
+
+    /// Goes on exchanging while there is a session and it `is_busy`, for at most [`LINGER`].
+    fn linger_while(&mut self, is_busy: impl Fn(&Session) -> bool) {
+        let began = Timestamp::now();
+        while self.session.as_ref().is_some_and(&is_busy) && began.elapsed() < LINGER {
+            self.exchange(NEWS_WAIT);
+        }
+    }
+}

@@ -1,0 +1,82 @@
+//! The list of outputs, which are started, reconfigured and stopped as the rig file changes.
+
+use std::sync::Arc;
+
+use super::contract::{Launcher, OutputServices, Style};
+use super::dispatcher::Dispatcher;
+use super::slot::{OutputSlot, slot};
+use crate::config::Config;
+use crate::error::Result;
+use crate::telemetry::Monitor;
+
+/// Every kind of output, in the order in which settings are applied.
+fn all_outputs() -> Vec<Box<dyn OutputSlot>> {
+    vec![
+        // First, because a busy port shows only when it is tried, and the others are then still undisturbed.
+        slot::<super::http::Http>(),
+        slot::<super::mqtt::Publisher>(),
+        slot::<super::stdout::Stdout>(),
+        slot::<super::journal::Journal>(),
+    ]
+}
+
+/// The side of the outputs that the daemon's main loop owns.
+pub struct Outputs {
+    pub dispatcher: Arc<Dispatcher>,
+    services: OutputServices,
+    launcher: Launcher,
+    slots: Vec<Box<dyn OutputSlot>>,
+}
+
+impl Outputs {
+    /// All outputs are off until [`Self::configure`].
+    pub fn new(
+        monitor: Arc<Monitor>,
+        style: Style,
+        under_systemd: bool,
+        on_stdout_closed: impl Fn() + Send + Sync + 'static,
+    ) -> Self {
+        Self {
+            dispatcher: Arc::new(Dispatcher::new(monitor.clone())),
+            services: OutputServices { monitor, style, on_stdout_closed: Arc::new(on_stdout_closed) },
+            launcher: if under_systemd { Launcher::Systemd } else { Launcher::Shell },
+            slots: all_outputs(),
+        }
+    }
+
+    /// Starts and stops outputs, and gives the running ones their new settings.
+    pub fn configure(&mut self, config: &Config) -> Result<()> {
+        // What can fail comes first, so that a bad file disturbs as little as possible.
+        for slot in &mut self.slots {
+            slot.prepare(config, self.launcher)?;
+        }
+        for slot in &mut self.slots {
+            slot.apply(&self.services, &self.dispatcher)?;
+        }
+        Ok(())
+    }
+
+    /// Delivers what is queued, within a few seconds.
+    pub fn close(self) {
+        for slot in &self.slots {
+            slot.request_stop(&self.dispatcher);
+        }
+        for slot in &self.slots {
+            slot.wait_for_stop();
+        }
+    }
+}
+
+/// Reads the outputs' secrets as a start would. Returns a warning for those that only systemd can provide.
+pub fn check_secrets(config: &Config) -> Result<Option<String>> {
+    let has_credentials = std::env::var_os("CREDENTIALS_DIRECTORY").is_some();
+    let mut warning = None;
+    for mut slot in all_outputs() {
+        if slot.uses_credentials(config) && !has_credentials {
+            warning = Some("the outputs' credentials were not checked, because only systemd provides them".into());
+        } else {
+            slot.prepare(config, Launcher::Shell)?;
+        }
+    }
+    Ok(warning)
+}

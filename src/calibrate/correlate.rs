@@ -1,168 +1,252 @@
-//! Slides one set of fields over another, at every offset at once, by Fourier transform.
+//! Slides one set of edge fields over another, at every offset at once, by Fourier transform.
 
+use std::ops::Range;
 use std::sync::Arc;
 
 use rustfft::num_complex::Complex32;
 use rustfft::{Fft, FftPlanner};
 
-use super::field::Field;
-use super::geometry::{Point, Size};
+use super::edge_field::EdgeField;
+use super::geometry::{Coords, RasterSize};
 
-/// The least share of the smaller picture that must lie over the larger.
+/// The least share of the smaller image that must lie over the larger.
 const MIN_OVERLAP: f32 = 0.45;
 
 /// Offsets whose plain correlation is below this share of the highest are not worth the cost of scoring.
-const CONTENDER: f32 = 0.4;
+const MIN_SHARE_OF_HIGHEST: f32 = 0.4;
 
-/// One camera's fields, one for each scene, ready to be correlated.
+/// Energy added for each pixel of the least overlap, in each scene. It keeps a nearly empty overlap from scoring by
+/// dividing little by less.
+const ENERGY_FLOOR: f32 = 0.02;
+
+/// Rows are transposed this many at a time, so that each cache line written is filled at once.
+const TRANSPOSE_BAND: usize = 8;
+
+/// One camera's edge fields, one for each scene, ready to be correlated.
 pub struct Spectra {
-    size: Size,
+    /// The fields' size, before padding.
+    size: RasterSize,
+    /// Each scene's spectrum, column by column.
     scenes: Vec<Vec<Complex32>>,
     /// Summed-area table of the fields' energy, with a leading row and column of zeros.
     energy: Vec<f32>,
 }
 
 impl Spectra {
-    fn energy_within(&self, [left, right]: [usize; 2], [top, bottom]: [usize; 2]) -> f32 {
+    fn energy_within(&self, columns: &Range<usize>, rows: &Range<usize>) -> f32 {
         let at = |x: usize, y: usize| self.energy[y * (self.size[0] + 1) + x];
-        at(right, bottom) - at(left, bottom) - at(right, top) + at(left, top)
+        at(columns.end, rows.end) - at(columns.start, rows.end) - at(columns.end, rows.start)
+            + at(columns.start, rows.start)
     }
 }
 
-/// Correlates pictures of two given sizes.
+/// Where on the wide image the narrow one fits best.
+pub struct BestOffset {
+    /// The narrow image's top-left corner, in the wide one's pixels.
+    pub offset: Coords,
+    /// The correlation divided by what chance would give for that overlap, up to a constant, so that neither a large
+    /// overlap nor a busy part of the image wins by itself.
+    pub score: f32,
+}
+
+/// The Fourier transforms along one axis.
+struct AxisFft {
+    /// The padded length of the axis.
+    length: usize,
+    forward: Arc<dyn Fft<f32>>,
+    inverse: Arc<dyn Fft<f32>>,
+}
+
+impl AxisFft {
+    /// The narrow image may hang over the wide one's border by half its size without wrapping round.
+    fn new(planner: &mut FftPlanner<f32>, wide: usize, narrow: usize) -> Self {
+        let length = fast_length((wide + narrow / 2).max(narrow));
+        Self { length, forward: planner.plan_fft_forward(length), inverse: planner.plan_fft_inverse(length) }
+    }
+
+    fn scratch_length(&self) -> usize {
+        self.forward.get_inplace_scratch_len().max(self.inverse.get_inplace_scratch_len())
+    }
+}
+
+/// Correlates images of two given sizes.
 pub struct Correlator {
-    padded: Size,
-    forward: [Arc<dyn Fft<f32>>; 2],
-    inverse: [Arc<dyn Fft<f32>>; 2],
+    across: AxisFft,
+    down: AxisFft,
+    /// One padded image, row by row.
     buffer: Vec<Complex32>,
     scratch: Vec<Complex32>,
 }
 
 impl Correlator {
-    /// The narrow picture may hang over the wide one's border by half its size without wrapping round.
-    pub fn new(wide: Size, narrow: Size) -> Self {
-        let padded = [0, 1].map(|i| fast_length((wide[i] + narrow[i] / 2).max(narrow[i])));
+    pub fn new(wide: RasterSize, narrow: RasterSize) -> Self {
         let mut planner = FftPlanner::new();
-        let forward = padded.map(|length| planner.plan_fft_forward(length));
-        let inverse = padded.map(|length| planner.plan_fft_inverse(length));
-        let scratch = forward.iter().chain(&inverse).map(|fft| fft.get_inplace_scratch_len()).max().unwrap_or(0);
-        let buffer = vec![Complex32::ZERO; padded[0] * padded[1]];
-        Self { padded, forward, inverse, buffer, scratch: vec![Complex32::ZERO; scratch] }
+        let across = AxisFft::new(&mut planner, wide[0], narrow[0]);
+        let down = AxisFft::new(&mut planner, wide[1], narrow[1]);
+        let buffer = vec![Complex32::ZERO; across.length * down.length];
+        let scratch = vec![Complex32::ZERO; across.scratch_length().max(down.scratch_length())];
+        Self { across, down, buffer, scratch }
     }
 
     /// The fields must all have one size, no larger than the one given to `new`.
-    pub fn spectra(&mut self, fields: &[Field]) -> Spectra {
-        let size @ [width, height] = fields.first().map_or([0, 0], |field| field.size);
-        let mut energy = vec![0.0; (width + 1) * (height + 1)];
-        let mut scenes = Vec::with_capacity(fields.len());
-        for field in fields {
-            let rows = &mut self.buffer[..self.padded[0] * height];
-            rows.fill(Complex32::ZERO);
-            for (y, (to, from)) in rows.chunks_exact_mut(self.padded[0]).zip(field.data.chunks_exact(width)).enumerate()
-            {
-                to[..width].copy_from_slice(from);
-                energy[(y + 1) * (width + 1) + 1..].iter_mut().zip(from).for_each(|(sum, v)| *sum += v.norm_sqr());
-            }
-            self.forward[0].process_with_scratch(rows, &mut self.scratch);
-            let mut spectrum = vec![Complex32::ZERO; self.padded[0] * self.padded[1]];
-            transpose(rows, self.padded[0], &mut spectrum, self.padded[1]);
-            self.forward[1].process_with_scratch(&mut spectrum, &mut self.scratch);
-            scenes.push(spectrum);
-        }
-        for y in 1..=height {
-            let mut row = 0.0;
-            for at in y * (width + 1)..(y + 1) * (width + 1) {
-                row += energy[at];
-                energy[at] = row + energy[at - width - 1];
-            }
-        }
-        Spectra { size, scenes, energy }
+    pub fn spectra(&mut self, fields: &[EdgeField]) -> Spectra {
+        let size = fields.first().map_or([0, 0], |field| field.size);
+        let scenes = fields.iter().map(|field| self.spectrum(field)).collect();
+        Spectra { size, scenes, energy: summed_energy(fields, size) }
     }
 
-    /// Where on the wide picture the narrow one's corner fits best, and how well, over all scenes together.
-    ///
-    /// The score is the correlation divided by what chance would give for that overlap, up to a constant, so that
-    /// neither a large overlap nor a busy part of the picture wins by itself.
-    pub fn best_offset(&mut self, wide: &Spectra, narrow: &Spectra) -> Option<(Point, f32)> {
-        let mut product = vec![Complex32::ZERO; self.buffer.len()];
-        for (a, b) in wide.scenes.iter().zip(&narrow.scenes) {
-            product.iter_mut().zip(a.iter().zip(b)).for_each(|(sum, (a, b))| *sum += a * b.conj());
+    fn spectrum(&mut self, field: &EdgeField) -> Vec<Complex32> {
+        let [width, height] = field.size;
+        let mut spectrum = vec![Complex32::ZERO; self.buffer.len()];
+        let rows = &mut self.buffer[..self.across.length * height];
+        rows.fill(Complex32::ZERO);
+        for (padded, row) in rows.chunks_exact_mut(self.across.length).zip(field.data.chunks_exact(width)) {
+            padded[..width].copy_from_slice(row);
         }
-        self.inverse[1].process_with_scratch(&mut product, &mut self.scratch);
-        transpose(&product, self.padded[1], &mut self.buffer, self.padded[0]);
-        self.inverse[0].process_with_scratch(&mut self.buffer, &mut self.scratch);
+        self.across.forward.process_with_scratch(rows, &mut self.scratch);
+        transpose(rows, self.across.length, &mut spectrum, self.down.length);
+        self.down.forward.process_with_scratch(&mut spectrum, &mut self.scratch);
+        spectrum
+    }
 
-        let [columns, rows] = [0, 1].map(|i| overlaps(wide.size[i], narrow.size[i], self.padded[i]));
+    /// Where on the wide image the narrow one fits best, and how well, over all scenes together.
+    pub fn best_offset(&mut self, wide: &Spectra, narrow: &Spectra) -> Option<BestOffset> {
+        self.correlate(wide, narrow);
+        let columns = overlaps(wide.size[0], narrow.size[0], self.across.length);
+        let rows = overlaps(wide.size[1], narrow.size[1], self.down.length);
         let least_area = MIN_OVERLAP * (narrow.size[0] * narrow.size[1]) as f32;
-        // Keeps a nearly empty overlap from scoring by dividing little by less.
-        let floor = 0.02 * least_area * wide.scenes.len() as f32;
-        let mut best = (None, 0.0);
-        let row = |y: &Overlap| &self.buffer[y.index * self.padded[0]..][..self.padded[0]];
-        let higher = |most: f32, value: &Complex32| if value.re > most { value.re } else { most };
-        let highest = rows.iter().map(|y| row(y).iter().fold(0.0, higher)).fold(0.0, f32::max);
-        for y in &rows {
-            let row = row(y);
-            for x in columns.iter().filter(|x| row[x.index].re > CONTENDER * highest) {
-                let (sum, area) = (row[x.index].re / self.buffer.len() as f32, x.length * y.length);
+        let floor = ENERGY_FLOOR * least_area * wide.scenes.len() as f32;
+        let threshold = MIN_SHARE_OF_HIGHEST * self.highest_correlation(&rows);
+
+        let mut best_offset = None;
+        let mut best_squared_score = 0.0;
+        for row in &rows {
+            let correlations = self.correlations_in(row);
+            for column in columns.iter().filter(|column| correlations[column.index].re > threshold) {
+                let area = column.length * row.length;
                 if area < least_area {
                     continue;
                 }
-                let energies =
-                    (wide.energy_within(x.wide, y.wide) + floor) * (narrow.energy_within(x.narrow, y.narrow) + floor);
-                if sum * sum * area > best.1 * energies {
-                    best = (Some([x.offset, y.offset]), sum * sum * area / energies);
+                let sum = correlations[column.index].re / self.buffer.len() as f32;
+                let wide_energy = wide.energy_within(&column.wide, &row.wide) + floor;
+                let narrow_energy = narrow.energy_within(&column.narrow, &row.narrow) + floor;
+                let energies = wide_energy * narrow_energy;
+                if sum * sum * area > best_squared_score * energies {
+                    best_offset = Some([column.offset, row.offset]);
+                    best_squared_score = sum * sum * area / energies;
                 }
             }
         }
-        best.0.map(|offset| (offset, best.1.sqrt()))
+        Some(BestOffset { offset: best_offset?, score: best_squared_score.sqrt() })
+    }
+
+    /// Leaves in the buffer the circular correlation, summed over the scenes and multiplied by the buffer's length.
+    fn correlate(&mut self, wide: &Spectra, narrow: &Spectra) {
+        let mut product = vec![Complex32::ZERO; self.buffer.len()];
+        for (wide_spectrum, narrow_spectrum) in wide.scenes.iter().zip(&narrow.scenes) {
+            for (sum, (a, b)) in product.iter_mut().zip(wide_spectrum.iter().zip(narrow_spectrum)) {
+                *sum += a * b.conj();
+            }
+        }
+        self.down.inverse.process_with_scratch(&mut product, &mut self.scratch);
+        transpose(&product, self.down.length, &mut self.buffer, self.across.length);
+        self.across.inverse.process_with_scratch(&mut self.buffer, &mut self.scratch);
+    }
+
+    fn correlations_in(&self, row: &AxisOverlap) -> &[Complex32] {
+        &self.buffer[row.index * self.across.length..][..self.across.length]
+    }
+
+    fn highest_correlation(&self, rows: &[AxisOverlap]) -> f32 {
+        let mut highest = 0.0;
+        for row in rows {
+            for correlation in self.correlations_in(row) {
+                if correlation.re > highest {
+                    highest = correlation.re;
+                }
+            }
+        }
+        highest
     }
 }
 
-/// How two pictures overlap along one axis at one offset.
-struct Overlap {
+/// The summed-area table of all the fields' energy, with a leading row and column of zeros.
+fn summed_energy(fields: &[EdgeField], [width, height]: RasterSize) -> Vec<f32> {
+    let stride = width + 1;
+    let mut energy = vec![0.0; stride * (height + 1)];
+    for field in fields {
+        for (y, row) in field.data.chunks_exact(width).enumerate() {
+            let sums = &mut energy[(y + 1) * stride + 1..];
+            for (sum, value) in sums.iter_mut().zip(row) {
+                *sum += value.norm_sqr();
+            }
+        }
+    }
+    for y in 1..=height {
+        let mut row_sum = 0.0;
+        for index in y * stride..(y + 1) * stride {
+            row_sum += energy[index];
+            energy[index] = row_sum + energy[index - stride];
+        }
+    }
+    energy
+}
+
+/// How two images overlap along one axis at one offset.
+struct AxisOverlap {
     offset: f64,
     /// Where the circular correlation holds this offset.
     index: usize,
+    /// In pixels.
     length: f32,
-    wide: [usize; 2],
-    narrow: [usize; 2],
+    /// The pixels of the wide image that are in the overlap.
+    wide: Range<usize>,
+    /// The same for the narrow image.
+    narrow: Range<usize>,
 }
 
-fn overlaps(wide: usize, narrow: usize, padded: usize) -> Vec<Overlap> {
-    let (wide, narrow) = (wide as isize, narrow as isize);
-    let at = |offset: isize| {
-        let ends = [offset.max(0), (offset + narrow).min(wide)];
-        Overlap {
+/// Every offset at which at least about half of the narrow image's length lies over the wide one.
+fn overlaps(wide: usize, narrow: usize, padded: usize) -> Vec<AxisOverlap> {
+    let wide = wide as isize;
+    let narrow = narrow as isize;
+    let overlap_at = |offset: isize| {
+        let start = offset.max(0);
+        let end = (offset + narrow).min(wide);
+        AxisOverlap {
             offset: offset as f64,
             index: offset.rem_euclid(padded as isize) as usize,
-            length: (ends[1] - ends[0]) as f32,
-            wide: ends.map(|end| end as usize),
-            narrow: ends.map(|end| (end - offset) as usize),
+            length: (end - start) as f32,
+            wide: start as usize..end as usize,
+            narrow: (start - offset) as usize..(end - offset) as usize,
         }
     };
-    (-narrow / 2..wide - narrow + narrow / 2).map(at).collect()
+    let overhang = narrow / 2;
+    (-overhang..wide - narrow + overhang).map(overlap_at).collect()
 }
 
 /// The next multiple of 8 with no prime factor above 5.
 fn fast_length(least: usize) -> usize {
-    let is_smooth = |&length: &usize| {
-        let strip = |mut rest: usize, factor: usize| {
-            while rest.is_multiple_of(factor) {
-                rest /= factor;
-            }
-            rest
-        };
-        [2, 3, 5].into_iter().fold(length, strip) == 1
-    };
-    (least.max(1).next_multiple_of(8)..).step_by(8).find(is_smooth).unwrap_or(least)
+    let mut length = least.max(1).next_multiple_of(8);
+    while !has_only_small_factors(length) {
+        length += 8;
+    }
+    length
 }
 
-/// Works on eight rows at a time, so that each cache line written is filled at once.
+fn has_only_small_factors(mut number: usize) -> bool {
+    for factor in [2, 3, 5] {
+        while number.is_multiple_of(factor) {
+            number /= factor;
+        }
+    }
+    number == 1
+}
+
 fn transpose(from: &[Complex32], from_width: usize, to: &mut [Complex32], to_width: usize) {
-    for (band, rows) in from.chunks(8 * from_width).enumerate() {
+    for (band, rows) in from.chunks(TRANSPOSE_BAND * from_width).enumerate() {
         let count = rows.len() / from_width;
         for (x, column) in to.chunks_exact_mut(to_width).enumerate() {
-            for (y, value) in column[8 * band..][..count].iter_mut().enumerate() {
+            for (y, value) in column[TRANSPOSE_BAND * band..][..count].iter_mut().enumerate() {
                 *value = rows[y * from_width + x];
             }
         }

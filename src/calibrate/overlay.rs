@@ -1,53 +1,70 @@
-//! A picture by which a person judges an alignment.
+//! An image by which a person judges an alignment.
 
 use image::{Rgb, RgbImage};
 
-use super::Matrix;
-use super::geometry::{self, Size, Transform};
-use super::raster::{Grey, Pyramid};
+use super::geometry::{self, MatrixRows, RasterSize, Transform};
+use super::pyramid::Pyramid;
+use super::raster::Grey;
 
 const EDGE: Rgb<u8> = Rgb([255, 0, 255]);
 const OUTLINE: Rgb<u8> = Rgb([255, 230, 0]);
-/// Only this share of the pixels, those with the steepest gradients, may be drawn: more would hide the picture.
+/// A shared pixel is on the outline when the pixel at one of these offsets is not shared.
+const OUTLINE_OFFSETS: [[isize; 2]; 4] = [[-2, 0], [2, 0], [0, -2], [0, 2]];
+/// Only this share of the pixels, those with the steepest gradients, may be drawn: more would hide the image.
 const STEEPEST: f32 = 0.2;
+/// A gradient no steeper than this is not drawn, however flat the rest of the image is.
+const MIN_SLOPE: f32 = 1e-4;
+/// Scales a unit vector so that rounding its parts gives the nearest of the eight neighbouring pixels.
+const TO_NEIGHBOUR: f32 = 1.3;
 /// Ridges shorter than this, in pixels, are mostly noise.
 const MIN_LENGTH: usize = 14;
-/// Edges are traced at about this extent at most, so that lines stay visible when a large picture is shown reduced.
+/// Edges are traced at about this extent at most, so that lines stay visible when a large image is shown reduced.
 const MAX_EXTENT: f64 = 1000.0;
+const MIN_BLUR_PASSES: usize = 2;
+const MAX_BLUR_PASSES: usize = 24;
 
-/// The visible picture, with the infrared edges as thin magenta lines and the shared view outlined in yellow and
+/// The visible image, with the infrared edges as thin magenta lines and the shared view outlined in yellow and
 /// brighter than the rest. In a good alignment the lines follow the outlines of things all over the shared view.
 ///
-/// With a malformed infrared picture or a matrix that has no inverse, nothing is shared and the whole picture is dim.
-pub fn overlay(visible: &RgbImage, infrared: &Grey, matrix: &Matrix) -> RgbImage {
-    let full = [visible.width() as usize, visible.height() as usize];
-    if full.contains(&0) {
+/// With a malformed infrared image or a matrix that has no inverse, nothing is shared and the whole image is dim.
+pub fn overlay(visible: &RgbImage, infrared: &Grey, matrix: &MatrixRows) -> RgbImage {
+    let full_size = [visible.width() as usize, visible.height() as usize];
+    if full_size.contains(&0) {
         return visible.clone();
     }
-    let step = (geometry::extent(full) / MAX_EXTENT).ceil().max(1.0) as usize;
-    let size = full.map(|side| side.div_ceil(step));
+    let step = (geometry::extent(full_size) / MAX_EXTENT).ceil().max(1.0) as usize;
+    let size = full_size.map(|side| side.div_ceil(step));
     let warped = warp(infrared, matrix, size, step as f64).unwrap_or_else(|| Grey::from_fn(size, |_, _| f32::NAN));
     let edges = long_runs(ridges(&warped), size);
 
-    let mut picture = visible.clone();
-    for (x, y, pixel) in picture.enumerate_pixels_mut() {
-        let (x, y) = (x as usize / step, y as usize / step);
-        let is_shared = |[dx, dy]: [isize; 2]| !warped.at(x as isize + dx, y as isize + dy).is_nan();
-        let on_border = x == 0 || y == 0 || x + 1 == size[0] || y + 1 == size[1];
-        if !is_shared([0, 0]) {
-            *pixel = Rgb(pixel.0.map(|value| value / 2));
-        } else if on_border || ![[-2, 0], [2, 0], [0, -2], [0, 2]].into_iter().all(is_shared) {
+    let mut image = visible.clone();
+    for (x, y, pixel) in image.enumerate_pixels_mut() {
+        let x = x as usize / step;
+        let y = y as usize / step;
+        if !is_shared(&warped, x as isize, y as isize) {
+            let Rgb(channels) = *pixel;
+            *pixel = Rgb(channels.map(|value| value / 2));
+        } else if is_on_outline(&warped, x, y) {
             *pixel = OUTLINE;
-        } else if edges[y * size[0] + x] {
+        } else if edges[y * warped.width + x] {
             *pixel = EDGE;
         }
     }
-    picture
+    image
 }
 
-/// The infrared picture in the visible one's frame, blurred over about one of its own pixels, or their grid would
+fn is_shared(warped: &Grey, x: isize, y: isize) -> bool {
+    !warped.at(x, y).is_nan()
+}
+
+fn is_on_outline(warped: &Grey, x: usize, y: usize) -> bool {
+    let is_on_border = x == 0 || y == 0 || x + 1 == warped.width || y + 1 == warped.height;
+    is_on_border || OUTLINE_OFFSETS.iter().any(|[dx, dy]| !is_shared(warped, x as isize + dx, y as isize + dy))
+}
+
+/// The infrared image in the visible one's coordinates, blurred over about one of its own pixels, or their grid would
 /// show as steps in the lines.
-fn warp(infrared: &Grey, matrix: &Matrix, size: Size, step: f64) -> Option<Grey> {
+fn warp(infrared: &Grey, matrix: &MatrixRows, size: RasterSize, step: f64) -> Option<Grey> {
     if !infrared.is_well_formed() {
         return None;
     }
@@ -55,54 +72,92 @@ fn warp(infrared: &Grey, matrix: &Matrix, size: Size, step: f64) -> Option<Grey>
     // A matrix and its negative are the same mapping.
     let to_visible: Transform = to_visible * to_visible.m33.signum();
     let to_infrared = to_visible.try_inverse()? * geometry::stretch(step, step);
-    let sharp = Pyramid::new(infrared).render(&to_infrared, size);
     let enlargement = geometry::magnification(&to_infrared, geometry::centre(size)).recip();
-    let passes = ((enlargement * enlargement) as usize).clamp(2, 24);
-    let blur = |sharp: Grey, _| {
-        let mut soft = sharp.smoothed();
-        // Blurring spreads the unseen region inward. Put the rim back, so that the outline stays where it belongs.
-        soft.data.iter_mut().zip(sharp.data).filter(|(soft, _)| soft.is_nan()).for_each(|(soft, sharp)| *soft = sharp);
-        soft
-    };
-    Some((0..passes).fold(sharp, blur))
+    let passes = ((enlargement * enlargement) as usize).clamp(MIN_BLUR_PASSES, MAX_BLUR_PASSES);
+    let mut warped = Pyramid::new(infrared).render(&to_infrared, size);
+    for _ in 0..passes {
+        warped = blur_keeping_rim(&warped);
+    }
+    Some(warped)
+}
+
+/// Blurring spreads the unseen region inward. The rim is put back, so that the outline stays where it belongs.
+fn blur_keeping_rim(sharp: &Grey) -> Grey {
+    let mut blurred = sharp.smoothed();
+    for (value, &original) in blurred.data.iter_mut().zip(&sharp.data) {
+        if value.is_nan() {
+            *value = original;
+        }
+    }
+    blurred
 }
 
 /// Marks pixels whose gradient is steep, and steeper than on either side across the edge.
-fn ridges(picture: &Grey) -> Vec<bool> {
-    let gradients = picture.gradients();
-    let slopes = Grey { data: gradients.iter().map(|[x, y]| x.hypot(*y)).collect(), ..*picture };
+fn ridges(image: &Grey) -> Vec<bool> {
+    let gradients = image.gradients();
+    let slopes = Grey { data: gradients.iter().map(|[x, y]| x.hypot(*y)).collect(), ..*image };
+    let threshold = steep_threshold(&slopes).max(MIN_SLOPE);
+    let mut marks = Vec::with_capacity(gradients.len());
+    for (index, gradient) in gradients.iter().enumerate() {
+        let x = (index % image.width) as isize;
+        let y = (index / image.width) as isize;
+        let slope = slopes.data[index];
+        let [dx, dy] = gradient.map(|part| (TO_NEIGHBOUR * part / slope).round().clamp(-1.0, 1.0) as isize);
+        let ahead = slopes.at(x + dx, y + dy);
+        let behind = slopes.at(x - dx, y - dy);
+        marks.push(slope > threshold && slope > ahead && slope >= behind);
+    }
+    marks
+}
+
+/// The slope that only the [`STEEPEST`] share of the seen pixels exceed.
+fn steep_threshold(slopes: &Grey) -> f32 {
     let mut seen: Vec<f32> = slopes.data.iter().copied().filter(|slope| slope.is_finite()).collect();
     let rank = (seen.len() as f32 * (1.0 - STEEPEST)) as usize;
-    let least = if rank < seen.len() { *seen.select_nth_unstable_by(rank, f32::total_cmp).1 } else { 0.0 };
-    let is_ridge = |(index, (gradient, &slope)): (usize, (&[f32; 2], &f32))| {
-        let (x, y) = ((index % picture.width) as isize, (index / picture.width) as isize);
-        let [dx, dy] = gradient.map(|part| (1.3 * part / slope).round().clamp(-1.0, 1.0) as isize);
-        slope > least.max(1e-4) && slope > slopes.at(x + dx, y + dy) && slope >= slopes.at(x - dx, y - dy)
-    };
-    gradients.iter().zip(&slopes.data).enumerate().map(is_ridge).collect()
+    if rank >= seen.len() {
+        return 0.0;
+    }
+    let (_, threshold, _) = seen.select_nth_unstable_by(rank, f32::total_cmp);
+    *threshold
 }
 
 /// Keeps the marks that belong to a connected run of some length.
-fn long_runs(mut marks: Vec<bool>, [width, height]: Size) -> Vec<bool> {
+fn long_runs(mut marks: Vec<bool>, size: RasterSize) -> Vec<bool> {
     let mut kept = vec![false; marks.len()];
     for start in 0..marks.len() {
-        if !std::mem::take(&mut marks[start]) {
+        if !marks[start] {
             continue;
         }
-        let (mut run, mut next) = (vec![start], 0);
-        while let Some(&index) = run.get(next) {
-            next += 1;
-            let (x, y) = (index % width, index / width);
-            for row in y.saturating_sub(1)..(y + 2).min(height) {
-                let neighbours = (x.saturating_sub(1)..(x + 2).min(width)).map(|column| row * width + column);
-                run.extend(neighbours.filter(|&neighbour| std::mem::take(&mut marks[neighbour])));
-            }
-        }
+        let run = take_run(&mut marks, start, size);
         if run.len() >= MIN_LENGTH {
-            run.into_iter().for_each(|index| kept[index] = true);
+            for index in run {
+                kept[index] = true;
+            }
         }
     }
     kept
+}
+
+/// Clears the mark at `start` and all that are connected to it, diagonally too, and returns their indices.
+fn take_run(marks: &mut [bool], start: usize, [width, height]: RasterSize) -> Vec<usize> {
+    marks[start] = false;
+    let mut run = vec![start];
+    let mut visited = 0;
+    while let Some(&index) = run.get(visited) {
+        visited += 1;
+        let x = index % width;
+        let y = index / width;
+        for row in y.saturating_sub(1)..(y + 2).min(height) {
+            for column in x.saturating_sub(1)..(x + 2).min(width) {
+                let neighbour = row * width + column;
+                if marks[neighbour] {
+                    marks[neighbour] = false;
+                    run.push(neighbour);
+                }
+            }
+        }
+    }
+    run
 }
 
 #[cfg(test)]
@@ -116,20 +171,23 @@ mod tests {
     fn draws_edges_and_outline_where_the_matrix_puts_them() {
         let infrared = Grey::from_fn([60, 40], |x, _| if x < 30 { 0.2 } else { 0.8 });
         let matrix = [[2.0, 0.0, 40.4], [0.0, 2.0, 20.0], [0.0, 0.0, 1.0]];
-        let picture = overlay(&RgbImage::from_pixel(200, 120, GREY), &infrared, &matrix);
-        let columns = |colour| (0..200).filter(|&x| picture[(x, 60)] == colour).collect::<Vec<_>>();
+        let image = overlay(&RgbImage::from_pixel(200, 120, GREY), &infrared, &matrix);
+        let columns = |colour| (0..200).filter(|&x| image[(x, 60)] == colour).collect::<Vec<_>>();
         assert_eq!(columns(EDGE), [100]);
         assert_eq!(columns(OUTLINE), [40, 41, 158, 159]);
-        assert_eq!((picture[(10, 60)], picture[(70, 60)]), (DIM, GREY));
+        assert_eq!(image[(10, 60)], DIM);
+        assert_eq!(image[(70, 60)], GREY);
     }
 
     #[test]
     fn bad_input_shares_nothing() {
         let visible = RgbImage::from_pixel(9, 7, GREY);
-        let (dot, identity) = (Grey::from_fn([1, 1], |_, _| f32::NAN), geometry::to_rows(&Transform::identity()));
-        for (infrared, matrix) in [(&Grey::default(), identity), (&dot, [[0.0; 3]; 3]), (&dot, [[f64::NAN; 3]; 3])] {
-            assert_eq!(overlay(&visible, infrared, &matrix), RgbImage::from_pixel(9, 7, DIM));
-        }
+        let all_dim = RgbImage::from_pixel(9, 7, DIM);
+        let dot = Grey::from_fn([1, 1], |_, _| f32::NAN);
+        let identity = geometry::to_rows(&Transform::identity());
+        assert_eq!(overlay(&visible, &Grey::default(), &identity), all_dim);
+        assert_eq!(overlay(&visible, &dot, &[[0.0; 3]; 3]), all_dim);
+        assert_eq!(overlay(&visible, &dot, &[[f64::NAN; 3]; 3]), all_dim);
         for (width, height) in [(0, 5), (5, 0), (1, 1), (1, 5)] {
             assert_eq!(overlay(&RgbImage::new(width, height), &dot, &identity).dimensions(), (width, height));
         }

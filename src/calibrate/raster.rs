@@ -1,15 +1,9 @@
-//! Grey pictures, and resampling them without aliasing.
+//! Grey images, and resampling them without aliasing.
 
-use super::geometry::{self, Size, Transform};
+use super::geometry::{self, Coords, RasterSize};
+use super::limits::MAX_SIDE;
 
-/// The longest side of any picture that is accepted, in pixels.
-pub const MAX_SIDE: usize = 8192;
-
-/// Pictures are reduced to this many pixels before use. A third of such a picture, each way, still has about the
-/// detail that the last refinement reads.
-const WORKING_PIXELS: f64 = 960.0 * 540.0;
-
-/// A one-channel picture.
+/// A one-channel image.
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Grey {
     /// Pixels in a row.
@@ -21,7 +15,7 @@ pub struct Grey {
 }
 
 impl Grey {
-    pub(super) fn from_fn([width, height]: Size, mut value: impl FnMut(usize, usize) -> f32) -> Self {
+    pub(super) fn from_fn([width, height]: RasterSize, mut value: impl FnMut(usize, usize) -> f32) -> Self {
         let mut data = Vec::with_capacity(width * height);
         for y in 0..height {
             data.extend((0..width).map(|x| value(x, y)));
@@ -29,67 +23,78 @@ impl Grey {
         Self { width, height, data }
     }
 
-    pub(super) fn size(&self) -> Size {
+    pub(super) fn size(&self) -> RasterSize {
         [self.width, self.height]
     }
 
     /// The fields are public, so every entry point asks this before it indexes.
     pub(super) fn is_well_formed(&self) -> bool {
-        self.size().iter().all(|side| (1..=MAX_SIDE).contains(side)) && self.data.len() == self.width * self.height
+        let sides = 1..=MAX_SIDE;
+        sides.contains(&self.width) && sides.contains(&self.height) && self.data.len() == self.width * self.height
+    }
+
+    fn row(&self, y: usize) -> &[f32] {
+        &self.data[y * self.width..][..self.width]
     }
 
     /// The nearest pixel's value, for positions beyond the border too.
     pub(super) fn at(&self, x: isize, y: isize) -> f32 {
-        let (x, y) = (x.clamp(0, self.width as isize - 1), y.clamp(0, self.height as isize - 1));
+        let x = x.clamp(0, self.width as isize - 1);
+        let y = y.clamp(0, self.height as isize - 1);
         self.data[y as usize * self.width + x as usize]
     }
 
-    /// Bilinear interpolation. NaN outside the picture, so that its border never looks like an edge in the scene.
-    pub(super) fn sample(&self, point: [f64; 2]) -> f32 {
+    /// Bilinear interpolation. NaN outside the image, so that its border never looks like an edge in the scene.
+    pub(super) fn sample(&self, point: Coords) -> f32 {
         if !geometry::contains(self.size(), point) {
             return f32::NAN;
         }
         let [x, y] = point.map(|value| (value as f32 - 0.5).max(0.0));
-        let (left, top) = (x as usize, y as usize);
-        let (right, bottom) = ((left + 1).min(self.width - 1), (top + 1).min(self.height - 1));
-        let row = |y: usize| {
-            let (a, b) = (self.data[y * self.width + left], self.data[y * self.width + right]);
-            a + (b - a) * (x - left as f32)
+        let left = x as usize;
+        let top = y as usize;
+        let right = (left + 1).min(self.width - 1);
+        let bottom = (top + 1).min(self.height - 1);
+        let along = |row: usize| {
+            let start = row * self.width;
+            interpolate(self.data[start + left], self.data[start + right], x - left as f32)
         };
-        let (a, b) = (row(top), row(bottom));
-        a + (b - a) * (y - top as f32)
+        interpolate(along(top), along(bottom), y - top as f32)
     }
 
     /// The same view at a size no larger, through a triangle filter, with every value brought within 0 to 1.
-    pub(super) fn reduced(&self, size: Size) -> Self {
-        let (columns, rows) = (taps(self.width, size[0]), taps(self.height, size[1]));
-        let mut data = Vec::with_capacity(size[0] * size[1]);
+    pub(super) fn reduced(&self, [width, height]: RasterSize) -> Self {
+        let column_taps = triangle_filter(self.width, width);
+        let row_taps = triangle_filter(self.height, height);
+        let mut data = Vec::with_capacity(width * height);
         let mut line = vec![0.0; self.width];
-        for (first, weights) in &rows {
+        for taps in &row_taps {
             line.fill(0.0);
-            for (row, weight) in self.data.chunks_exact(self.width).skip(*first).zip(weights) {
-                for (sum, value) in line.iter_mut().zip(row) {
-                    *sum += weight * if *value > 0.0 { value.min(1.0) } else { 0.0 };
+            let rows = self.data.chunks_exact(self.width).skip(taps.first);
+            for (row, weight) in rows.zip(&taps.weights) {
+                for (sum, &value) in line.iter_mut().zip(row) {
+                    *sum += weight * within_range(value);
                 }
             }
-            data.extend(
-                columns.iter().map(|(first, taps)| line[*first..].iter().zip(taps).map(|(v, w)| v * w).sum::<f32>()),
-            );
+            data.extend(column_taps.iter().map(|taps| taps.apply(&line)));
         }
-        Self { width: size[0], height: size[1], data }
+        Self { width, height, data }
     }
 
     /// A 3×3 binomial blur.
     pub(super) fn smoothed(&self) -> Self {
         let mut data = Vec::with_capacity(self.data.len());
+        // One row blurred vertically, with its first and last values repeated.
         let mut line = vec![0.0; self.width + 2];
-        let row = |y: usize| &self.data[y.min(self.height - 1) * self.width..][..self.width];
         for y in 0..self.height {
-            for (((sum, a), b), c) in line[1..].iter_mut().zip(row(y.saturating_sub(1))).zip(row(y)).zip(row(y + 1)) {
-                *sum = a + 2.0 * b + c;
+            let above = self.row(y.saturating_sub(1));
+            let middle = self.row(y);
+            let below = self.row((y + 1).min(self.height - 1));
+            for x in 0..self.width {
+                line[x + 1] = above[x] + 2.0 * middle[x] + below[x];
             }
-            (line[0], line[self.width + 1]) = (line[1], line[self.width]);
-            data.extend(line.windows(3).map(|w| (w[0] + 2.0 * w[1] + w[2]) / 16.0));
+            line[0] = line[1];
+            line[self.width + 1] = line[self.width];
+            data.extend(line.windows(3).map(|three| (three[0] + 2.0 * three[1] + three[2]) / 16.0));
         }
         Self { data, ..*self }
     }
@@ -97,89 +102,60 @@ impl Grey {
     /// Scharr's gradient, whose direction depends least on how an edge lies on the pixel grid. NaN along the border.
     pub(super) fn gradients(&self) -> Vec<[f32; 2]> {
         let mut gradients = vec![[f32::NAN; 2]; self.data.len()];
-        let row = |y: usize| self.data[y * self.width..][..self.width].windows(3);
         for y in 1..self.height.saturating_sub(1) {
-            let out = &mut gradients[y * self.width + 1..];
-            for (((out, a), b), c) in out.iter_mut().zip(row(y - 1)).zip(row(y)).zip(row(y + 1)) {
-                *out = [
-                    (3.0 * (a[2] - a[0] + c[2] - c[0]) + 10.0 * (b[2] - b[0])) / 32.0,
-                    (3.0 * (c[0] - a[0] + c[2] - a[2]) + 10.0 * (c[1] - a[1])) / 32.0,
-                ];
+            let above = self.row(y - 1);
+            let middle = self.row(y);
+            let below = self.row(y + 1);
+            let output = &mut gradients[y * self.width..][..self.width];
+            for x in 1..self.width.saturating_sub(1) {
+                let left = x - 1;
+                let right = x + 1;
+                let corners_across = above[right] - above[left] + below[right] - below[left];
+                let corners_down = below[left] - above[left] + below[right] - above[right];
+                let across = 3.0 * corners_across + 10.0 * (middle[right] - middle[left]);
+                let down = 3.0 * corners_down + 10.0 * (below[x] - above[x]);
+                output[x] = [across / 32.0, down / 32.0];
             }
         }
         gradients
     }
 }
 
-/// For each output pixel, the first input pixel that it reads and the weights from there on.
-fn taps(from: usize, to: usize) -> Vec<(usize, Vec<f32>)> {
+fn interpolate(from: f32, to: f32, share: f32) -> f32 {
+    from + (to - from) * share
+}
+
+/// Unlike `clamp`, this turns NaN into 0.
+fn within_range(value: f32) -> f32 {
+    if value > 0.0 { value.min(1.0) } else { 0.0 }
+}
+
+/// What one output pixel reads along one axis.
+struct FilterTaps {
+    /// The first input pixel.
+    first: usize,
+    /// The weights from there on. They add up to 1.
+    weights: Vec<f32>,
+}
+
+impl FilterTaps {
+    fn apply(&self, line: &[f32]) -> f32 {
+        line[self.first..].iter().zip(&self.weights).map(|(value, weight)| value * weight).sum()
+    }
+}
+
+/// The taps of each output pixel, when a line of `from` pixels is reduced to `to`.
+fn triangle_filter(from: usize, to: usize) -> Vec<FilterTaps> {
     let step = from as f32 / to as f32;
-    let for_pixel = |i: usize| {
-        let middle = (i as f32 + 0.5) * step;
-        let range = (middle - step).round() as usize..((middle + step).round() as usize).min(from);
-        let weight = |j: usize| (1.0 - (j as f32 + 0.5 - middle).abs() / step).max(0.0);
-        let total: f32 = range.clone().map(weight).sum();
-        (range.start, range.map(|j| weight(j) / total).collect())
-    };
-    (0..to).map(for_pixel).collect()
-}
-
-/// A picture at successive halvings of its working size, addressed in the pixels of the original.
-pub struct Pyramid {
-    size: Size,
-    levels: Vec<Grey>,
-}
-
-impl Pyramid {
-    /// The picture must be well formed.
-    pub fn new(picture: &Grey) -> Self {
-        let size = picture.size();
-        let shrink = (WORKING_PIXELS.sqrt() / geometry::extent(size)).min(1.0);
-        let mut levels = vec![picture.reduced(size.map(|side| (side as f64 * shrink).ceil() as usize))];
-        while let Some(last) = levels.last().filter(|level| level.width.min(level.height) >= 48) {
-            levels.push(last.reduced(last.size().map(|side| side / 2)));
-        }
-        Self { size, levels }
+    let mut filter = Vec::with_capacity(to);
+    for output in 0..to {
+        let middle = (output as f32 + 0.5) * step;
+        let first = (middle - step).round() as usize;
+        let end = ((middle + step).round() as usize).min(from);
+        let weight = |input: usize| (1.0 - (input as f32 + 0.5 - middle).abs() / step).max(0.0);
+        let total: f32 = (first..end).map(weight).sum();
+        let weights = (first..end).map(|input| weight(input) / total).collect();
+        filter.push(FilterTaps { first, weights });
     }
-
-    pub fn size(&self) -> Size {
-        self.size
-    }
-
-    pub fn finest(&self) -> &Grey {
-        &self.levels[0]
-    }
-
-    /// A picture of `size`, each of whose pixels is read from where `to_source` puts it.
-    pub fn render(&self, to_source: &Transform, size: Size) -> Grey {
-        let step = geometry::magnification(to_source, geometry::centre(size));
-        let ratio = |level: &Grey| [0, 1].map(|i| level.size()[i] as f64 / self.size[i] as f64);
-        // The coarsest level that is at least about as fine as the result.
-        let level = self.levels.iter().rfind(|level| step * ratio(level)[0] >= 0.9).unwrap_or(self.finest());
-        let [x, y] = ratio(level);
-        let to_level = geometry::stretch(x, y) * to_source;
-        Grey::from_fn(size, |x, y| level.sample(geometry::apply(&to_level, [x as f64 + 0.5, y as f64 + 0.5])))
-    }
-}
-
-/// What both cameras saw at one moment.
-pub struct Scene {
-    pub visible: Pyramid,
-    pub infrared: Pyramid,
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn every_level_keeps_positions() {
-        let pyramid = Pyramid::new(&Grey::from_fn([1501, 901], |x, _| (x as f32 + 0.5) / 1501.0));
-        assert!(pyramid.finest().data.len() < 530_000);
-        for step in [1.0, 4.0, 15.0] {
-            let picture = pyramid.render(&geometry::stretch(step, step), [80, 50]);
-            let position = f64::from(picture.at(40, 25)) * 1501.0;
-            assert!((position - 40.5 * step).abs() < 0.1, "step {step}: {position}");
-        }
-    }
+    filter
 }

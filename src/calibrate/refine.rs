@@ -3,74 +3,108 @@
 //! The sum over cells needs no outlier rejection: a cell that matches nowhere adds about nothing wherever it goes,
 //! and one that holds a straight edge constrains only the direction across it.
 
+use super::correlation_grid::{CorrelationGrid, GridCell};
 use super::geometry::{self, Transform};
-use super::raster::Scene;
-use super::surfaces::{Cell, Surfaces};
+use super::pyramid::Scene;
 
 /// How far one pass can move a cell, in grid pixels.
 const REACH: usize = 5;
 
-/// Bounds the climb; it normally settles within a few sweeps at each stride.
+/// The changes tried in each parameter, in turn.
+const STRIDES: [f64; 4] = [1.0, 0.5, 0.2, 0.05];
+
+/// Bounds the climb; it normally converges within a few sweeps at each stride.
 const MAX_SWEEPS: usize = 12;
 
-/// Which transforms a pass may choose from. The value is the number of parameters.
+/// Two shifts, two stretches, two shears and two tilts, which [`correction`] turns into a transform.
+type CorrectionParameters = [f64; 8];
+
+/// Which transforms a pass may choose from.
 #[derive(Clone, Copy)]
-pub enum Freedom {
+pub enum TransformKind {
     /// For thumbnails, where two more parameters would mostly fit noise.
-    Affine = 6,
-    Perspective = 8,
+    Affine,
+    Perspective,
 }
 
-/// One pass on a grid of the given extent. `None` if the transform has stopped making sense.
-pub fn pass(scenes: &[&Scene], to_visible: &Transform, extent: f64, freedom: Freedom) -> Option<Transform> {
-    let surfaces = Surfaces::measure(scenes, to_visible, extent, REACH)?;
-    Some(climb(&surfaces, &surfaces.cells.iter().collect::<Vec<_>>(), freedom))
+impl TransformKind {
+    fn parameter_count(self) -> usize {
+        match self {
+            Self::Affine => 6,
+            Self::Perspective => 8,
+        }
+    }
+}
+
+/// One pass of refinement.
+pub struct RefinementPass {
+    /// The extent of the grid, in its own pixels.
+    pub extent: f64,
+    pub kind: TransformKind,
+}
+
+/// Makes each pass in turn. `None` if the transform stops making sense.
+pub fn refine(scenes: &[&Scene], rough: &Transform, passes: &[RefinementPass]) -> Option<Transform> {
+    let mut to_visible = *rough;
+    for pass in passes {
+        let grid = CorrelationGrid::measure(scenes, &to_visible, pass.extent, REACH)?;
+        let cells: Vec<&GridCell> = grid.cells.iter().collect();
+        to_visible = climb(&grid, &cells, pass.kind);
+    }
+    Some(to_visible)
 }
 
 /// The infrared-to-visible transform that suits the given cells best, by a pattern search with shrinking strides.
-pub fn climb(surfaces: &Surfaces, cells: &[&Cell], freedom: Freedom) -> Transform {
-    let total = |parameters: &[f64; 8]| -> f64 {
-        let correction = correction(surfaces, parameters);
-        let value = |cell: &&Cell| {
-            let [x, y] = geometry::apply(&correction, cell.centre);
-            cell.surface.at([x - cell.centre[0], y - cell.centre[1]])
-        };
-        cells.iter().map(value).sum()
-    };
-    let mut parameters = [0.0; 8];
-    let mut best = total(&parameters);
-    for stride in [1.0, 0.5, 0.2, 0.05] {
+pub fn climb(grid: &CorrelationGrid, cells: &[&GridCell], kind: TransformKind) -> Transform {
+    let mut parameters: CorrectionParameters = [0.0; 8];
+    let mut best = total_correlation(cells, &correction(grid, &parameters));
+    for stride in STRIDES {
         for _ in 0..MAX_SWEEPS {
-            let before = best;
-            for index in 0..freedom as usize {
+            let before_sweep = best;
+            for index in 0..kind.parameter_count() {
                 for change in [stride, -stride] {
                     let mut trial = parameters;
                     trial[index] += change;
-                    let value = total(&trial);
-                    if value > best {
-                        (parameters, best) = (trial, value);
+                    let total = total_correlation(cells, &correction(grid, &trial));
+                    if total > best {
+                        parameters = trial;
+                        best = total;
                         break;
                     }
                 }
             }
-            if best <= before {
+            if best <= before_sweep {
                 break;
             }
         }
     }
-    surfaces.corrected(&correction(surfaces, &parameters))
+    grid.corrected(&correction(grid, &parameters))
+}
+
+/// How well the cells match when each is moved as the correction moves its centre.
+fn total_correlation(cells: &[&GridCell], correction: &Transform) -> f64 {
+    let correlation = |cell: &&GridCell| {
+        let moved = geometry::apply(correction, cell.centre);
+        cell.correlation.at(geometry::offset_between(cell.centre, moved))
+    };
+    cells.iter().map(correlation).sum()
 }
 
 /// Each parameter moves the grid's border by about a pixel, in a pattern nearly orthogonal to the others', which is
 /// what lets a search along one at a time converge.
-fn correction(surfaces: &Surfaces, parameters: &[f64; 8]) -> Transform {
-    let [half_x, half_y] = geometry::centre(surfaces.size);
+fn correction(grid: &CorrelationGrid, parameters: &CorrectionParameters) -> Transform {
+    let [half_x, half_y] = geometry::centre(grid.size);
     let radius = half_x.max(half_y);
-    let [x, y, xx, yy, xy, yx, tilt_x, tilt_y] = *parameters;
-    let (tilt_x, tilt_y) = (tilt_x / (half_x * radius), tilt_y / (half_y * radius));
+    let [shift_x, shift_y, stretch_x, stretch_y, shear_x, shear_y, tilt_x, tilt_y] = *parameters;
+    let stretch_x = 1.0 + stretch_x / half_x;
+    let stretch_y = 1.0 + stretch_y / half_y;
+    let shear_x = shear_x / half_y;
+    let shear_y = shear_y / half_x;
+    let tilt_x = tilt_x / (half_x * radius);
+    let tilt_y = tilt_y / (half_y * radius);
     // A tilt alone would also move the average point, so that shift is taken back out.
-    let (x, y) = (x + tilt_x * half_x * half_x / 3.0, y + tilt_y * half_y * half_y / 3.0);
-    let centred =
-        Transform::new(1.0 + xx / half_x, xy / half_y, x, yx / half_x, 1.0 + yy / half_y, y, tilt_x, tilt_y, 1.0);
+    let shift_x = shift_x + tilt_x * half_x * half_x / 3.0;
+    let shift_y = shift_y + tilt_y * half_y * half_y / 3.0;
+    let centred = Transform::new(stretch_x, shear_x, shift_x, shear_y, stretch_y, shift_y, tilt_x, tilt_y, 1.0);
     geometry::about([half_x, half_y], &centred)
 }

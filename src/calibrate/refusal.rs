@@ -1,36 +1,36 @@
 //! Why no alignment was given, and what the operator can do about it.
 
-use super::input::{MAX_ELONGATION, MAX_PAIRS, MIN_SIDE};
-use super::points::MAX_POINTS;
-use super::raster::MAX_SIDE;
+use super::geometry::RasterSize;
+use super::limits::{MAX_ELONGATION, MAX_PAIRS, MAX_POINTS, MAX_SIDE, MIN_POINTS, MIN_SIDE};
+use crate::domain::Camera;
 
-/// Pairs and points are numbered from 1. A `camera` is `"visible"` or `"infrared"`.
+/// A reason to give no alignment. Pairs and points are numbered from 1.
 #[derive(Clone, Debug, PartialEq, thiserror::Error)]
 pub enum Refusal {
-    /// No pictures, or too many.
+    /// No images, or too many.
     #[error("{count} pairs of pictures were given; give from 1 to {MAX_PAIRS}")]
     PairCount { count: usize },
 
-    /// A picture that is too small, too large or too long, or whose data does not fill it.
+    /// An image that is too small, too large or too long, or whose data does not fill it.
     #[error(
         "the {camera} picture of pair {pair} is {width}x{height} with {values} values; give whole pictures with \
          sides from {MIN_SIDE} to {MAX_SIDE} pixels, at most {MAX_ELONGATION} times as long as wide"
     )]
-    PictureSize { camera: &'static str, pair: usize, width: usize, height: usize, values: usize },
+    ImageSize { camera: Camera, pair: usize, width: usize, height: usize, values: usize },
 
-    /// One camera's pictures differ in size.
+    /// One camera's images differ in size.
     #[error(
         "the {camera} picture of pair {pair} is {}x{} but the first is {}x{}; record every pair in one camera mode",
         size[0], size[1], first[0], first[1]
     )]
-    MixedSizes { camera: &'static str, pair: usize, size: [usize; 2], first: [usize; 2] },
+    MixedSizes { camera: Camera, pair: usize, size: RasterSize, first: RasterSize },
 
     /// A camera saw nothing.
     #[error(
         "the {camera} pictures are blank or only noise; uncover and focus the camera, and point the rig at a lit \
          scene with warm and cool things in it"
     )]
-    Blank { camera: &'static str },
+    Blank { camera: Camera },
 
     /// Nothing fitted better than chance.
     #[error(
@@ -40,7 +40,7 @@ pub enum Refusal {
     )]
     NoMatch { score: f64, needed: f64 },
 
-    /// The pictures match once the infrared one has been given the `remedy`.
+    /// The images match once the infrared one has been given the `remedy`.
     #[error(
         "the cameras are not the same way round: the pictures match if the infrared one is {remedy}; flip or rotate \
          the camera that is wrong in the rig file, and calibrate again"
@@ -54,7 +54,7 @@ pub enum Refusal {
     )]
     Ambiguous { apart_px: f64 },
 
-    /// The pictures match, but not in a way that fixes the whole view.
+    /// The images match, but not in a way that fixes the whole view.
     #[error(
         "the pictures match too loosely to fix the alignment: {:.0}% of the shared view confirms it and it is \
          uncertain by {uncertainty_px:.1} px or more; add pairs with distant detail all over the view, or have \
@@ -64,19 +64,22 @@ pub enum Refusal {
     Uncertain { agreement: f64, uncertainty_px: f64 },
 
     /// Too few points, or too many.
-    #[error("{count} point pairs were given; give from 4 to {MAX_POINTS}, ideally eight or more spread over the view")]
+    #[error(
+        "{count} point pairs were given; give from {MIN_POINTS} to {MAX_POINTS}, ideally eight or more spread over \
+         the view"
+    )]
     PointCount { count: usize },
 
-    /// A coordinate that is not a number, or is far outside any picture.
+    /// A coordinate that is not a number, or is far outside any image.
     #[error("point pair {point} is not a position in a picture; give x and y in pixels from the top-left corner")]
     PointRange { point: usize },
 
-    /// The points do not span the picture.
+    /// The points do not span the image.
     #[error(
         "the {camera} points, or all but one of them, lie on or near one line; add points toward the corners of the \
          shared view"
     )]
-    Collinear { camera: &'static str },
+    Collinear { camera: Camera },
 
     /// No alignment of two cameras passes near all the points.
     #[error(

@@ -1,110 +1,192 @@
-//! Gathers pairs of pictures, spread over a recording or over some seconds of live video.
+//! Gathers pairs of images, spread over a recording or over some seconds of live video.
 
 use std::time::Duration;
 
 use image::{GrayImage, RgbImage};
 
-use crate::calibrate::{self, Grey};
+use crate::calibrate::{self, Grey, MotionSample};
 use crate::cli::terminal::Meter;
 use crate::config::Config;
-use crate::domain::{Camera, FrameSet, PerCamera, Size};
+use crate::domain::{Camera, Frame, FrameSet, Homography, PerCamera, Size};
 use crate::engine::Progress;
 use crate::error::{Result, failure};
 use crate::imaging::{render, render_grey};
 use crate::rig::{LiveFeed, Playback};
 
-/// Pictures are reduced to this, which bounds the memory; motion needs far less.
+/// Images are reduced to this many pixels on their longest side, which bounds the memory.
 const LONGEST_SIDE: u32 = 1280;
+/// The same for measuring motion, which needs far less.
 const MOTION_SIDE: u32 = 160;
 /// A longer recording is read only up to this many frames.
 const MAX_FRAMES: usize = 3600;
 
-pub struct Pair {
+/// What the two cameras saw at one moment, reduced to at most [`LONGEST_SIDE`].
+pub struct ReducedPair {
     pub visible: RgbImage,
     pub infrared: GrayImage,
 }
 
-pub fn grey(picture: &GrayImage) -> Grey {
+impl ReducedPair {
+    fn new(frames: PerCamera<&Frame>) -> Self {
+        Self { visible: render(frames.visible, LONGEST_SIDE), infrared: render_grey(frames.infrared, LONGEST_SIDE) }
+    }
+
+    fn size(&self, camera: Camera) -> Size {
+        match camera {
+            Camera::Visible => Size::new(self.visible.width(), self.visible.height()),
+            Camera::Infrared => Size::new(self.infrared.width(), self.infrared.height()),
+        }
+    }
+
+    pub fn to_greys(&self) -> PerCamera<Grey> {
+        let visible = image::imageops::grayscale(&self.visible);
+        PerCamera { visible: to_grey(&visible), infrared: to_grey(&self.infrared) }
+    }
+}
+
+pub fn to_grey(image: &GrayImage) -> Grey {
     Grey {
-        width: picture.width() as usize,
-        height: picture.height() as usize,
-        data: picture.iter().map(|&level| f32::from(level) / 255.0).collect(),
+        width: image.width() as usize,
+        height: image.height() as usize,
+        data: image.iter().map(|&level| f32::from(level) / 255.0).collect(),
     }
 }
 
-impl Pair {
-    pub fn size(&self, camera: Camera) -> Size {
-        let (width, height) =
-            if camera == Camera::Visible { self.visible.dimensions() } else { self.infrared.dimensions() };
-        Size::new(width, height)
-    }
-
-    pub fn greys(&self) -> (Grey, Grey) {
-        (grey(&image::imageops::grayscale(&self.visible)), grey(&self.infrared))
-    }
-}
-
-pub struct Collected {
+/// What was gathered from the cameras.
+pub struct CollectedPairs {
     /// At least one.
-    pub pairs: Vec<Pair>,
+    pub pairs: Vec<ReducedPair>,
+    /// The cameras' own sizes.
     pub sizes: PerCamera<Size>,
     /// Seconds to add to the infrared camera's times, if motion tells.
     pub time_offset: Option<f64>,
 }
 
-pub fn collect(config: &Config, wanted: usize, seconds: u64, meter: &Meter) -> Result<Collected> {
-    let mut next: Box<dyn FnMut() -> Result<Option<FrameSet>>> = if config.is_recorded() {
-        let mut playback = Playback::open(config)?;
-        Box::new(move || playback.next_set())
-    } else {
-        log::info!(
-            "watching the cameras for {seconds} s. Turn the rig slowly across a scene with edges at working distance, or walk through the view"
-        );
-        let mut watch = LiveFeed::start(config, Duration::from_secs(seconds))?;
-        Box::new(move || watch.next_set())
-    };
-    let (mut pairs, mut sizes, mut stride, mut count) = (Vec::new(), None, 1, 0);
-    let (mut previous, mut motion) = (PerCamera::<Option<Grey>>::default(), PerCamera::<Vec<_>>::default());
-    for set in std::iter::from_fn(|| next().transpose()).take(MAX_FRAMES) {
-        let set = set?;
-        for (camera, slot) in set.present().filter(|(_, slot)| !slot.reused && !slot.frame.still) {
-            let now = grey(&render_grey(&slot.frame, MOTION_SIDE));
-            motion[camera].extend(
-                previous[camera]
-                    .as_ref()
-                    .map(|before| (slot.frame.captured.nanos as f64 / 1e9, calibrate::motion(before, &now))),
-            );
-            previous[camera] = Some(now);
-        }
-        let Some((visible, infrared)) =
-            set.both().filter(|(a, b)| !a.reused && !b.reused).map(|(a, b)| (&a.frame, &b.frame))
-        else {
-            continue;
-        };
-        let now = PerCamera { visible: visible.size(), infrared: infrared.size() };
-        if *sizes.get_or_insert(now) != now {
-            return Err(failure!(
-                "the frames change in size ({} and {}); calibrate with pictures from one rig in one mode",
-                now.visible,
-                now.infrared
-            ));
-        }
-        // The length is unknown, so every second pair is let go whenever twice enough have gathered.
-        if count % stride == 0 {
-            pairs.push(Pair { visible: render(visible, LONGEST_SIDE), infrared: render_grey(infrared, LONGEST_SIDE) });
-            if pairs.len() == 2 * wanted {
-                (pairs, stride) = (pairs.into_iter().step_by(2).collect(), stride * 2);
+impl CollectedPairs {
+    /// From the pixels of the reduced images to the camera's own.
+    pub fn enlargement(&self, camera: Camera) -> Homography {
+        Homography::stretch(self.pairs[0].size(camera), self.sizes[camera])
+    }
+
+    /// From the camera's own pixels to those of the reduced images.
+    pub fn reduction(&self, camera: Camera) -> Homography {
+        Homography::stretch(self.sizes[camera], self.pairs[0].size(camera))
+    }
+}
+
+/// Gathers up to `wanted` pairs. Live cameras are watched for `seconds`.
+pub fn collect(config: &Config, wanted: usize, seconds: u64, meter: &Meter) -> Result<CollectedPairs> {
+    let mut next_set = open_cameras(config, seconds)?;
+    let mut spread = EvenSpread::new(wanted);
+    let mut motion = PerCamera::<MotionLog>::default();
+    let mut first_sizes = None;
+    for _ in 0..MAX_FRAMES {
+        let Some(set) = next_set()? else { break };
+        for (camera, slot) in set.present() {
+            if !slot.reused && !slot.frame.still {
+                motion[camera].add(&slot.frame);
             }
         }
-        count += 1;
-        meter.show(Progress::step(format!("collecting frames ({count} pairs seen)")));
+        let Some(frames) = fresh_pair(&set) else { continue };
+        let sizes = PerCamera::from_fn(|camera| frames[camera].size());
+        if first_sizes.is_some_and(|first| first != sizes) {
+            return Err(failure!(
+                "the frames change in size ({} and {}); calibrate with pictures from one rig in one mode",
+                sizes.visible,
+                sizes.infrared
+            ));
+        }
+        first_sizes = Some(sizes);
+        spread.offer(frames);
+        meter.show(Progress::step(format!("collecting frames ({} pairs seen)", spread.offered)));
     }
-    let sizes = sizes.ok_or_else(|| {
-        failure!(
+    let Some(sizes) = first_sizes else {
+        return Err(failure!(
             "the cameras gave no frames close enough in time to pair; check `time_offset_ms` and `fusion.max_skew_ms`"
-        )
-    })?;
-    let have = pairs.len();
-    let pairs = (0..).zip(pairs).filter(|(index, _)| index * wanted % have < wanted).map(|(_, pair)| pair).collect();
-    Ok(Collected { pairs, sizes, time_offset: calibrate::time_offset(&motion.visible, &motion.infrared) })
+        ));
+    };
+    let time_offset = calibrate::time_offset(&motion.visible.samples, &motion.infrared.samples);
+    Ok(CollectedPairs { pairs: spread.finish(), sizes, time_offset })
+}
+
+/// A function that gives the next frames, and `None` at the end of the recording or after `seconds` of live video.
+fn open_cameras(config: &Config, seconds: u64) -> Result<Box<dyn FnMut() -> Result<Option<FrameSet>>>> {
+    if config.is_recorded() {
+        let mut playback = Playback::open(config)?;
+        return Ok(Box::new(move || playback.next_set()));
+    }
+    log::info!(
+        "watching the cameras for {seconds} s. Turn the rig slowly across a scene with edges at working distance, or \
+         walk through the view"
+    );
+    let mut feed = LiveFeed::start(config, Duration::from_secs(seconds))?;
+    Ok(Box::new(move || feed.next_set()))
+}
+
+/// Both cameras' frames, if neither was part of an earlier set.
+fn fresh_pair(set: &FrameSet) -> Option<PerCamera<&Frame>> {
+    let (visible, infrared) = set.both()?;
+    if visible.reused || infrared.reused {
+        return None;
+    }
+    Some(PerCamera { visible: &visible.frame, infrared: &infrared.frame })
+}
+
+/// How much moved between one camera's frames.
+#[derive(Default)]
+struct MotionLog {
+    previous: Option<Grey>,
+    samples: Vec<MotionSample>,
+}
+
+impl MotionLog {
+    fn add(&mut self, frame: &Frame) {
+        let current = to_grey(&render_grey(frame, MOTION_SIDE));
+        if let Some(previous) = &self.previous {
+            let time = frame.captured.nanos as f64 / 1e9;
+            self.samples.push(MotionSample { time, motion: calibrate::motion(previous, &current) });
+        }
+        self.previous = Some(current);
+    }
+}
+
+/// Keeps pairs spread evenly over a stream of unknown length.
+struct EvenSpread {
+    wanted: usize,
+    kept: Vec<ReducedPair>,
+    /// One pair in this many is kept.
+    stride: usize,
+    /// The number of pairs so far, kept or not.
+    offered: usize,
+}
+
+impl EvenSpread {
+    fn new(wanted: usize) -> Self {
+        Self { wanted, kept: Vec::new(), stride: 1, offered: 0 }
+    }
+
+    fn offer(&mut self, frames: PerCamera<&Frame>) {
+        if self.offered.is_multiple_of(self.stride) {
+            self.kept.push(ReducedPair::new(frames));
+        }
+        self.offered += 1;
+        // The length is unknown, so every second pair is let go whenever twice enough have gathered.
+        if self.kept.len() == 2 * self.wanted {
+            self.kept = self.kept.drain(..).step_by(2).collect();
+            self.stride *= 2;
+        }
+    }
+
+    /// Thins what was kept, evenly, to the number wanted.
+    fn finish(self) -> Vec<ReducedPair> {
+        let count = self.kept.len();
+        let mut chosen = Vec::new();
+        for (index, pair) in self.kept.into_iter().enumerate() {
+            // This holds each time that `index * wanted / count` reaches another whole number.
+            if index * self.wanted % count < self.wanted {
+                chosen.push(pair);
+            }
+        }
+        chosen
+    }
 }

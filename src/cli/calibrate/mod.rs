@@ -1,25 +1,31 @@
+//! `pitviper calibrate`: finds how the two cameras line up, and writes the calibration with an overlay to judge it by.
+
 mod collect;
+mod destinations;
+mod mosaic;
 mod points;
-mod targets;
 
 use std::path::{Path, PathBuf};
 
-use image::RgbImage;
 use serde_json::json;
 
 use super::RigReport;
 use super::terminal::{self, Meter, row};
-use crate::calibrate;
+use crate::calibrate::{self, PointMatch, Refusal, Registration};
 use crate::config::{Calibration, Config};
-use crate::domain::{Camera, Homography};
+use crate::domain::{Camera, Homography, PerCamera};
 use crate::engine::Progress;
-use crate::error::{Result, bad_input, failure};
+use crate::error::{Error, Result, bad_input, failure};
 use crate::store;
-use collect::{Collected, Pair};
-use targets::Targets;
+use collect::{CollectedPairs, ReducedPair};
+use destinations::Destinations;
 
-/// The overlay shows up to this many of the pairs, two in a row.
-const SHOWN: usize = 4;
+/// With points, frames are needed only for their sizes and the overlay, so live cameras are watched this briefly.
+const SECONDS_WITH_POINTS: u64 = 2;
+/// A lower quality is reported as weak.
+const GOOD_QUALITY: f32 = 0.6;
+/// A measured time offset within this many milliseconds of the rig file's needs no change.
+const IN_STEP_MS: f64 = 40.0;
 
 #[derive(clap::Args)]
 pub struct Arguments {
@@ -44,107 +50,118 @@ pub struct Arguments {
 
 pub fn run(arguments: &Arguments) -> Result<()> {
     let config = Config::load_uncalibrated(&arguments.report.rig.config)?;
-    let (Some(_), Some(infrared)) = (config.camera(Camera::Visible), config.camera(Camera::Infrared)) else {
+    let cameras = PerCamera::from_fn(|camera| config.camera(camera));
+    let PerCamera { visible: Some(_), infrared: Some(infrared) } = cameras else {
         return Err(bad_input!(
             "calibration needs both a visible and an infrared camera; add the other to the rig file"
         ));
     };
-    let Targets { output, overlay } = Targets::choose(&config, arguments.output.clone(), arguments.overlay.clone())?;
+    let destinations = Destinations::choose(&config, arguments.output.as_deref(), arguments.overlay.as_deref())?;
     let points = arguments.points.as_deref().map(points::read).transpose()?;
+
     let meter = Meter::new();
-    let Collected { pairs, sizes, time_offset } = match points {
-        Some(_) => collect::collect(&config, SHOWN, 2, &meter)?,
+    let collected = match points {
+        Some(_) => collect::collect(&config, mosaic::PAIRS_SHOWN, SECONDS_WITH_POINTS, &meter)?,
         None => collect::collect(&config, arguments.pairs as usize, arguments.seconds, &meter)?,
     };
-    // From the pixels of the reduced pictures to the cameras' own.
-    let enlarge = |camera: Camera| Homography::stretch(pairs[0].size(camera), sizes[camera]);
-    let reduce = |camera: Camera| Homography::stretch(sizes[camera], pairs[0].size(camera));
-    let progress =
-        |fraction: f32, doing: &str| meter.show(Progress::Step { doing: doing.into(), fraction: Some(fraction) });
-    let refused = |refusal: calibrate::Refusal| failure!("{refusal}\nNothing was written");
-    let (found, matrix) = match &points {
-        Some(points) => {
-            calibrate::from_points(points).map(|found| (found.clone(), Homography::from_rows(found.matrix)))
-        }
-        None => calibrate::from_scenes(&pairs.iter().map(Pair::greys).collect::<Vec<_>>(), &progress).map(|found| {
-            let matrix =
-                reduce(Camera::Infrared).then(&Homography::from_rows(found.matrix)).then(&enlarge(Camera::Visible));
-            (
-                calibrate::Registration {
-                    residual_px: found.residual_px * enlarge(Camera::Visible).rows[0][0],
-                    ..found
-                },
-                matrix,
-            )
-        }),
-    }
-    .map_err(refused)?;
+    let found = match &points {
+        Some(points) => calibrate::from_points(points),
+        None => from_scenes(&collected, &meter),
+    };
+    let found = found.map_err(|refusal| failure!("{refusal}\nNothing was written"))?;
     drop(meter);
 
-    let matrix = Homography::from_rows(matrix.rows.map(|row| row.map(|value| value / matrix.rows[2][2])));
     let calibration = Calibration {
         version: 1,
-        visible_size: sizes.visible,
-        infrared_size: sizes.infrared,
-        infrared_to_visible: matrix,
+        visible_size: collected.sizes.visible,
+        infrared_size: collected.sizes.infrared,
+        infrared_to_visible: Homography::from_rows(found.matrix),
     };
-    let unwritable = |path: &Path, error: &dyn std::fmt::Display| failure!("cannot write {}: {error}", path.display());
-    let picture = draw(&pairs, &enlarge(Camera::Infrared).then(&matrix).then(&reduce(Camera::Visible)))
-        .map_err(|error| unwritable(&overlay, &error))?;
-    store::write(&overlay, &[&picture]).map_err(|error| unwritable(&overlay, &error))?;
-    let remark =
-        format!("Written by `pitviper calibrate`. Quality {:.2}, residual {:.1} px.", found.quality, found.residual_px);
-    store::write(&output, &[calibration.to_yaml(&remark).as_bytes()]).map_err(|error| unwritable(&output, &error))?;
+    write_overlay(&destinations.overlay, &collected, &calibration)?;
+    write_calibration(&destinations.output, &calibration, &found)?;
 
-    let offset = time_offset.map(|seconds| (infrared.time_offset_ms + seconds * 1000.0).round());
-    let all = json!({
-        "output": output.to_string_lossy(), "overlay": overlay.to_string_lossy(), "quality": found.quality, "residual_px": found.residual_px, "pairs": found.pairs_used,
-        "visible_size": sizes.visible, "infrared_size": sizes.infrared, "infrared_to_visible": matrix, "time_offset_ms": offset,
+    let offset_ms = collected.time_offset.map(|seconds| (infrared.time_offset_ms + seconds * 1000.0).round());
+    let report = json!({
+        "output": destinations.output.to_string_lossy(),
+        "overlay": destinations.overlay.to_string_lossy(),
+        "quality": found.quality,
+        "residual_px": found.residual_px,
+        "pairs": found.pairs_used,
+        "visible_size": calibration.visible_size,
+        "infrared_size": calibration.infrared_size,
+        "infrared_to_visible": calibration.infrared_to_visible,
+        "time_offset_ms": offset_ms,
     });
-    terminal::report(arguments.report.json, &all, || {
-        let judgement = match points {
-            _ if found.quality >= 0.6 => "good",
-            Some(_) => "weak: judge the overlay closely, and give eight or more exact points, far apart",
-            None => "weak: judge the overlay closely, and try a scene with more edges",
-        };
-        let timing = match offset {
-            Some(offset) if (offset - infrared.time_offset_ms).abs() > 40.0 => {
-                format!("set `time_offset_ms: {offset}` on the infrared camera")
-            }
-            Some(_) => "the cameras are in step".into(),
-            None => "not measured: that needs video in which someone starts and stops, or the rig is shaken".into(),
-        };
-        let used = config.fusion.calibration.as_ref().is_some_and(|set| store::is_same_file(set, &output));
-        let next = if used {
-            "reload the daemon".into()
-        } else {
-            format!(
-                "set `fusion.calibration` to {}, and reload the daemon",
-                std::path::absolute(&output).unwrap_or_default().display()
-            )
-        };
-        let quality = format!("{:.2} ({judgement}); residual {:.1} px", found.quality, found.residual_px);
-        [
-            row("Calibration", output.display()),
-            row("Overlay", overlay.display()),
-            row("Quality", quality),
-            row("Timing", timing),
-            row("Next", next),
-        ]
-        .concat()
+    terminal::report(arguments.report.json, &report, || {
+        let rows = [
+            row("Calibration", destinations.output.display()),
+            row("Overlay", destinations.overlay.display()),
+            row("Quality", describe_quality(&found, points.as_deref())),
+            row("Timing", describe_timing(offset_ms, infrared.time_offset_ms)),
+            row("Next", describe_next_step(&config, &destinations.output)),
+        ];
+        rows.concat()
     })
 }
 
-/// A PNG of a few pairs, each with the infrared picture's edges over the visible one.
-fn draw(pairs: &[Pair], matrix: &Homography) -> image::ImageResult<Vec<u8>> {
-    let shown = pairs.iter().step_by(pairs.len().div_ceil(SHOWN));
-    let tiles: Vec<RgbImage> =
-        shown.map(|pair| calibrate::overlay(&pair.visible, &collect::grey(&pair.infrared), &matrix.rows)).collect();
-    let ((width, height), count) = (tiles[0].dimensions(), tiles.len() as u32);
-    let mut sheet = RgbImage::new(width * count.min(2), height * count.div_ceil(2));
-    (0..).zip(&tiles).for_each(|(index, tile)| {
-        image::imageops::replace(&mut sheet, tile, i64::from(index % 2 * width), i64::from(index / 2 * height))
-    });
-    let mut png = std::io::Cursor::new(Vec::new());
-    sheet.write_to(&mut png, image::ImageFormat::Png).map(|()| png.into_inner())
+/// Aligns the reduced images, and gives the result in the cameras' own pixels.
+fn from_scenes(collected: &CollectedPairs, meter: &Meter) -> Result<Registration, Refusal> {
+    let pairs: Vec<_> = collected.pairs.iter().map(ReducedPair::to_greys).collect();
+    let progress =
+        |fraction: f32, doing: &str| meter.show(Progress::Step { doing: doing.into(), fraction: Some(fraction) });
+    let found = calibrate::from_scenes(&pairs, &progress)?;
+
+    let reduce_infrared = collected.reduction(Camera::Infrared);
+    let enlarge_visible = collected.enlargement(Camera::Visible);
+    let rows = reduce_infrared.then(&Homography::from_rows(found.matrix)).then(&enlarge_visible).rows;
+    // A registration's matrix ends in 1.
+    let matrix = rows.map(|row| row.map(|value| value / rows[2][2]));
+    let residual_px = found.residual_px * enlarge_visible.rows[0][0];
+    Ok(Registration { matrix, residual_px, ..found })
+}
+
+fn write_overlay(path: &Path, collected: &CollectedPairs, calibration: &Calibration) -> Result<()> {
+    let png = mosaic::draw(collected, &calibration.infrared_to_visible).map_err(|error| unwritable(path, error))?;
+    store::write(path, &[&png]).map_err(|error| unwritable(path, error))
+}
+
+fn write_calibration(path: &Path, calibration: &Calibration, found: &Registration) -> Result<()> {
+    let remark =
+        format!("Written by `pitviper calibrate`. Quality {:.2}, residual {:.1} px.", found.quality, found.residual_px);
+    let yaml = calibration.to_yaml(&remark);
+    store::write(path, &[yaml.as_bytes()]).map_err(|error| unwritable(path, error))
+}
+
+fn unwritable(path: &Path, error: impl std::fmt::Display) -> Error {
+    failure!("cannot write {}: {error}", path.display())
+}
+
+fn describe_quality(found: &Registration, points: Option<&[PointMatch]>) -> String {
+    let judgement = if found.quality >= GOOD_QUALITY {
+        "good"
+    } else if points.is_some() {
+        "weak: judge the overlay closely, and give eight or more exact points, far apart"
+    } else {
+        "weak: judge the overlay closely, and try a scene with more edges"
+    };
+    format!("{:.2} ({judgement}); residual {:.1} px", found.quality, found.residual_px)
+}
+
+fn describe_timing(measured_ms: Option<f64>, configured_ms: f64) -> String {
+    let Some(measured_ms) = measured_ms else {
+        return "not measured: that needs video in which someone starts and stops, or the rig is shaken".into();
+    };
+    if (measured_ms - configured_ms).abs() > IN_STEP_MS {
+        return format!("set `time_offset_ms: {measured_ms}` on the infrared camera");
+    }
+    "the cameras are in step".into()
+}
+
+fn describe_next_step(config: &Config, output: &Path) -> String {
+    let is_in_use = config.fusion.calibration.as_ref().is_some_and(|named| store::is_same_file(named, output));
+    if is_in_use {
+        return "reload the daemon".into();
+    }
+    let output = std::path::absolute(output).unwrap_or_default();
+    format!("set `fusion.calibration` to {}, and reload the daemon", output.display())
 }

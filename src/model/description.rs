@@ -1,27 +1,37 @@
 //! Everything needed to feed a model and read its outputs, without the model itself.
+//!
+//! The JSON of these types is stored, hashed into an engine's key and printed by `inspect --json`. So the names and
+//! the order of their fields must not change.
 
 use serde::{Deserialize, Serialize};
 
-use super::{ChannelOrder, Family, Fit};
 use crate::domain::{Size, TensorInfo};
 use crate::error::{Result, bad_input};
-use crate::netspec::{Columns, Content, InputKind, InputLayout, IoSpec, OutputLayout};
+use crate::netspec::{ChannelOrder, Columns, Content, Family, Fit, InputKind, InputLayout, IoSpec, OutputLayout};
 
+/// How many digits of a model's hash name it in messages.
+const ID_DIGITS: usize = 8;
+
+/// How one model is fed and read, at one input size.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Description {
-    /// Of the file, with any external weights inside it.
+    /// The hash of the file, with any external weights inside it.
     pub sha256: String,
     pub family: Family,
     pub opset: i64,
-    /// The weights are FP16 in the file.
+    /// Whether the weights are FP16 in the file.
     pub fp16: bool,
+    /// The size of each image input, in pixels.
     pub size: Size,
-    pub inputs: Vec<Input>,
+    /// The inputs that the outputs depend on, in the graph's order.
+    pub inputs: Vec<ModelInput>,
     /// The tensors that are read. They are inner ones where the graph is cut before its NMS.
     pub outputs: Vec<TensorInfo>,
     pub preprocess: Preprocess,
     pub head: Head,
+    /// The class names, in the model's order.
     pub classes: Vec<String>,
+    /// Where the names came from: `labels`, `metadata`, `COCO` or `numbers`.
     pub classes_from: String,
     /// Why the CPU back end cannot run the model, if it cannot.
     pub cpu_problem: Option<String>,
@@ -31,114 +41,132 @@ pub struct Description {
     pub warnings: Vec<String>,
 }
 
+/// An input tensor with a fixed shape, and what it is given.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub struct Input {
+pub struct ModelInput {
     #[serde(flatten)]
     pub tensor: TensorInfo,
     pub role: Role,
 }
 
+impl ModelInput {
+    pub fn is_image(&self) -> bool {
+        matches!(self.role, Role::Picture { .. })
+    }
+}
+
+/// What an input tensor is given.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Role {
+    /// An image, or two images stacked in its channels.
     Picture {
         content: Content,
+        /// 1, 3, 4 or 6.
         channels: u32,
+        /// Whether a pixel's channels lie together (NHWC), and not in a plane each (NCHW).
         interleaved: bool,
     },
     /// An image size, a scale or a mask: these values, repeated.
     Constant(Vec<f32>),
 }
 
+/// How an image becomes an input tensor. A level from 0 to 255 becomes `(level / 255 * range - mean) / std`.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Preprocess {
     pub channel_order: ChannelOrder,
+    /// The value of white before `mean` and `std` apply: usually 1 or 255.
     pub range: f32,
+    /// Subtracted from red, green and blue.
     pub mean: [f32; 3],
+    /// Divides red, green and blue.
     pub std: [f32; 3],
     pub fit: Fit,
     /// The grey of the padding, 0 to 255.
     pub pad: f32,
 }
 
+/// What a detector's outputs hold.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Head {
-    /// Rows of class scores. With `nms`, many rows describe the same object.
+    /// Predictions with a score for each class. With `nms`, many of them describe the same object.
     Scored { layers: Vec<Layer>, nms: bool },
     /// Finished detections.
     List(List),
 }
 
+/// One table of predictions. A head with an output for each stride has a layer for each.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Layer {
     pub table: OutputLayout,
     pub coding: Coding,
 }
 
-/// What a row's four box values mean.
+/// What a prediction's four box values mean.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Coding {
     /// Centre, width and height; in input pixels, or in fractions of the input if `normalised`.
-    Centre {
-        normalised: bool,
-    },
-    Corners {
-        normalised: bool,
-        y_first: bool,
-    },
-    /// YOLOX: offsets from the row's cell and logarithms of the size, in strides.
-    Cells {
-        strides: Vec<u32>,
-    },
+    Centre { normalised: bool },
+    /// Left, top, right and bottom, in the same units; or top, left, bottom and right if `y_first`.
+    Corners { normalised: bool, y_first: bool },
+    /// YOLOX: offsets from the prediction's cell and logarithms of the size, in strides.
+    Cells { strides: Vec<u32> },
+    /// Offsets from the prediction's cell, and a size relative to its anchor.
     Anchored(Anchored),
 }
 
+/// The cells and anchors of one layer whose boxes the graph does not decode.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Anchored {
+    /// The number of cells across and down.
     pub grid: Size,
+    /// The width and height of each anchor, in input pixels.
     pub anchors: Vec<[f32; 2]>,
-    /// The rows run through all cells for one anchor, then the next anchor.
+    /// Whether the rows run through all cells for one anchor, then the next anchor.
     pub anchor_major: bool,
     pub rule: AnchorRule,
 }
 
+/// The formula that turns raw box values and an anchor into a box.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum AnchorRule {
     /// The size is the anchor times an exponential; the offset's range is widened by `scale_xy`.
     Darknet { scale_xy: f32 },
-    /// YOLOv5 and v7: the size is the anchor times a square. `activated`: the sigmoid is in the graph.
+    /// YOLOv5 and v7: the size is the anchor times a square. If `activated`, the sigmoid is in the graph.
     Squared { activated: bool },
 }
 
+/// A table of finished detections, each with a box, one score and a class number.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct List {
-    /// One score column for each row.
+    /// Where the boxes and the single column of scores lie.
     pub table: OutputLayout,
+    /// Where the class numbers lie.
     pub class: Columns,
     pub coding: Coding,
 }
 
 impl Description {
+    /// Fails, with advice, if the CPU back end cannot run the model.
     pub fn runs_on_cpu(&self) -> Result<()> {
-        self.cpu_problem.as_ref().map_or(Ok(()), |problem| {
-            Err(bad_input!("{problem}. Use `backend: tensorrt`, or export it with `opset=16 simplify=True`"))
-        })
+        let Some(problem) = &self.cpu_problem else { return Ok(()) };
+        Err(bad_input!("{problem}. Use `backend: tensorrt`, or export it with `opset=16 simplify=True`"))
     }
 
     /// The model's name in messages.
     pub fn id(&self) -> &str {
-        self.sha256.get(..8).unwrap_or(&self.sha256)
+        self.sha256.get(..ID_DIGITS).unwrap_or(&self.sha256)
     }
 
-    /// Whether one run takes a picture from each camera.
+    /// Whether one run takes an image from each camera.
     pub fn takes_both_cameras(&self) -> bool {
         self.inputs.iter().any(|input| matches!(input.role, Role::Picture { content, .. } if content != Content::First))
     }
 
-    /// Whether the model takes one grey picture and nothing else.
+    /// Whether every image input has a single channel.
     pub fn is_grey(&self) -> bool {
         !self.inputs.iter().any(|input| matches!(input.role, Role::Picture { channels: 2.., .. }))
     }
@@ -153,7 +181,7 @@ impl Description {
         IoSpec { inputs, outputs: self.outputs.clone(), layouts }
     }
 
-    fn input_kind(&self, input: &Input) -> InputKind {
+    fn input_kind(&self, input: &ModelInput) -> InputKind {
         let Preprocess { channel_order, range, mean, std, pad, .. } = self.preprocess;
         match input.role {
             Role::Constant(ref values) => InputKind::Constant(values.clone()),
@@ -165,7 +193,7 @@ impl Description {
                 channel_order,
                 pad,
                 scale: std.map(|std| range / 255.0 / std),
-                bias: [0, 1, 2].map(|channel| -mean[channel] / std[channel]),
+                bias: std::array::from_fn(|channel| -mean[channel] / std[channel]),
             }),
         }
     }

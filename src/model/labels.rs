@@ -1,11 +1,23 @@
-//! Class names: from the model's metadata, or COCO's.
+//! Class names: from the rig file, from the model's metadata, or COCO's.
 
 use std::collections::BTreeMap;
 
-use super::{Graph, Overrides};
+use super::graph::Graph;
 use crate::error::{Result, bad_input};
+use crate::netspec::Overrides;
 
-const MAX_CLASSES: usize = 10_000;
+const MAX_CLASSES: usize = 9_999;
+
+/// The metadata keys under which exporters store class names.
+const METADATA_KEYS: [&str; 4] = ["names", "classes", "labels", "id2label"];
+
+pub const COCO_CLASSES: usize = 80;
+/// DETR and its descendants number their classes by COCO's category ids, 0 to 90, which have gaps.
+pub const COCO_CATEGORY_IDS: usize = 91;
+/// The category ids that name none of COCO's classes.
+const UNUSED_COCO_IDS: [usize; 11] = [0, 12, 26, 29, 30, 45, 66, 68, 69, 71, 83];
+/// Exporters spell a few of COCO's names differently, so a list with this many of them is taken as COCO's.
+const MIN_COCO_MATCHES: usize = 70;
 
 const COCO: &str = "person,bicycle,car,motorcycle,airplane,bus,train,truck,boat,traffic light,fire hydrant,stop sign,\
     parking meter,bench,bird,cat,dog,horse,sheep,cow,elephant,bear,zebra,giraffe,backpack,umbrella,handbag,tie,\
@@ -14,71 +26,130 @@ const COCO: &str = "person,bicycle,car,motorcycle,airplane,bus,train,truck,boat,
     chair,couch,potted plant,bed,dining table,toilet,tv,laptop,mouse,remote,keyboard,cell phone,microwave,oven,\
     toaster,sink,refrigerator,book,clock,vase,scissors,teddy bear,hair drier,toothbrush";
 
-/// Of COCO's category numbers 0 to 90, which DETR uses, those that name none of the 80.
-const UNUSED_COCO_IDS: [usize; 11] = [0, 12, 26, 29, 30, 45, 66, 68, 69, 71, 83];
-
-/// Whether these are COCO's classes, which means that the model was trained on colour pictures.
+/// Whether these are COCO's classes, which means that the model was trained on colour images.
 pub fn is_coco(names: &[String]) -> bool {
-    names.len() <= 92 && COCO.split(',').filter(|coco| names.iter().any(|name| name == coco)).count() >= 70
+    // A list by category id may have one more name, for the background.
+    if names.len() > COCO_CATEGORY_IDS + 1 {
+        return false;
+    }
+    let matching = COCO.split(',').filter(|coco_name| names.iter().any(|name| name == coco_name));
+    matching.count() >= MIN_COCO_MATCHES
 }
 
-/// The names that are known before the outputs are looked at.
-pub struct Known {
+/// Where a model's class names come from.
+#[derive(Clone, Copy, PartialEq)]
+pub enum NameSource {
+    RigFile,
+    Metadata,
+    Coco,
+    Numbers,
+}
+
+impl NameSource {
+    /// The word in a description's `classes_from`.
+    pub fn word(self) -> &'static str {
+        match self {
+            Self::RigFile => "labels",
+            Self::Metadata => "metadata",
+            Self::Coco => "COCO",
+            Self::Numbers => "numbers",
+        }
+    }
+}
+
+/// A model's class names, in its own order.
+pub struct ClassNames {
     pub names: Vec<String>,
-    pub from_metadata: bool,
+    pub source: NameSource,
+    /// Set if the names are a guess, or only numbers.
+    pub warning: Option<String>,
 }
 
-impl Known {
-    pub fn find(graph: &Graph, overrides: &Overrides) -> Option<Self> {
-        let set = overrides.labels.clone().map(|names| Self { names, from_metadata: false });
-        set.or_else(|| Some(Self { names: in_metadata(graph)?, from_metadata: true }))
+impl ClassNames {
+    fn new(names: Vec<String>, source: NameSource) -> Self {
+        Self { names, source, warning: None }
     }
-}
 
-/// Exporters write a Python list or dictionary, which is also YAML.
-pub fn in_metadata(graph: &Graph) -> Option<Vec<String>> {
-    ["names", "classes", "labels", "id2label"].iter().filter_map(|key| graph.metadata(key)).find_map(|text| {
-        let numbered = || {
-            let map = serde_saphyr::from_str::<BTreeMap<String, String>>(text).ok()?;
-            (0..map.len()).map(|index| map.get(&index.to_string()).cloned()).collect()
-        };
-        serde_saphyr::from_str::<Vec<String>>(text).ok().or_else(numbered).filter(|names| !names.is_empty())
-    })
-}
-
-/// The names for a model with `count` classes, where they came from, and a warning if they are only numbers.
-/// `count` is `None` where the outputs do not tell it.
-pub fn resolve(known: Option<Known>, count: Option<usize>) -> Result<(Vec<String>, &'static str, Option<String>)> {
-    if let Some(count @ (0 | MAX_CLASSES..)) = count {
-        return Err(bad_input!("the model has {count} classes; 1 to {} are allowed", MAX_CLASSES - 1));
+    /// The names that are known before the outputs are looked at: the rig file's, or else the metadata's.
+    pub fn given(graph: &Graph, overrides: &Overrides) -> Option<Self> {
+        if let Some(names) = &overrides.labels {
+            return Some(Self::new(names.clone(), NameSource::RigFile));
+        }
+        let names = in_metadata(graph)?;
+        Some(Self::new(names, NameSource::Metadata))
     }
-    let mut coco: Vec<String> = COCO.split(',').map(String::from).collect();
-    match (known, count) {
-        (Some(Known { names, from_metadata }), Some(count)) if names.len() != count => Err(bad_input!(
-            "{} {} class names, but the model has {count} classes. Set `model.labels` to all {count} names in the \
-             model's order; to keep only some classes, use `model.classes`",
-            if from_metadata { "the model's metadata has" } else { "`labels` has" },
-            names.len()
-        )),
-        (Some(known), _) => Ok((known.names, if known.from_metadata { "metadata" } else { "labels" }, None)),
-        (None, Some(80)) => Ok((coco, "COCO", None)),
-        (None, Some(91)) => {
-            for id in UNUSED_COCO_IDS {
-                coco.insert(id, format!("class_{id}"));
+
+    /// The names for a model with `count` classes. `count` is `None` where the outputs do not tell it.
+    pub fn resolve(given: Option<Self>, count: Option<usize>) -> Result<Self> {
+        if let Some(count) = count
+            && !(1..=MAX_CLASSES).contains(&count)
+        {
+            return Err(bad_input!("the model has {count} classes; 1 to {MAX_CLASSES} are allowed"));
+        }
+        let Some(given) = given else { return Ok(Self::guess(count)) };
+        if let Some(count) = count
+            && given.names.len() != count
+        {
+            let source = if given.source == NameSource::Metadata { "the model's metadata" } else { "`labels`" };
+            return Err(bad_input!(
+                "{source} has {} class names, but the model has {count} classes. Set `model.labels` to all {count} \
+                 names in the model's order; to keep only some classes, use `model.classes`",
+                given.names.len()
+            ));
+        }
+        Ok(given)
+    }
+
+    /// The names for a model that comes with none.
+    fn guess(count: Option<usize>) -> Self {
+        let mut coco: Vec<String> = COCO.split(',').map(String::from).collect();
+        match count {
+            Some(COCO_CLASSES) => Self::new(coco, NameSource::Coco),
+            Some(COCO_CATEGORY_IDS) => {
+                for id in UNUSED_COCO_IDS {
+                    coco.insert(id, numbered_name(id));
+                }
+                Self::new(coco, NameSource::Coco)
             }
-            Ok((coco, "COCO", None))
-        }
-        (None, None) => {
-            let warning =
-                "the model does not say how many classes it has, so COCO's 80 are assumed; set `model.labels`";
-            Ok((coco, "COCO", Some(warning.into())))
-        }
-        (None, Some(count)) => {
-            let warning =
-                format!("the model's {count} classes have no names, so they are numbered; set `model.labels`");
-            Ok(((0..count).map(|index| format!("class_{index}")).collect(), "numbers", Some(warning)))
+            Some(count) => {
+                let names = (0..count).map(numbered_name).collect();
+                let warning =
+                    format!("the model's {count} classes have no names, so they are numbered; set `model.labels`");
+                Self { names, source: NameSource::Numbers, warning: Some(warning) }
+            }
+            None => {
+                let warning =
+                    "the model does not say how many classes it has, so COCO's 80 are assumed; set `model.labels`";
+                Self { names: coco, source: NameSource::Coco, warning: Some(warning.into()) }
+            }
         }
     }
+}
+
+fn numbered_name(class: usize) -> String {
+    format!("class_{class}")
+}
+
+/// The class names in the model's metadata, if it has any.
+pub fn in_metadata(graph: &Graph) -> Option<Vec<String>> {
+    for key in METADATA_KEYS {
+        if let Some(text) = graph.metadata(key)
+            && let Some(names) = parse_names(text)
+            && !names.is_empty()
+        {
+            return Some(names);
+        }
+    }
+    None
+}
+
+/// Exporters write a Python list, or a dictionary from class numbers to names. Both are also YAML.
+fn parse_names(text: &str) -> Option<Vec<String>> {
+    if let Ok(list) = serde_saphyr::from_str::<Vec<String>>(text) {
+        return Some(list);
+    }
+    let by_number = serde_saphyr::from_str::<BTreeMap<String, String>>(text).ok()?;
+    (0..by_number.len()).map(|class| by_number.get(&class.to_string()).cloned()).collect()
 }
 
 #[cfg(test)]
@@ -87,13 +158,17 @@ mod tests {
 
     #[test]
     fn coco_is_numbered_both_ways() {
-        let (dense, ..) = resolve(None, Some(80)).unwrap();
-        assert_eq!((dense.len(), &*dense[11], &*dense[79]), (80, "stop sign", "toothbrush"));
-        let (sparse, ..) = resolve(None, Some(91)).unwrap();
-        assert_eq!(
-            [1, 13, 27, 67, 72, 90].map(|id| &*sparse[id]).join(","),
-            "person,stop sign,backpack,dining table,tv,toothbrush"
-        );
-        assert!(is_coco(&dense) && is_coco(&sparse) && !is_coco(&dense[..3]));
+        let by_class = ClassNames::resolve(None, Some(80)).unwrap().names;
+        assert_eq!(by_class.len(), 80);
+        assert_eq!(by_class[11], "stop sign");
+        assert_eq!(by_class[79], "toothbrush");
+
+        let by_category_id = ClassNames::resolve(None, Some(91)).unwrap().names;
+        let picked = [1, 13, 27, 67, 72, 90].map(|id| by_category_id[id].as_str());
+        assert_eq!(picked, ["person", "stop sign", "backpack", "dining table", "tv", "toothbrush"]);
+
+        assert!(is_coco(&by_class));
+        assert!(is_coco(&by_category_id));
+        assert!(!is_coco(&by_class[..3]));
     }
 }

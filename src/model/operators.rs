@@ -1,60 +1,62 @@
-//! Facts about ONNX operators: which ones TensorRT's parser knows, and what type each gives.
+//! Which ONNX operators each TensorRT release can import.
 
-use std::collections::HashMap;
+use std::fmt;
 
-use super::Graph;
+/// A TensorRT version. A later release compares as greater.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub struct TensorRtRelease {
+    pub major: i32,
+    pub minor: i32,
+}
 
-pub const UINT8: i32 = 2;
-pub const INT32: i32 = 6;
-pub const INT64: i32 = 7;
-const BOOL: i32 = 9;
+impl TensorRtRelease {
+    /// The last release whose operators [`first_release`] knows.
+    pub const LAST_LISTED: Self = Self::new(10, 1);
 
-/// The standard operators that the parser of TensorRT 8.5 imports.
-const IN_8_5: &str = "Abs Acos Acosh Add And ArgMax ArgMin Asin Asinh Atan Atanh AveragePool BatchNormalization Cast \
-    Ceil Celu Clip Concat Constant ConstantOfShape Conv ConvTranspose Cos Cosh CumSum DepthToSpace DequantizeLinear Div \
-    Dropout Einsum Elu Equal Erf Exp Expand EyeLike Flatten Floor GRU Gather GatherElements GatherND Gemm \
-    GlobalAveragePool GlobalLpPool GlobalMaxPool Greater GreaterOrEqual GridSample HardSigmoid HardSwish Identity If \
-    ImageScaler InstanceNormalization IsNaN LRN LSTM LeakyRelu Less LessOrEqual Log LogSoftmax Loop LpNormalization \
-    LpPool MatMul Max MaxPool Mean MeanVarianceNormalization Min Mod Mul Neg NonMaxSuppression NonZero Not OneHot Or \
-    PRelu Pad ParametricSoftplus Pow QuantizeLinear RNN RandomNormal RandomNormalLike RandomUniform RandomUniformLike \
-    Range Reciprocal ReduceL1 ReduceL2 ReduceLogSum ReduceLogSumExp ReduceMax ReduceMean ReduceMin ReduceProd ReduceSum \
-    ReduceSumSquare Relu Reshape Resize ReverseSequence RoiAlign Round ScaledTanh Scan Scatter ScatterElements ScatterND \
-    Selu Shape Shrink Sigmoid Sign Sin Sinh Size Slice Softmax Softplus Softsign SpaceToDepth Split Sqrt Squeeze Sub Sum \
-    Tan Tanh ThresholdedRelu Tile TopK Transpose Trilu Unsqueeze Upsample Where Xor";
+    pub const fn new(major: i32, minor: i32) -> Self {
+        Self { major, minor }
+    }
 
-/// The first TensorRT release that imports `operator`, as far as releases up to 10.1 tell.
-pub fn first_release(operator: &str) -> Option<(i32, i32)> {
-    match operator {
-        "GroupNormalization" | "IsInf" | "LayerNormalization" => Some((8, 6)),
-        "CastLike" | "Gelu" | "Hardmax" | "Mish" => Some((10, 0)),
-        "DeformConv" => Some((10, 1)),
-        _ => IN_8_5.split_whitespace().any(|known| known == operator).then_some((8, 5)),
+    /// The newest opset that is not refused outright.
+    pub fn newest_opset(self) -> i64 {
+        if self.major < 10 {
+            17
+        } else if self <= Self::new(10, 1) {
+            20
+        } else {
+            // Releases from 10.2 on raised the limit by steps, so it is left to their own parser to refuse a model.
+            25
+        }
     }
 }
 
-/// The ONNX type of each tensor, where simple rules tell it.
-pub fn types(graph: &Graph) -> HashMap<&str, i32> {
-    let mut types: HashMap<&str, i32> = graph.proto.initializer.iter().map(|t| (&*t.name, t.data_type)).collect();
-    for input in graph.inputs() {
-        let name = graph.proto.input.iter().find(|value| value.name == input.name);
-        types.extend(name.map(|value| (&*value.name, input.onnx_type)));
+impl fmt::Display for TensorRtRelease {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(formatter, "{}.{}", self.major, self.minor)
     }
-    for node in graph.nodes() {
-        let input = |index: usize| types.get(node.input.get(index)?.as_str()).copied();
-        let stored = node.attribute.iter().find_map(|attribute| Some(attribute.t.as_ref()?.data_type));
-        let kind = match &*node.op_type {
-            "Cast" => node.attribute.iter().find(|attribute| attribute.name == "to").map(|to| to.i as i32),
-            "Constant" | "ConstantOfShape" => stored,
-            "Shape" | "Size" | "ArgMax" | "ArgMin" | "NonZero" | "NonMaxSuppression" => Some(INT64),
-            "Equal" | "Greater" | "GreaterOrEqual" | "Less" | "LessOrEqual" | "IsNaN" | "IsInf" => Some(BOOL),
-            "Where" | "CastLike" | "DequantizeLinear" => input(1),
-            "OneHot" | "QuantizeLinear" => input(2),
-            _ => input(0),
-        };
-        for (index, output) in node.output.iter().enumerate() {
-            let indices = index == 1 && matches!(&*node.op_type, "TopK" | "MaxPool");
-            types.extend(if indices { Some(INT64) } else { kind }.map(|kind| (output.as_str(), kind)));
-        }
+}
+
+/// The standard operators that the parser of TensorRT 8.5 imports.
+const IN_8_5: &str = "\
+    Abs Acos Acosh Add And ArgMax ArgMin Asin Asinh Atan Atanh AveragePool BatchNormalization Cast Ceil Celu Clip \
+    Concat Constant ConstantOfShape Conv ConvTranspose Cos Cosh CumSum DepthToSpace DequantizeLinear Div Dropout \
+    Einsum Elu Equal Erf Exp Expand EyeLike Flatten Floor GRU Gather GatherElements GatherND Gemm GlobalAveragePool \
+    GlobalLpPool GlobalMaxPool Greater GreaterOrEqual GridSample HardSigmoid HardSwish Identity If ImageScaler \
+    InstanceNormalization IsNaN LRN LSTM LeakyRelu Less LessOrEqual Log LogSoftmax Loop LpNormalization LpPool MatMul \
+    Max MaxPool Mean MeanVarianceNormalization Min Mod Mul Neg NonMaxSuppression NonZero Not OneHot Or PRelu Pad \
+    ParametricSoftplus Pow QuantizeLinear RNN RandomNormal RandomNormalLike RandomUniform RandomUniformLike Range \
+    Reciprocal ReduceL1 ReduceL2 ReduceLogSum ReduceLogSumExp ReduceMax ReduceMean ReduceMin ReduceProd ReduceSum \
+    ReduceSumSquare Relu Reshape Resize ReverseSequence RoiAlign Round ScaledTanh Scan Scatter ScatterElements \
+    ScatterND Selu Shape Shrink Sigmoid Sign Sin Sinh Size Slice Softmax Softplus Softsign SpaceToDepth Split Sqrt \
+    Squeeze Sub Sum Tan Tanh ThresholdedRelu Tile TopK Transpose Trilu Unsqueeze Upsample Where Xor";
+
+/// The first release that imports `operator`, or `None` if none up to [`TensorRtRelease::LAST_LISTED`] does.
+pub fn first_release(operator: &str) -> Option<TensorRtRelease> {
+    match operator {
+        "GroupNormalization" | "IsInf" | "LayerNormalization" => Some(TensorRtRelease::new(8, 6)),
+        "CastLike" | "Gelu" | "Hardmax" | "Mish" => Some(TensorRtRelease::new(10, 0)),
+        "DeformConv" => Some(TensorRtRelease::new(10, 1)),
+        _ if IN_8_5.split_whitespace().any(|known| known == operator) => Some(TensorRtRelease::new(8, 5)),
+        _ => None,
     }
-    types
 }

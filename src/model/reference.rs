@@ -6,28 +6,23 @@ use std::panic::{AssertUnwindSafe, catch_unwind};
 use tract_onnx::prelude::*;
 use tract_onnx::tract_core::plan::{SimplePlan, eval};
 
-use super::Graph;
-use super::graph::data_type;
+use super::graph::Graph;
+use super::onnx::{DeclaredTensor, data_type};
 use crate::domain::{self, DataType};
 use crate::error::{Result, bad_input};
 
-/// A tensor's shape and values.
-pub type Output = (Vec<usize>, domain::Tensor);
+/// tract's errors can be very long, so a message quotes only this many bytes of one.
+const MAX_QUOTED_BYTES: usize = 600;
 
+/// A tensor's shape and values.
+pub type ShapeAndValues = (Vec<usize>, domain::Tensor);
+
+/// A graph that is ready to run on the CPU. Clones share the weights.
 #[derive(Clone)]
 pub struct Reference {
-    plan: Arc<TypedRunnableModel>,
-    inputs: Vec<(Vec<usize>, DatumType)>,
-}
-
-/// tract panics on some graphs that it does not understand.
-fn guarded<T>(work: impl FnOnce() -> TractResult<T>) -> Result<T> {
-    let why = match catch_unwind(AssertUnwindSafe(work)) {
-        Ok(Ok(value)) => return Ok(value),
-        Ok(Err(error)) => format!("{error:#}"),
-        Err(panic) => panic.downcast::<String>().map_or_else(|_| "it does not understand the graph".into(), |why| *why),
-    };
-    Err(bad_input!("the CPU back end cannot run this model: {}", &why[..why.floor_char_boundary(600)]))
+    runnable: Arc<TypedRunnableModel>,
+    /// In the graph's order.
+    inputs: Vec<TractInput>,
 }
 
 impl Reference {
@@ -41,58 +36,45 @@ impl Reference {
         Self::load(graph, Ok)
     }
 
-    fn load(graph: Graph, finish: fn(TypedModel) -> TractResult<TypedModel>) -> Result<Self> {
-        let input = |input: super::graph::Declared| {
-            let kind = match data_type(input.onnx_type) {
-                Some(DataType::Uint8) => DatumType::U8,
-                Some(DataType::Int32) => DatumType::I32,
-                Some(DataType::Int64) => DatumType::I64,
-                Some(DataType::Bool) => DatumType::Bool,
-                _ => DatumType::F32,
-            };
-            (input.shape.iter().map(|side| side.unwrap_or(1)).collect(), kind)
-        };
-        let inputs = graph.inputs().into_iter().map(input).collect();
+    fn load(graph: Graph, optimise: fn(TypedModel) -> TractResult<TypedModel>) -> Result<Self> {
+        let inputs = graph.inputs().iter().map(TractInput::new).collect();
         let proto = graph.widened().into_model();
-        let plan = guarded(|| {
-            let onnx = tract_onnx::onnx().with_ignore_output_shapes(true).with_ignore_output_types(true);
-            let model = onnx.model_for_proto_model(&proto)?;
+        let runnable = catch_failure(|| {
+            let parser = tract_onnx::onnx().with_ignore_output_shapes(true).with_ignore_output_types(true);
+            let model = parser.model_for_proto_model(&proto)?;
+            // tract has its own copy of the weights, so these are freed before it makes more.
             drop(proto);
-            SimplePlan::new(finish(model.into_typed()?)?)
+            let model = optimise(model.into_typed()?)?;
+            SimplePlan::new(model)
         })?;
-        Ok(Self { plan, inputs })
-    }
-
-    fn tensors(&self, inputs: &[domain::Tensor]) -> TractResult<TVec<TValue>> {
-        let tensor = |(values, (shape, kind)): (&domain::Tensor, &(Vec<usize>, DatumType))| {
-            Ok(match kind {
-                DatumType::F32 => Tensor::from_shape(shape, values)?,
-                DatumType::U8 => Tensor::from_shape(shape, &DataType::Uint8.encode(values))?,
-                _ => Tensor::from_shape(shape, values)?.cast_to_dt(*kind)?.into_owned(),
-            }
-            .into_tvalue())
-        };
-        inputs.iter().zip(&self.inputs).map(tensor).collect()
+        Ok(Self { runnable, inputs })
     }
 
     /// Inputs and outputs are in the graph's order.
-    pub fn run(&self, inputs: &[domain::Tensor]) -> Result<Vec<Output>> {
-        guarded(|| {
-            let outputs = self.plan.run(self.tensors(inputs)?)?;
-            outputs.iter().map(|output| Ok((output.shape().to_vec(), floats(output, <[f32]>::to_vec)?))).collect()
+    pub fn run(&self, inputs: &[domain::Tensor]) -> Result<Vec<ShapeAndValues>> {
+        catch_failure(|| {
+            let outputs = self.runnable.run(self.tract_inputs(inputs)?)?;
+            let mut results = Vec::with_capacity(outputs.len());
+            for output in &outputs {
+                let values = with_floats(output, <[f32]>::to_vec)?;
+                results.push((output.shape().to_vec(), values));
+            }
+            Ok(results)
         })
     }
 
     /// Adds to `found` the tensors that hold a finite value beyond `limit` for these inputs.
     pub fn find_large(&self, inputs: &[domain::Tensor], limit: f32, found: &mut BTreeSet<String>) -> Result<()> {
-        let model = self.plan.model();
-        guarded(|| {
-            let mut state = self.plan.spawn()?;
-            state.run_plan_with_eval(self.tensors(inputs)?, |context, op, node, inputs| {
-                let outputs = eval(context, op, node, inputs)?;
-                for (slot, output) in outputs.iter().enumerate().filter(|(_, output)| output.datum_type().is_float()) {
-                    if floats(output, |values| values.iter().any(|value| value.is_finite() && value.abs() > limit))? {
-                        found.insert(model.outlet_label(OutletId::new(node.id, slot)).unwrap_or(&node.name).to_owned());
+        let model = self.runnable.model();
+        let any_too_large = |values: &[f32]| values.iter().any(|value| value.is_finite() && value.abs() > limit);
+        catch_failure(|| {
+            let mut state = self.runnable.spawn()?;
+            state.run_plan_with_eval(self.tract_inputs(inputs)?, |context, operator, node, node_inputs| {
+                let outputs = eval(context, operator, node, node_inputs)?;
+                for (slot, output) in outputs.iter().enumerate() {
+                    if output.datum_type().is_float() && with_floats(output, any_too_large)? {
+                        let label = model.outlet_label(OutletId::new(node.id, slot));
+                        found.insert(label.unwrap_or(&node.name).to_owned());
                     }
                 }
                 TractResult::Ok(outputs)
@@ -100,8 +82,66 @@ impl Reference {
             Ok(())
         })
     }
+
+    fn tract_inputs(&self, inputs: &[domain::Tensor]) -> TractResult<TVec<TValue>> {
+        let mut tensors = TVec::new();
+        for (input, values) in self.inputs.iter().zip(inputs) {
+            tensors.push(input.tensor(values)?.into_tvalue());
+        }
+        Ok(tensors)
+    }
 }
 
-fn floats<T>(tensor: &Tensor, read: impl FnOnce(&[f32]) -> T) -> TractResult<T> {
-    Ok(read(tensor.cast_to::<f32>()?.try_as_plain_ram()?.as_slice()?))
+/// The form in which tract takes one of the graph's inputs.
+#[derive(Clone)]
+struct TractInput {
+    shape: Vec<usize>,
+    datum_type: DatumType,
+}
+
+impl TractInput {
+    fn new(declared: &DeclaredTensor) -> Self {
+        let datum_type = match data_type(declared.onnx_type) {
+            Some(DataType::Uint8) => DatumType::U8,
+            Some(DataType::Int32) => DatumType::I32,
+            Some(DataType::Int64) => DatumType::I64,
+            Some(DataType::Bool) => DatumType::Bool,
+            // This covers FP16 too, because the graph is widened.
+            _ => DatumType::F32,
+        };
+        let shape = declared.shape.iter().map(|length| length.unwrap_or(1)).collect();
+        Self { shape, datum_type }
+    }
+
+    fn tensor(&self, values: &[f32]) -> TractResult<Tensor> {
+        match self.datum_type {
+            DatumType::F32 => Tensor::from_shape(&self.shape, values),
+            DatumType::U8 => Tensor::from_shape(&self.shape, &DataType::Uint8.encode(values)),
+            other => {
+                let floats = Tensor::from_shape(&self.shape, values)?;
+                Ok(floats.cast_to_dt(other)?.into_owned())
+            }
+        }
+    }
+}
+
+/// Turns tract's errors into pitviper's, and its panics too: it panics on some graphs that it does not understand.
+fn catch_failure<T>(work: impl FnOnce() -> TractResult<T>) -> Result<T> {
+    let why = match catch_unwind(AssertUnwindSafe(work)) {
+        Ok(Ok(value)) => return Ok(value),
+        Ok(Err(error)) => format!("{error:#}"),
+        Err(panic) => match panic.downcast::<String>() {
+            Ok(message) => *message,
+            Err(_) => "it does not understand the graph".to_owned(),
+        },
+    };
+    let quoted = &why[..why.floor_char_boundary(MAX_QUOTED_BYTES)];
+    Err(bad_input!("the CPU back end cannot run this model: {quoted}"))
+}
+
+/// Lends the tensor's values to `read` as FP32, without a copy if they are FP32 already.
+fn with_floats<T>(tensor: &Tensor, read: impl FnOnce(&[f32]) -> T) -> TractResult<T> {
+    let floats = tensor.cast_to::<f32>()?;
+    let in_memory = floats.try_as_plain_ram()?;
+    Ok(read(in_memory.as_slice()?))
 }

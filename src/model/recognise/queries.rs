@@ -1,119 +1,106 @@
-//! Heads that give each object once: DETR, RT-DETR, YOLOv10 and YOLO26.
+//! Heads that give class scores and a normalised box for each query, and so each object once: DETR and RT-DETR.
 
-use super::values::Values;
-use super::{Clues, Reading, Rows, Sample};
-use crate::error::{Result, bad_input};
-use crate::model::{Coding, Family, Head, Layer, List};
-use crate::netspec::{Activation, Columns};
+use super::head::RecognisedHead;
+use super::hints::ModelHints;
+use super::matrix::{BOX_COLUMNS, PredictionMatrix};
+use super::values::TableValues;
+use crate::model::description::{Coding, Layer};
+use crate::model::labels::{COCO_CATEGORY_IDS, COCO_CLASSES};
+use crate::model::probe::ProbedOutput;
+use crate::netspec::{Activation, Family, OutputLayout};
 
-/// More rows than this are a grid of the wrong size, not a list.
-const MAX_ROWS: usize = 1000;
-
-fn rows_of(sample: &Sample) -> Option<Rows> {
-    Some(Rows::either_way(sample.matrix()?)[0]).filter(|rows| rows.count <= MAX_ROWS)
+/// Outputs whose shapes fit a head of queries.
+struct QueryOutputs<'a> {
+    /// One tensor with both, or the boxes and then the scores.
+    outputs: Vec<&'a ProbedOutput>,
+    /// Every score column counts as a class here, even one for "no object".
+    table: OutputLayout,
 }
 
-/// Finished detections: one tensor of box, score and class, or a tensor for each.
-pub fn lists(clues: &Clues, samples: &[Sample]) -> Option<Result<Reading>> {
-    let shaped = |columns: usize| {
-        samples.iter().filter(move |sample| rows_of(sample).is_some_and(|rows| rows.columns == columns))
-    };
-    let width = if clues.has_extra_columns() { rows_of(samples.first()?)?.columns.max(6) } else { 6 };
-    // Each way is the tensors, and the box, score and class columns in them.
-    let (tensors, ways): (Vec<&Sample>, Vec<[Columns; 3]>) = match (shaped(4).next(), shaped(width).next()) {
-        (Some(boxes), _) => {
-            let rows = rows_of(boxes)?;
-            let [a, b] = shaped(1).filter(|sample| sample.tensor.elements() == rows.count).collect::<Vec<_>>()[..]
-            else {
-                return None;
-            };
-            let is_class = |sample: &Sample| {
-                !sample.tensor.data_type.is_float()
-                    || ["label", "class"].iter().any(|word| sample.tensor.name.contains(word))
-            };
-            let single = |tensor| Rows { columns: 1, ..rows }.from(tensor, 0);
-            (
-                if is_class(a) { vec![boxes, b, a] } else { vec![boxes, a, b] },
-                vec![[rows.from(0, 0), single(1), single(2)]],
-            )
+impl<'a> QueryOutputs<'a> {
+    fn find(outputs: &[&'a ProbedOutput]) -> Option<Self> {
+        if let [only] = outputs {
+            return Self::combined(only);
         }
-        (None, Some(list)) if clues.overrides.family != Some(Family::RtDetr) || clues.named_classes != Some(2) => {
-            let rows = rows_of(list)?;
-            (vec![list], [[0, 4, 5], [2, 1, 0]].map(|starts| starts.map(|start| rows.from(0, start))).to_vec())
+        // Hugging Face's exports have these names, and may have more outputs beside them.
+        let named = |word: &str| outputs.iter().find(|output| output.tensor.name.contains(word));
+        if let Some(logits) = named("logits")
+            && let Some(boxes) = named("pred_boxes")
+        {
+            return Self::split(logits, boxes);
         }
-        _ => return None,
-    };
-    let rows = rows_of(tensors[0])?;
-    let (list, seen) = ways.into_iter().find_map(|[boxes, scores, class]| {
-        let table = rows.table(1, scores, boxes);
-        let seen = Values::of(&table, &tensors);
-        let numbers = |seen: &Values| seen.column(&class, 0).iter().all(|class| class.fract() == 0.0);
-        let coding = Coding::Corners { normalised: false, y_first: false };
-        seen.as_ref()
-            .is_none_or(|seen| seen.are_probabilities() && numbers(seen))
-            .then_some((List { table, class, coding }, seen))
-    })?;
-    let names = clues.named_classes.unwrap_or(80);
-    if let Some(class) = seen.iter().flat_map(|seen| seen.column(&list.class, 0)).find(|&class| class >= names as f32) {
-        return Some(Err(bad_input!(
-            "the model gives class {class}, but there are only {names} class names; set `model.labels` to all of them"
-        )));
+        let [first, second] = outputs else { return None };
+        Self::split(first, second)
     }
-    let transformer = clues.graph.count("GridSample") > 0 || tensors.len() > 1;
-    let blank = |seen: &Values| seen.column(&list.table.boxes, 2).iter().all(|&value| value == 0.0);
-    let coding = match seen.as_ref().map(|seen| (seen, !blank(seen) && seen.are_tiny())) {
-        // Ultralytics' RT-DETR.
-        None | Some((_, true)) if transformer && tensors.len() == 1 => Ok(Coding::Centre { normalised: true }),
-        Some((seen, true)) => seen.coding(clues.size, false),
-        _ => Ok(list.coding.clone()),
-    };
-    Some(coding.map(|coding| Reading {
-        family: if transformer { Family::RtDetr } else { Family::NmsFree },
-        outputs: tensors.iter().map(|sample| sample.tensor.clone()).collect(),
-        head: Head::List(List { coding, ..list }),
-        classes: clues.stated_classes,
-        warning: None,
-    }))
+
+    fn combined(output: &'a ProbedOutput) -> Option<Self> {
+        let matrix = PredictionMatrix::of_queries(output)?;
+        if matrix.columns <= BOX_COLUMNS {
+            return None;
+        }
+        Some(Self { outputs: vec![output], table: matrix.combined_table(matrix.columns - BOX_COLUMNS) })
+    }
+
+    /// The boxes are the second output if it can hold them, and else the first.
+    fn split(first: &'a ProbedOutput, second: &'a ProbedOutput) -> Option<Self> {
+        let outputs = if as_boxes(second).is_some() { [second, first] } else { [first, second] };
+        let [boxes, scores] = outputs;
+        let box_matrix = as_boxes(boxes)?;
+        let score_matrix = PredictionMatrix::of_queries(scores)?;
+        if box_matrix.rows != score_matrix.rows {
+            return None;
+        }
+        Some(Self { outputs: outputs.to_vec(), table: PredictionMatrix::split_table(box_matrix, score_matrix) })
+    }
+
+    /// Whether the last score column means "no object", as in the original DETR.
+    fn has_background(&self, hints: &ModelHints) -> bool {
+        if let Some(family) = hints.overrides.family {
+            return family == Family::Detr;
+        }
+        let score_columns = self.table.classes as usize;
+        let looks_like_rtdetr = hints.has_deformable_attention() || self.outputs.len() == 1;
+        let is_usual_class_count = matches!(score_columns, 1 | COCO_CLASSES | COCO_CATEGORY_IDS);
+        let every_column_is_named = hints.named_classes == Some(score_columns);
+        !(looks_like_rtdetr || is_usual_class_count || every_column_is_named)
+    }
 }
 
-/// Class scores and a normalised box for each query.
-pub fn scored(clues: &Clues, samples: &[&Sample]) -> Option<Result<Reading>> {
-    let family = clues.overrides.family;
-    let named = |word: &str| samples.iter().copied().find(|sample| sample.tensor.name.contains(word));
-    let (tensors, mut table) = match (samples, named("logits"), named("pred_boxes")) {
-        (&[one], ..) => {
-            let rows = rows_of(one).filter(|rows| rows.columns > 4)?;
-            (vec![one], rows.table(rows.columns - 4, rows.from(0, 4), rows.from(0, 0)))
-        }
-        (_, Some(a), Some(b)) | (&[a, b], ..) => {
-            let is_boxes = |sample: &Sample| {
-                rows_of(sample).is_some_and(|rows| rows.columns == 4) && !sample.tensor.name.contains("logit")
-            };
-            let [boxes, scores] = if is_boxes(b) { [b, a] } else { [a, b] };
-            let (box_rows, rows) = (rows_of(boxes).filter(|_| is_boxes(boxes))?, rows_of(scores)?);
-            (box_rows.count == rows.count)
-                .then(|| (vec![boxes, scores], rows.table(rows.columns, rows.from(1, 0), box_rows.from(0, 0))))?
-        }
-        _ => return None,
-    };
-    let seen = Values::of(&table, &tensors);
-    let deformable = clues.graph.count("GridSample") > 0;
-    let unit_boxes = seen.as_ref().map_or(deformable || clues.has_attention(), Values::boxes_are_fractions);
-    if !unit_boxes && family != Some(Family::RtDetr) {
+/// `output` as a matrix of boxes. The logits of four classes have the same shape, and only their name differs.
+fn as_boxes(output: &ProbedOutput) -> Option<PredictionMatrix> {
+    if output.tensor.name.contains("logit") {
         return None;
     }
-    let columns = table.classes as usize;
-    let logits = seen.as_ref().map_or(tensors.len() == 2, |seen| !seen.are_probabilities());
-    let background = match family {
-        Some(family) => family == Family::Detr,
-        None if deformable || tensors.len() == 1 || matches!(columns, 1 | 80 | 91) => false,
-        None => clues.named_classes != Some(columns),
+    PredictionMatrix::of_queries(output).filter(|matrix| matrix.columns == BOX_COLUMNS)
+}
+
+/// One tensor of boxes and class scores, or a tensor for each.
+pub fn recognise(hints: &ModelHints, outputs: &[&ProbedOutput]) -> Option<RecognisedHead> {
+    let queries = QueryOutputs::find(outputs)?;
+    let values = TableValues::new(&queries.table, &queries.outputs);
+    let boxes_are_normalised = match &values {
+        Some(values) => values.boxes_are_fractions(),
+        None => hints.has_deformable_attention() || hints.has_attention(),
     };
-    table.classes -= u32::from(background);
-    if logits {
-        (table.activation, table.background) =
-            if background { (Activation::Softmax, true) } else { (Activation::Sigmoid, false) };
+    if !boxes_are_normalised && hints.overrides.family != Some(Family::RtDetr) {
+        return None;
     }
+    let scores_are_logits = match &values {
+        Some(values) => !values.scores_are_probabilities(),
+        None => queries.outputs.len() == 2,
+    };
+    let has_background = queries.has_background(hints);
+
+    let mut table = queries.table;
+    if has_background {
+        table.classes -= 1;
+    }
+    if scores_are_logits {
+        table.activation = if has_background { Activation::Softmax } else { Activation::Sigmoid };
+        // Only a softmax needs to read the column for "no object".
+        table.background = has_background;
+    }
+    let family = if has_background { Family::Detr } else { Family::RtDetr };
     let layer = Layer { table, coding: Coding::Centre { normalised: true } };
-    Some(Ok(Reading::scored(if background { Family::Detr } else { Family::RtDetr }, &tensors, vec![layer], false)))
+    Some(RecognisedHead::without_nms(family, &queries.outputs, vec![layer]))
 }

@@ -1,65 +1,94 @@
-use serde_json::json;
+//! `pitviper build`: builds and tests the rig's engines ahead of its first start, or tests the stored ones again.
+
+use std::path::PathBuf;
+
+use serde_json::{Value, json};
 
 use super::RigReport;
 use super::terminal::{self, row};
-use crate::config::Backend;
-use crate::engine::{self, EngineRecord};
+use crate::config::{Backend, Config};
+use crate::engine::{self, EngineRecord, JobControl};
 use crate::error::{Result, bad_input};
 use crate::models::{CacheUse, DetectorSpec, Loader};
 use crate::rig::Playback;
 
 pub fn run(arguments: &RigReport) -> Result<()> {
-    // The engine is built before the rig is calibrated as often as after.
-    let mut config =
-        arguments.rig.load().or_else(|_| crate::config::Config::load_uncalibrated(&arguments.rig.config))?;
+    let mut config = match arguments.rig.load() {
+        Ok(config) => config,
+        // An engine does not depend on the calibration, and is often built first.
+        Err(_) => Config::load_uncalibrated(&arguments.rig.config)?,
+    };
     if config.model.backend == Backend::Cpu {
         return Err(bad_input!(
             "`model.backend` is `cpu`, which has no engine to build; set it to `auto`, or use `pitviper check`"
         ));
     }
     config.model.backend = Backend::Tensorrt;
-    if let Some(unit) =
-        super::init::service_name(&config.path).filter(|_| config.state_dir.ends_with(".local/state/pitviper"))
-    {
+    warn_if_the_service_reads_another_folder(&config);
+
+    let engines = terminal::supervised(|control| build_and_trim_cache(&config, control))?;
+    let as_json: Vec<Value> = engines.iter().map(EngineFile::to_json).collect();
+    let as_text = || engines.iter().map(EngineFile::to_text).collect();
+    terminal::report(arguments.json, &json!({ "engines": as_json }), as_text)
+}
+
+fn warn_if_the_service_reads_another_folder(config: &Config) {
+    let Some(unit) = super::init::service_name(&config.path) else { return };
+    if config.state_dir.ends_with(".local/state/pitviper") {
         log::warn!(
-            "this builds into your own state folder, which the service does not read; add `state_dir: /var/lib/{unit}` to the rig file"
+            "this builds into your own state folder, which the service does not read; add \
+             `state_dir: /var/lib/{unit}` to the rig file"
         );
     }
-    let engines = terminal::supervised(|control| {
-        let loader =
-            Loader { config: &config, control, sample: &|| Playback::sample(&config), cache_use: CacheUse::Retest };
-        let examined = loader.examine(DetectorSpec::of(&config))?;
-        let build =
-            |index| Ok((loader.engine(&examined, index)?.0, engine::locate(&loader.engine_request(&examined, index))?));
-        let engines: Result<Vec<(EngineRecord, std::path::PathBuf)>> = (0..examined.models.len()).map(build).collect();
-        loader.trim_cache(&examined);
-        engines
-    })?;
-    let as_json = |(record, path): &(EngineRecord, std::path::PathBuf)| {
-        let mut all = json!(record);
-        (all["file"], all["built"]) = (json!(path.to_string_lossy()), json!(record.just_built));
-        all
+}
+
+/// The cache is trimmed even if a build fails.
+fn build_and_trim_cache(config: &Config, control: JobControl) -> Result<Vec<EngineFile>> {
+    let sample = || Playback::sample(config);
+    let loader = Loader { config, control, sample: &sample, cache_use: CacheUse::Retest };
+    let examined = loader.examine(DetectorSpec::of(config))?;
+    let build = |index| -> Result<EngineFile> {
+        let (record, _) = loader.engine(&examined, index)?;
+        let path = engine::locate(&loader.engine_request(&examined, index))?;
+        Ok(EngineFile { record, path })
     };
-    terminal::report(arguments.json, &json!({ "engines": engines.iter().map(as_json).collect::<Vec<_>>() }), || {
-        let describe = |(record, path): &(EngineRecord, std::path::PathBuf)| {
-            let how = if record.just_built {
-                format!("built in {:.0} s", record.build_seconds)
-            } else {
-                "found in the cache, and tested again".into()
-            };
-            let layers = if record.fp32_layers > 0 {
-                format!(", with {} layers in FP32", record.fp32_layers)
-            } else {
-                String::new()
-            };
-            let rows = [
-                row("Engine", format!("{} ({how})", path.display())),
-                row("For", format!("{}, {}", record.tensorrt, record.gpu)),
-                row("Precision", format!("{}{layers}", record.precision)),
-                row("Check", &record.verdict),
-            ];
-            rows.concat()
+    let engines = (0..examined.models.len()).map(build).collect();
+    loader.trim_cache(&examined);
+    engines
+}
+
+/// An engine in the cache, as this command reports it.
+struct EngineFile {
+    record: EngineRecord,
+    path: PathBuf,
+}
+
+impl EngineFile {
+    fn to_json(&self) -> Value {
+        let mut object = json!(self.record);
+        object["file"] = json!(self.path.to_string_lossy());
+        object["built"] = json!(self.record.just_built);
+        object
+    }
+
+    fn to_text(&self) -> String {
+        let record = &self.record;
+        let origin = if record.just_built {
+            format!("built in {:.0} s", record.build_seconds)
+        } else {
+            "found in the cache, and tested again".into()
         };
-        engines.iter().map(describe).collect()
-    })
+        let precision = if record.fp32_layers > 0 {
+            format!("{}, with {} layers in FP32", record.precision, record.fp32_layers)
+        } else {
+            record.precision.to_string()
+        };
+        let rows = [
+            row("Engine", format!("{} ({origin})", self.path.display())),
+            row("For", format!("{}, {}", record.tensorrt, record.gpu)),
+            row("Precision", precision),
+            row("Check", &record.verdict),
+        ];
+        rows.concat()
+    }
 }

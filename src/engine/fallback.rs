@@ -1,17 +1,20 @@
 //! The order in which builds are tried until one passes: FP16, FP16 with the overflowing layers in FP32, then FP32.
 
+use std::collections::VecDeque;
+
 use serde::{Deserialize, Serialize};
 
-use super::Progress;
-use super::worker::Stop;
-use crate::domain::Check;
-use crate::domain::Verdict;
+use super::control::JobError;
+use super::progress::Progress;
+use crate::domain::{Check, Precision, Verdict};
 use crate::error::{Blame, Error, bad_input, failure};
 
-/// Each kill leaves a quarter of the workspace, down to this.
-const MIN_WORKSPACE_MB: u32 = 16;
+/// A build that is killed is tried again at most this often, each time with a smaller workspace.
 const MAX_KILLS: u32 = 3;
+const WORKSPACE_DIVISOR: u32 = 4;
+const MIN_WORKSPACE_MB: u32 = 16;
 
+/// The precision in which to build an engine.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
 pub enum Recipe {
@@ -30,135 +33,239 @@ impl Recipe {
             Self::Fp32 => "FP32",
         }
     }
+
+    pub fn precision(&self) -> Precision {
+        match self {
+            Self::Fp16 => Precision::Fp16,
+            Self::Mixed(_) => Precision::Mixed,
+            Self::Fp32 => Precision::Fp32,
+        }
+    }
 }
 
+/// Does the slow work that [`build`] decides on.
 pub trait EngineBuilder {
     /// Returns how many layers were held in FP32.
-    fn build(&mut self, recipe: &Recipe, workspace_mb: u32) -> Result<usize, Stop>;
+    fn build(&mut self, recipe: &Recipe, workspace_mb: u32) -> Result<usize, JobError>;
     /// Tests the engine that was built last.
-    fn test(&mut self) -> Result<Verdict, Stop>;
+    fn test(&mut self) -> Result<Verdict, JobError>;
     fn report(&self, progress: Progress);
 }
 
+/// What may be tried.
+pub struct FallbackOptions {
+    /// In order of preference.
+    pub recipes: Vec<Recipe>,
+    /// Whether a mixed recipe may follow an FP16 engine that overflows.
+    pub can_mix: bool,
+    /// The builder's workspace in the first attempt.
+    pub workspace_mb: u32,
+}
+
+/// An engine that did not fail its acceptance test.
 #[derive(Debug, PartialEq)]
-pub struct Success {
+pub struct AcceptedBuild {
     pub recipe: Recipe,
+    /// How many layers were held in FP32.
     pub pinned_layers: usize,
     pub verdict: Verdict,
     /// Why the earlier attempts were given up.
     pub setbacks: Vec<String>,
 }
 
-/// `recipes` are tried in order; with `can_mix`, a mixed one follows an FP16 engine that overflows.
-pub fn build(
-    workshop: &mut impl EngineBuilder,
-    mut recipes: Vec<Recipe>,
-    can_mix: bool,
-    mut workspace_mb: u32,
-) -> Result<Success, Error> {
-    let (mut setbacks, mut blame, mut kills) = (Vec::<String>::new(), Blame::Input, 0);
-    while !recipes.is_empty() {
-        let recipe = recipes.remove(0);
-        let attempt = workshop.build(&recipe, workspace_mb).and_then(|pinned| Ok((pinned, workshop.test()?)));
-        let setback = match attempt {
-            Ok((pinned_layers, verdict)) if verdict.check != Check::Failed => {
-                return Ok(Success { recipe, pinned_layers, verdict, setbacks });
+/// Builds and tests engines until one is accepted, or nothing is left to try.
+pub fn build(builder: &mut impl EngineBuilder, options: FallbackOptions) -> Result<AcceptedBuild, Error> {
+    let mut attempts = Attempts::new(options);
+    while let Some(recipe) = attempts.remaining.pop_front() {
+        match build_and_test(builder, &recipe, attempts.workspace_mb) {
+            Ok(TestedBuild { pinned_layers, verdict }) if verdict.check != Check::Failed => {
+                return Ok(AcceptedBuild { recipe, pinned_layers, verdict, setbacks: attempts.setbacks });
             }
-            Ok((_, verdict)) => {
-                match recipe {
-                    Recipe::Fp16 if can_mix && !verdict.overflowing.is_empty() => {
-                        recipes.insert(0, Recipe::Mixed(verdict.overflowing.clone()))
-                    }
-                    // Less precision will not mend it.
-                    Recipe::Fp32 => recipes.clear(),
-                    _ => {}
-                }
-                format!("the {} engine's acceptance test {verdict}", recipe.name())
-            }
-            Err(Stop::Killed) if kills < MAX_KILLS => {
-                (kills, workspace_mb) = (kills + 1, (workspace_mb / 4).max(MIN_WORKSPACE_MB));
-                workshop.report(Progress::Warning(format!("the builder was killed, most likely for want of memory; trying again with a workspace of {workspace_mb} MB")));
-                recipes.insert(0, recipe);
-                continue;
-            }
-            Err(stop @ (Stop::Killed | Stop::Cancelled)) => return Err(stop.into()),
-            Err(stop) => {
-                let error = Error::from(stop);
-                blame = if error.blame == Blame::System { Blame::System } else { blame };
-                if setbacks.iter().any(|earlier| earlier.ends_with(&error.message)) {
-                    continue;
-                }
-                format!("in {}, {error}", recipe.name())
-            }
-        };
-        if let Some(next) = recipes.first() {
-            workshop.report(Progress::Warning(format!("{setback}\nBuilding the {} engine instead", next.name())));
+            Ok(tested) => attempts.on_failed_test(builder, &recipe, &tested.verdict),
+            Err(JobError::Killed) if attempts.kills < MAX_KILLS => attempts.on_kill(builder, recipe),
+            Err(error @ (JobError::Killed | JobError::Cancelled)) => return Err(error.into()),
+            Err(error) => attempts.on_error(builder, &recipe, error.into()),
         }
-        setbacks.push(setback);
     }
-    let all = setbacks.join("\n");
-    Err(match blame {
-        Blame::System => failure!("no engine could be built: {all}"),
-        _ => bad_input!(
-            "no engine could be built: {all}\nRun `pitviper inspect` on the model, or export it again with `opset=16 simplify=True`"
-        ),
-    })
+    Err(attempts.final_error())
+}
+
+struct TestedBuild {
+    pinned_layers: usize,
+    verdict: Verdict,
+}
+
+fn build_and_test(
+    builder: &mut impl EngineBuilder,
+    recipe: &Recipe,
+    workspace_mb: u32,
+) -> Result<TestedBuild, JobError> {
+    let pinned_layers = builder.build(recipe, workspace_mb)?;
+    let verdict = builder.test()?;
+    Ok(TestedBuild { pinned_layers, verdict })
+}
+
+/// What has gone wrong so far, and what is left to try.
+struct Attempts {
+    remaining: VecDeque<Recipe>,
+    can_mix: bool,
+    workspace_mb: u32,
+    kills: u32,
+    /// The distinct errors of the attempts that reached no verdict.
+    errors: Vec<Error>,
+    /// Those errors and the failed tests, in words for the operator.
+    setbacks: Vec<String>,
+}
+
+impl Attempts {
+    fn new(options: FallbackOptions) -> Self {
+        Self {
+            remaining: options.recipes.into(),
+            can_mix: options.can_mix,
+            workspace_mb: options.workspace_mb,
+            kills: 0,
+            errors: Vec::new(),
+            setbacks: Vec::new(),
+        }
+    }
+
+    fn on_failed_test(&mut self, builder: &impl EngineBuilder, recipe: &Recipe, verdict: &Verdict) {
+        match recipe {
+            Recipe::Fp16 if self.can_mix && !verdict.overflowing.is_empty() => {
+                self.remaining.push_front(Recipe::Mixed(verdict.overflowing.clone()));
+            }
+            // Less precision will not fix it.
+            Recipe::Fp32 => self.remaining.clear(),
+            Recipe::Fp16 | Recipe::Mixed(_) => {}
+        }
+        self.add_setback(builder, format!("the {} engine's acceptance test {verdict}", recipe.name()));
+    }
+
+    fn on_kill(&mut self, builder: &impl EngineBuilder, recipe: Recipe) {
+        self.kills += 1;
+        self.workspace_mb = (self.workspace_mb / WORKSPACE_DIVISOR).max(MIN_WORKSPACE_MB);
+        builder.report(Progress::Warning(format!(
+            "the builder was killed, most likely for want of memory; trying again with a workspace of {} MB",
+            self.workspace_mb
+        )));
+        self.remaining.push_front(recipe);
+    }
+
+    fn on_error(&mut self, builder: &impl EngineBuilder, recipe: &Recipe, error: Error) {
+        if self.is_repeat(&error) {
+            return;
+        }
+        self.add_setback(builder, format!("in {}, {error}", recipe.name()));
+        self.errors.push(error);
+    }
+
+    /// Whether an earlier attempt ended in the same error, as a model that cannot be parsed does in every precision.
+    ///
+    /// TensorRT explains a failed build only in text, so whole errors are compared, with their messages. No wording
+    /// is relied on, and the answer decides only whether the operator is told twice.
+    fn is_repeat(&self, error: &Error) -> bool {
+        self.errors.contains(error)
+    }
+
+    fn add_setback(&mut self, builder: &impl EngineBuilder, setback: String) {
+        if let Some(next) = self.remaining.front() {
+            builder.report(Progress::Warning(format!("{setback}\nBuilding the {} engine instead", next.name())));
+        }
+        self.setbacks.push(setback);
+    }
+
+    /// The model is blamed only if the machine was at fault in none of the attempts.
+    fn final_error(&self) -> Error {
+        let setbacks = self.setbacks.join("\n");
+        if self.errors.iter().any(|error| error.blame == Blame::System) {
+            return failure!("no engine could be built: {setbacks}");
+        }
+        bad_input!(
+            "no engine could be built: {setbacks}\nRun `pitviper inspect` on the model, or export it again with \
+             `opset=16 simplify=True`"
+        )
+    }
 }
 
 #[cfg(test)]
 mod tests {
     use super::*;
 
-    /// Answers each build from a script, and records what was asked.
-    struct Scripted(Vec<Result<Verdict, Stop>>, Vec<(Recipe, u32)>);
+    /// How one attempt ends: its build fails, or its test gives a verdict.
+    type Outcome = Result<Verdict, JobError>;
 
-    impl EngineBuilder for Scripted {
-        fn build(&mut self, recipe: &Recipe, workspace_mb: u32) -> Result<usize, Stop> {
-            self.1.push((recipe.clone(), workspace_mb));
-            if self.0[0].is_err() { self.0.remove(0).map(|_| 0) } else { Ok(0) }
+    /// Answers each attempt from a script, and records the workspace that each was given.
+    struct ScriptedBuilder {
+        script: VecDeque<Outcome>,
+        last_verdict: Option<Verdict>,
+        workspaces_mb: Vec<u32>,
+    }
+
+    impl ScriptedBuilder {
+        fn new(script: Vec<Outcome>) -> Self {
+            Self { script: script.into(), last_verdict: None, workspaces_mb: Vec::new() }
         }
-        fn test(&mut self) -> Result<Verdict, Stop> {
-            self.0.remove(0)
+
+        /// The recipe that is accepted in the end.
+        fn run(&mut self) -> Result<Recipe, Error> {
+            let recipes = vec![Recipe::Fp16, Recipe::Fp32];
+            let accepted = build(self, FallbackOptions { recipes, can_mix: true, workspace_mb: 1024 })?;
+            Ok(accepted.recipe)
         }
+    }
+
+    impl EngineBuilder for ScriptedBuilder {
+        fn build(&mut self, _: &Recipe, workspace_mb: u32) -> Result<usize, JobError> {
+            self.workspaces_mb.push(workspace_mb);
+            let verdict = self.script.pop_front().unwrap()?;
+            self.last_verdict = Some(verdict);
+            Ok(0)
+        }
+
+        fn test(&mut self) -> Result<Verdict, JobError> {
+            Ok(self.last_verdict.take().unwrap())
+        }
+
         fn report(&self, _: Progress) {}
     }
 
-    fn verdict(check: Check, overflowing: &[&str]) -> Result<Verdict, Stop> {
-        Ok(Verdict {
-            check,
-            overflowing: overflowing.iter().map(|&name| name.into()).collect(),
-            ..Verdict::unverified(String::new())
-        })
+    fn passes() -> Outcome {
+        Ok(Verdict { check: Check::Passed, ..Verdict::unverified(String::new()) })
     }
 
-    fn run(script: Vec<Result<Verdict, Stop>>) -> (Result<Recipe, Error>, Vec<(Recipe, u32)>) {
-        let mut workshop = Scripted(script, Vec::new());
-        (build(&mut workshop, vec![Recipe::Fp16, Recipe::Fp32], true, 1024).map(|success| success.recipe), workshop.1)
+    fn overflows() -> Outcome {
+        Ok(Verdict { check: Check::Failed, overflowing: vec!["square".into()], ..Verdict::unverified(String::new()) })
+    }
+
+    fn run(script: Vec<Outcome>) -> Result<Recipe, Error> {
+        ScriptedBuilder::new(script).run()
     }
 
     #[test]
     fn an_overflow_is_repaired_by_layer_and_then_wholly() {
-        let (failed, passed) = (verdict(Check::Failed, &["square"]), verdict(Check::Passed, &[]));
-        assert_eq!(run(vec![failed.clone(), passed.clone()]).0, Ok(Recipe::Mixed(vec!["square".into()])));
-        assert_eq!(run(vec![failed.clone(), failed.clone(), passed]).0, Ok(Recipe::Fp32));
-        assert_eq!(run(vec![failed; 3]).0.unwrap_err().exit_status(), 78);
+        assert_eq!(run(vec![overflows(), passes()]), Ok(Recipe::Mixed(vec!["square".into()])));
+        assert_eq!(run(vec![overflows(), overflows(), passes()]), Ok(Recipe::Fp32));
+        assert_eq!(run(vec![overflows(); 3]).unwrap_err().exit_status(), 78);
     }
 
     #[test]
     fn a_crash_leads_to_the_other_precision() {
-        assert_eq!(run(vec![Err(Stop::Crashed("crashed".into())), verdict(Check::Passed, &[])]).0, Ok(Recipe::Fp32));
+        let crashes = Err(JobError::Crashed("crashed".into()));
+        assert_eq!(run(vec![crashes, passes()]), Ok(Recipe::Fp32));
     }
 
     #[test]
     fn each_kill_shrinks_the_workspace_until_it_gives_up() {
-        let (result, builds) = run(vec![Err(Stop::Killed); 4]);
-        assert_eq!(builds.iter().map(|build| build.1).collect::<Vec<_>>(), [1024, 256, 64, 16]);
-        assert_eq!(result.unwrap_err().exit_status(), 1);
+        let mut builder = ScriptedBuilder::new(vec![Err(JobError::Killed); 4]);
+        let error = builder.run().unwrap_err();
+        assert_eq!(builder.workspaces_mb, [1024, 256, 64, 16]);
+        assert_eq!(error.exit_status(), 1);
     }
 
     #[test]
     fn a_parser_error_is_told_once() {
-        let (result, _) = run(vec![Err(Stop::Refused(bad_input!("node `x` is wrong"))); 2]);
-        assert_eq!(result.unwrap_err().message.matches("node `x`").count(), 1);
+        let refused = Err(JobError::Failed(bad_input!("node `x` is wrong")));
+        let error = run(vec![refused; 2]).unwrap_err();
+        assert_eq!(error.message.matches("node `x`").count(), 1);
     }
 }

@@ -1,21 +1,39 @@
-//! From a model file to a proven engine: worker processes, the cache, the acceptance test and repair.
+//! From a model file to a proven TensorRT engine.
+//!
+//! `preflight` examines a model. `request` then finds its engine in the `cache`, or has one built and tested, trying
+//! the precisions in the order that `fallback` gives.
+//!
+//! Reading a model, building and testing each run in a worker process. `jobs` says what a worker can be asked to do,
+//! `worker` starts and watches it, `serve` is its main function, and `protocol` is how it answers.
 
 mod acceptance;
+mod build;
+mod build_log;
 mod cache;
+mod comparison;
+mod control;
 mod expectations;
+mod failure_record;
 mod fallback;
 mod jobs;
-mod pictures;
 mod preflight;
 mod progress;
+mod protocol;
+mod record;
 mod rendered;
 mod request;
+mod samples;
+mod serve;
+mod test_set;
 mod worker;
 
 pub use cache::Cache;
-pub use jobs::serve as worker_main;
-pub use pictures::{TestSet, load_samples, save_sample};
-pub use preflight::{Preflight, Report};
+pub use control::JobControl;
+pub use jobs::Preflight;
+pub use preflight::Report;
 pub use progress::Progress;
-pub use request::{EngineRecord, EngineRequest, get_or_build, locate};
-pub use worker::JobControl;
+pub use record::EngineRecord;
+pub use request::{EngineRequest, get_or_build, locate};
+pub use samples::{load_samples, save_sample};
+pub use serve::worker_main;
+pub use test_set::TestSet;

@@ -2,9 +2,10 @@
 
 use serde::{Deserialize, Serialize};
 
+/// One piece of news from a job, for the operator.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub enum Progress {
-    /// What is being done now, and how much of it is behind, where that is known.
+    /// What is being done, and the share of it that is finished, from 0 to 1, where that is known.
     Step {
         doing: String,
         fraction: Option<f32>,
@@ -20,6 +21,7 @@ impl Progress {
     pub const BUILDING: &str =
         "building a TensorRT engine. This takes minutes, and the engine is kept for later starts";
 
+    /// A step of unknown length.
     pub fn step(doing: impl Into<String>) -> Self {
         Self::Step { doing: doing.into(), fraction: None }
     }

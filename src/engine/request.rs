@@ -1,254 +1,285 @@
 //! Gives the engine for a model: from the cache if it is whole and proven, else by building and testing one.
 
+use std::io::ErrorKind;
 use std::path::PathBuf;
-use std::time::{Duration, Instant, SystemTime};
+use std::time::SystemTime;
 
-use serde::{Deserialize, Serialize};
-
-use super::fallback::{self, EngineBuilder, Recipe};
-use super::jobs::{BuildJob, Job, unseal_plan};
-use super::worker::Stop;
-use super::{Cache, JobControl, Progress, TestSet};
-use crate::domain::Verdict;
-use crate::domain::{Check, Precision};
-use crate::error::{Blame, Error, Result, failure};
+use super::cache::{Cache, FileKind};
+use super::control::{JobControl, JobError};
+use super::failure_record::FailureRecord;
+use super::fallback::{self, EngineBuilder, FallbackOptions, Recipe};
+use super::jobs::{BuildJob, TestJob, WorkerJob};
+use super::progress::Progress;
+use super::record::{EngineRecord, StoredEngine, read_serialised};
+use super::test_set::TestSet;
+use super::worker;
+use crate::domain::{Check, Timestamp, Verdict};
+use crate::error::{Error, Result};
 use crate::gpu::Gpu;
 use crate::gpu::tensorrt::{Library, Version};
 use crate::model::Description;
 use crate::store;
 
-const BUILD_LIMIT: Duration = Duration::from_secs(6 * 3600);
-const TEST_LIMIT: Duration = Duration::from_secs(3600);
-/// A failure of the machine is believed after this many starts in a row, and for this long.
-const STRIKES: u32 = 3;
-const COOL_OFF: Duration = Duration::from_secs(3600);
-
+/// Which engine is wanted, and how to build and test it if the cache does not have it.
 #[derive(Clone)]
 pub struct EngineRequest {
     pub cache: Cache,
+    /// The ONNX file.
     pub model: PathBuf,
     pub description: Description,
+    /// Prefer FP16 to FP32. The record says which the engine has.
     pub fp16: bool,
     pub workspace_mb: u32,
+    /// A timing cache from elsewhere to start from.
     pub timing_seed: Option<PathBuf>,
     pub pictures: TestSet,
     /// Test a stored engine again, and forget earlier failures.
     pub afresh: bool,
 }
 
-/// The header of an engine file.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub struct EngineRecord {
-    pub model: String,
-    pub tensorrt: String,
-    pub gpu: String,
-    pub precision: Precision,
-    pub fp32_layers: usize,
-    pub verdict: Verdict,
-    /// Why the precision is not the one asked for.
-    pub remarks: Vec<String>,
-    pub build_seconds: f32,
-    /// This call built it, rather than finding it in the cache.
-    #[serde(skip)]
-    pub just_built: bool,
-    /// The key of the preprocessing and the operator's pictures that the verdict holds for.
-    tested_with: String,
+/// Where the request's engine is or will be.
+pub fn locate(request: &EngineRequest) -> Result<PathBuf> {
+    let entry = CacheEntry::new(request, JobControl::SILENT)?;
+    Ok(entry.file(FileKind::Engine))
 }
 
-#[derive(Serialize, Deserialize)]
-struct Failure {
-    error: Error,
-    strikes: u32,
-    at: SystemTime,
-    /// A new pitviper or new test settings deserve a new try.
-    circumstances: String,
+/// The engine's record, and the serialised engine.
+pub fn get_or_build(request: &EngineRequest, control: JobControl) -> Result<(EngineRecord, Vec<u8>)> {
+    let mut entry = CacheEntry::new(request, control)?;
+    let engine = entry.get_or_build()?;
+    Ok((engine.record, engine.serialised))
 }
 
-struct Target<'a> {
+/// The files in the cache that belong to one request, with this machine's TensorRT and GPU.
+///
+/// The keys name and mark stored files, so the order and the types of their parts must stay as they are.
+struct CacheEntry<'a> {
     request: &'a EngineRequest,
     control: JobControl<'a>,
     version: Version,
     gpu: String,
-    key: String,
-    tested_with: String,
+    /// The key of all that the engine depends on. It names the files.
+    engine_key: String,
+    /// The key of what else the verdict depends on. A change needs a new test, but no new build.
+    test_key: String,
 }
 
-impl<'a> Target<'a> {
+impl<'a> CacheEntry<'a> {
     fn new(request: &'a EngineRequest, control: JobControl<'a>) -> Result<Self> {
-        let (version, description) = (Library::get()?.version, &request.description);
+        let version = Library::get()?.version;
         let gpu = match Gpu::get() {
             Ok(gpu) => gpu.identity(),
+            // TensorRT-RTX builds without a GPU.
             Err(_) if version.rtx => "no GPU".into(),
             Err(error) => return Err(error),
         };
-        let tensors = description.inputs.iter().map(|input| &input.tensor).chain(&description.outputs);
-        let tensors: Vec<String> = tensors.map(ToString::to_string).collect();
-        let key = store::key_of(&(&description.sha256, version.to_string(), &gpu, request.fp16, tensors));
-        let tested_with = store::key_of(&(description.preprocess, &description.head, request.pictures.key()?));
-        Ok(Self { request, control, version, gpu, key, tested_with })
+        let description = &request.description;
+        let mut tensors = Vec::new();
+        for input in &description.inputs {
+            tensors.push(input.tensor.to_string());
+        }
+        for output in &description.outputs {
+            tensors.push(output.to_string());
+        }
+        let engine_key = store::key_of(&(&description.sha256, version.to_string(), &gpu, request.fp16, tensors));
+        let test_key = store::key_of(&(description.preprocess, &description.head, request.pictures.key()?));
+        Ok(Self { request, control, version, gpu, engine_key, test_key })
     }
 
-    fn file(&self, kind: &str) -> PathBuf {
-        self.request.cache.file(&self.key, kind)
+    fn file(&self, kind: FileKind) -> PathBuf {
+        self.request.cache.file(&self.engine_key, kind)
     }
 
-    fn read(&self) -> std::io::Result<(EngineRecord, Vec<u8>)> {
-        store::unseal(&self.file("engine"))
+    /// All models share the timing cache of one TensorRT and GPU.
+    fn timing_cache_file(&self) -> PathBuf {
+        let key = store::key_of(&(self.version.to_string(), &self.gpu));
+        self.request.cache.file(&key, FileKind::TimingCache)
     }
 
-    fn is_settled(&self, record: &EngineRecord) -> bool {
-        !self.request.afresh && record.tested_with == self.tested_with && record.verdict.check != Check::Failed
+    fn get_or_build(&mut self) -> Result<StoredEngine> {
+        // An engine that is ready needs neither the lock nor a writable folder.
+        if let Ok(engine) = StoredEngine::read(&self.file(FileKind::Engine))
+            && self.is_ready(&engine.record)
+        {
+            return Ok(engine);
+        }
+        let model_bytes = self.request.model.metadata().map_or(0, |metadata| metadata.len());
+        let _lock = self.request.cache.lock(self.control, model_bytes)?;
+        // Another process may have built the engine while this one waited for the lock.
+        if let Some(engine) = self.reuse_stored()? {
+            return Ok(engine);
+        }
+        self.build_unless_known_to_fail()
     }
 
-    fn write(&self, record: EngineRecord, plan: Vec<u8>) -> Result<(EngineRecord, Vec<u8>)> {
-        let path = self.file("engine");
-        store::seal(&path, &record, &plan)
-            .map_err(|error| failure!("cannot write {}: {error}. Free some space there", path.display()))?;
-        Ok((record, plan))
+    /// Whether a stored engine can serve without another test.
+    fn is_ready(&self, record: &EngineRecord) -> bool {
+        !self.request.afresh && record.tested_with == self.test_key && record.verdict.check != Check::Failed
     }
 
-    fn test_file(&self, kind: &str) -> Result<Verdict, Stop> {
+    /// The stored engine, tested again if it has to be. `None` means that one must be built.
+    fn reuse_stored(&self) -> Result<Option<StoredEngine>> {
+        let engine = match StoredEngine::read(&self.file(FileKind::Engine)) {
+            Ok(engine) => engine,
+            Err(error) if error.kind() == ErrorKind::NotFound => return Ok(None),
+            Err(error) => {
+                self.warn(format!("the stored engine is damaged ({error}), and is built again"));
+                return Ok(None);
+            }
+        };
+        if self.is_ready(&engine.record) {
+            return Ok(Some(engine));
+        }
+        if engine.record.verdict.check == Check::Failed {
+            return Ok(None);
+        }
+        self.retest(engine)
+    }
+
+    /// Tests the stored engine and stores the new verdict. `None` means that the engine must be replaced.
+    fn retest(&self, mut engine: StoredEngine) -> Result<Option<StoredEngine>> {
+        engine.record.verdict = match self.test_file(FileKind::Engine) {
+            Ok(verdict) => verdict,
+            Err(error @ (JobError::Cancelled | JobError::Killed)) => return Err(error.into()),
+            Err(error) => {
+                self.warn(format!("the stored engine does not run: {}\nBuilding it again", Error::from(error)));
+                return Ok(None);
+            }
+        };
+        engine.record.tested_with = self.test_key.clone();
+        engine.write(&self.file(FileKind::Engine))?;
+        if engine.record.verdict.check != Check::Failed {
+            return Ok(Some(engine));
+        }
+        self.report(Progress::Building);
+        self.warn(format!("the stored engine's acceptance test {}\nBuilding it again", engine.record.verdict));
+        Ok(None)
+    }
+
+    fn test_file(&self, kind: FileKind) -> Result<Verdict, JobError> {
         if let Err(error) = Gpu::get() {
             return Ok(Verdict::unverified(format!("the engine cannot be run here: {error}")));
         }
-        let EngineRequest { model, description, pictures, .. } = self.request.clone();
-        self.control.run(&Job::Test { model, description, plan: self.file(kind), pictures }, TEST_LIMIT)
+        let job = TestJob {
+            model: self.request.model.clone(),
+            description: self.request.description.clone(),
+            engine: self.file(kind),
+            test_set: self.request.pictures.clone(),
+        };
+        worker::run(&WorkerJob::Test(job), self.control)
     }
 
-    fn build_anew(&mut self) -> Result<(EngineRecord, Vec<u8>)> {
-        let (request, started) = (self.request, Instant::now());
-        let switch = self.version.has_fp16_switch();
-        let recipes = match (request.fp16, switch || request.description.fp16) {
-            (_, false) => vec![Recipe::Fp32],
-            (true, true) => vec![Recipe::Fp16, Recipe::Fp32],
-            (false, true) => vec![Recipe::Fp32, Recipe::Fp16],
-        };
+    /// Builds, unless the same build is known to fail, and keeps the record of failures up to date.
+    fn build_unless_known_to_fail(&mut self) -> Result<StoredEngine> {
+        let failure_file = self.file(FileKind::Failure);
+        let circumstances = format!("{} {}", env!("CARGO_PKG_VERSION"), self.test_key);
+        let mut earlier_failures = 0;
+        if !self.request.afresh
+            && let Some(earlier) = FailureRecord::read(&failure_file, &circumstances)
+        {
+            if earlier.prevents_build(SystemTime::now()) {
+                return Err(earlier.remembered_error());
+            }
+            earlier_failures = earlier.failures_in_a_row;
+        }
+
+        let result = self.build_and_store();
+        let _ = std::fs::remove_file(self.file(FileKind::UntestedEngine));
+        // Failing to write or remove the record costs at most one more build.
+        match &result {
+            Ok(_) => {
+                let _ = std::fs::remove_file(&failure_file);
+            }
+            Err(_) if self.control.is_cancelled() => {}
+            Err(error) => {
+                let record = FailureRecord {
+                    error: error.clone(),
+                    failures_in_a_row: earlier_failures + 1,
+                    failed_at: SystemTime::now(),
+                    circumstances,
+                };
+                let _ = record.write(&failure_file);
+            }
+        }
+        result
+    }
+
+    fn build_and_store(&mut self) -> Result<StoredEngine> {
+        let started = Timestamp::now();
         let mut remarks = Vec::new();
-        if request.fp16 && recipes.len() == 1 {
+        if self.request.fp16 && !self.can_build_fp16() {
             remarks.push(format!(
-                "{} has no FP16 switch and the model is FP32, so the engine is FP32. For FP16, export with `half=True` or \
-                 convert the file with NVIDIA ModelOpt's AutoCast",
+                "{} has no FP16 switch and the model is FP32, so the engine is FP32. For FP16, export with \
+                 `half=True` or convert the file with NVIDIA ModelOpt's AutoCast",
                 self.version
             ));
         }
         self.report(Progress::Building);
-        let built = fallback::build(self, recipes, switch, request.workspace_mb)?;
+        let options = FallbackOptions {
+            recipes: self.recipes(),
+            can_mix: self.version.has_fp16_switch(),
+            workspace_mb: self.request.workspace_mb,
+        };
+        let built = fallback::build(self, options)?;
         remarks.extend(built.setbacks);
         let record = EngineRecord {
-            model: request.description.sha256.clone(),
+            model: self.request.description.sha256.clone(),
             tensorrt: self.version.to_string(),
             gpu: self.gpu.clone(),
-            precision: match built.recipe {
-                Recipe::Fp16 => Precision::Fp16,
-                Recipe::Mixed(_) => Precision::Mixed,
-                Recipe::Fp32 => Precision::Fp32,
-            },
+            precision: built.recipe.precision(),
             fp32_layers: built.pinned_layers,
             verdict: built.verdict,
             remarks,
             build_seconds: started.elapsed().as_secs_f32(),
             just_built: true,
-            tested_with: self.tested_with.clone(),
+            tested_with: self.test_key.clone(),
         };
-        self.write(record, unseal_plan(&self.file("untested"))?)
+        let serialised = read_serialised(&self.file(FileKind::UntestedEngine))?;
+        let engine = StoredEngine { record, serialised };
+        engine.write(&self.file(FileKind::Engine))?;
+        Ok(engine)
     }
 
-    /// Builds, unless the same build is known to fail: a restart loop must not spend its life building.
-    fn build_unless_hopeless(&mut self) -> Result<(EngineRecord, Vec<u8>)> {
-        let (path, circumstances) =
-            (self.file("failure"), format!("{} {}", env!("CARGO_PKG_VERSION"), self.tested_with));
-        let earlier = store::unseal::<Failure>(&path).ok().map(|(failure, _)| failure);
-        let earlier = earlier.filter(|failure| failure.circumstances == circumstances && !self.request.afresh);
-        if let Some(Failure { error, strikes, at, .. }) = &earlier
-            && (error.blame == Blame::Input || (*strikes >= STRIKES && at.elapsed().is_ok_and(|age| age < COOL_OFF)))
-        {
-            let message =
-                format!("{error}\nThis failure is remembered from an earlier start; `pitviper build` tries again");
-            return Err(Error { message, ..*error });
+    /// Without TensorRT's FP16 switch, only a model whose own types are FP16 gives an FP16 engine.
+    fn can_build_fp16(&self) -> bool {
+        self.version.has_fp16_switch() || self.request.description.fp16
+    }
+
+    /// The precision that was asked for, and then the other.
+    fn recipes(&self) -> Vec<Recipe> {
+        if !self.can_build_fp16() {
+            vec![Recipe::Fp32]
+        } else if self.request.fp16 {
+            vec![Recipe::Fp16, Recipe::Fp32]
+        } else {
+            vec![Recipe::Fp32, Recipe::Fp16]
         }
-        let result = self.build_anew();
-        let _ = std::fs::remove_file(self.file("untested"));
-        // Failing to write or remove the record costs at most one more build.
-        let _ = match &result {
-            Ok(_) => std::fs::remove_file(&path),
-            Err(_) if self.control.is_cancelled() => Ok(()),
-            Err(error) => {
-                let strikes = earlier.map_or(0, |failure| failure.strikes) + 1;
-                store::seal(
-                    &path,
-                    &Failure { error: error.clone(), strikes, at: SystemTime::now(), circumstances },
-                    &[],
-                )
-            }
-        };
-        result
+    }
+
+    fn warn(&self, warning: String) {
+        self.report(Progress::Warning(warning));
     }
 }
 
-impl EngineBuilder for Target<'_> {
-    fn build(&mut self, recipe: &Recipe, workspace_mb: u32) -> Result<usize, Stop> {
-        let EngineRequest { model, description, timing_seed, cache, .. } = self.request.clone();
-        let timing_cache = cache.file(&store::key_of(&(self.version.to_string(), &self.gpu)), "timing");
+impl EngineBuilder for CacheEntry<'_> {
+    fn build(&mut self, recipe: &Recipe, workspace_mb: u32) -> Result<usize, JobError> {
         let job = BuildJob {
-            model,
-            description,
+            model: self.request.model.clone(),
+            description: self.request.description.clone(),
             recipe: recipe.clone(),
             workspace_mb,
-            timing_cache,
-            timing_seed,
-            plan: self.file("untested"),
+            timing_cache: self.timing_cache_file(),
+            timing_seed: self.request.timing_seed.clone(),
+            engine: self.file(FileKind::UntestedEngine),
         };
-        self.control.run(&Job::Build(job), BUILD_LIMIT)
+        worker::run(&WorkerJob::Build(job), self.control)
     }
 
-    fn test(&mut self) -> Result<Verdict, Stop> {
-        self.test_file("untested")
+    fn test(&mut self) -> Result<Verdict, JobError> {
+        self.test_file(FileKind::UntestedEngine)
     }
 
     fn report(&self, progress: Progress) {
         (self.control.report)(progress);
     }
-}
-
-/// Where the order's engine is or will be.
-pub fn locate(request: &EngineRequest) -> Result<PathBuf> {
-    Ok(Target::new(request, JobControl::SILENT)?.file("engine"))
-}
-
-/// The engine's record and its plan.
-pub fn get_or_build(request: &EngineRequest, control: JobControl) -> Result<(EngineRecord, Vec<u8>)> {
-    let mut target = Target::new(request, control)?;
-    // A settled engine needs neither the lock nor a writable folder.
-    if let Some(engine) = target.read().ok().filter(|(record, _)| target.is_settled(record)) {
-        return Ok(engine);
-    }
-    let _lock = request.cache.lock(control, request.model.metadata().map_or(0, |about| about.len()))?;
-    match target.read() {
-        Ok(engine) if target.is_settled(&engine.0) => return Ok(engine),
-        Ok((record, _)) if record.verdict.check == Check::Failed => {}
-        Ok((record, plan)) => match target.test_file("engine") {
-            Ok(verdict) => {
-                let engine =
-                    target.write(EngineRecord { verdict, tested_with: target.tested_with.clone(), ..record }, plan)?;
-                if engine.0.verdict.check != Check::Failed {
-                    return Ok(engine);
-                }
-                target.report(Progress::Building);
-                target.report(Progress::Warning(format!(
-                    "the stored engine's acceptance test {}\nBuilding it again",
-                    engine.0.verdict
-                )));
-            }
-            Err(stop @ (Stop::Cancelled | Stop::Killed)) => return Err(stop.into()),
-            Err(stop) => target.report(Progress::Warning(format!(
-                "the stored engine does not run: {}\nBuilding it again",
-                Error::from(stop)
-            ))),
-        },
-        Err(error) if error.kind() == std::io::ErrorKind::NotFound => {}
-        Err(error) => {
-            target.report(Progress::Warning(format!("the stored engine is damaged ({error}), and is built again")))
-        }
-    }
-    target.build_unless_hopeless()
 }

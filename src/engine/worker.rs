@@ -1,142 +1,179 @@
 //! Runs a job in a child process of this binary. Parsers and the builder take gigabytes, can crash, and cannot be
 //! cancelled; a process can be killed, and gives all its memory back.
 
-use std::collections::VecDeque;
-use std::io::{BufRead, BufReader, Read, Write};
+use std::fmt::Display;
+use std::io::{BufRead, BufReader, PipeReader, Read, Write};
 use std::os::unix::process::{CommandExt, ExitStatusExt};
-use std::process::{Command, Stdio};
-use std::sync::mpsc::{RecvTimeoutError, sync_channel};
-use std::time::{Duration, Instant};
+use std::process::{Child, ChildStdin, Command, ExitStatus, Stdio};
+use std::sync::mpsc::{Receiver, RecvTimeoutError, SyncSender, sync_channel};
+use std::time::Duration;
 
+use rustix::process::Signal;
 use serde::de::DeserializeOwned;
-use serde::{Deserialize, Serialize};
 
-use super::Progress;
-use super::jobs::Job;
-use crate::error::{Error, Result, failure};
-use crate::sync::Shutdown;
+use super::control::{JobControl, JobError};
+use super::jobs::WorkerJob;
+use super::protocol::WorkerMessage;
+use crate::domain::Timestamp;
+use crate::error::failure;
+use crate::sync;
 
-/// Starts each line of the protocol, because libraries print on the same pipe.
-pub(super) const MARK: &str = "\u{1}pitviper ";
-const MAX_LINE: u64 = 16 << 20;
-const LAST_WORDS: usize = 4;
+/// Where the kernel cannot run the binary by itself, as under qemu-user, this variable names a program that can.
+pub const LAUNCHER_VARIABLE: &str = "PITVIPER_WORKER";
 
-#[derive(Serialize, Deserialize)]
-pub(super) enum Line {
-    Progress(Progress),
-    Done(Result<serde_json::Value>),
-}
+const MAX_LINE_BYTES: u64 = 16 << 20;
+const MAX_QUEUED_LINES: usize = 64;
+/// How often cancellation and the time limit are checked while the worker prints nothing.
+const POLL_INTERVAL: Duration = Duration::from_millis(100);
+/// systemd signals the whole unit, so the worker may hear of a stop this much before its parent.
+const STOP_GRACE: Duration = Duration::from_millis(200);
+/// How much of what libraries print is quoted in the report of a crash.
+const TAIL_LINES: usize = 4;
+const TAIL_LINE_CHARS: usize = 300;
+/// The exit statuses by which a shell or the dynamic loader says that it could not run a program.
+const CANNOT_EXECUTE: i32 = 126;
+const NOT_FOUND: i32 = 127;
 
-#[derive(Clone, Debug, PartialEq)]
-pub enum Stop {
-    /// The job ran to its end and says no.
-    Refused(Error),
-    /// SIGKILL, which is how the kernel ends a process for want of memory.
-    Killed,
-    Crashed(String),
-    Cancelled,
-}
-
-impl From<Stop> for Error {
-    fn from(stop: Stop) -> Self {
-        match stop {
-            Stop::Refused(error) => error,
-            Stop::Killed => failure!(
-                "the worker process was killed, most likely for want of memory; stop other programs or add swap"
-            ),
-            Stop::Crashed(how) => failure!("the worker process {how}"),
-            Stop::Cancelled => failure!("stopped before the model was ready"),
-        }
+/// Runs `job` in a new worker and waits for its answer. The process has ended when this returns.
+pub fn run<T: DeserializeOwned>(job: &WorkerJob, control: JobControl) -> Result<T, JobError> {
+    let request = serde_json::to_vec(job).map_err(cannot_run)?;
+    let mut worker = WorkerProcess::start(request)?;
+    let outcome = worker.watch(control, job.time_limit());
+    if outcome.is_some() {
+        let _ = worker.child.kill();
+    }
+    let status = worker.child.wait().map_err(cannot_run)?;
+    match outcome {
+        Some(answer) => serde_json::from_value(answer?).map_err(cannot_run),
+        None => Err(worker.explain_exit(status, control)),
     }
 }
 
-/// The caller's side of long jobs.
-#[derive(Clone, Copy)]
-pub struct JobControl<'a> {
-    /// Absent for a command, which a signal simply ends.
-    pub shutdown: Option<&'a Shutdown>,
-    pub report: &'a (dyn Fn(Progress) + Sync),
+fn cannot_run(reason: impl Display) -> JobError {
+    JobError::Failed(failure!("cannot run the worker process: {reason}"))
 }
 
-impl<'a> JobControl<'a> {
-    pub const SILENT: Self = Self::reporting(&|_| {});
+/// A worker, as its parent sees it.
+struct WorkerProcess {
+    child: Child,
+    /// Its standard output and standard error together. The channel closes when they do.
+    lines: Receiver<String>,
+    /// The last few lines that were not messages, oldest first.
+    tail: Vec<String>,
+}
 
-    /// For a command, which a signal simply ends.
-    pub const fn reporting(report: &'a (dyn Fn(Progress) + Sync)) -> Self {
-        Self { shutdown: None, report }
-    }
-
-    pub fn is_cancelled(&self) -> bool {
-        self.shutdown.is_some_and(Shutdown::is_requested)
-    }
-
-    pub(super) fn run<T: DeserializeOwned>(&self, job: &Job, limit: Duration) -> Result<T, Stop> {
-        let broken = |error: &dyn std::fmt::Display| Stop::Refused(failure!("cannot run the worker process: {error}"));
-        let request = serde_json::to_vec(job).map_err(|error| broken(&error))?;
-        let (mut child, output) = spawn().map_err(|error| broken(&error))?;
-        let (sender, lines) = sync_channel(64);
+impl WorkerProcess {
+    fn start(request: Vec<u8>) -> Result<Self, JobError> {
+        let (output, output_writer) = std::io::pipe().map_err(cannot_run)?;
+        let mut child = spawn_child(output_writer).map_err(cannot_run)?;
         let input = child.stdin.take();
-        std::thread::spawn(move || {
-            // A worker that dies early closes its input; its exit status tells why.
-            let _ = input.map(|mut input| input.write_all(&request));
-            let (mut output, mut line) = (BufReader::new(output), Vec::new());
-            while output.by_ref().take(MAX_LINE).read_until(b'\n', &mut line).is_ok_and(|length| length > 0) {
-                if sender.send(String::from_utf8_lossy(&std::mem::take(&mut line)).into_owned()).is_err() {
-                    break;
-                }
-            }
+        let (sender, lines) = sync_channel(MAX_QUEUED_LINES);
+        let thread = sync::spawn("worker-pipes", move || {
+            write_request(input, &request);
+            forward_lines(output, &sender);
         });
-        let (started, mut last_words) = (Instant::now(), VecDeque::new());
-        let outcome = loop {
-            match lines.recv_timeout(Duration::from_millis(100)) {
-                _ if self.is_cancelled() => break Some(Err(Stop::Cancelled)),
-                _ if started.elapsed() > limit => {
-                    break Some(Err(Stop::Crashed(format!("did not finish in {} s", limit.as_secs()))));
-                }
-                Ok(line) => match line.split_once(MARK).and_then(|(_, json)| serde_json::from_str(json).ok()) {
-                    Some(Line::Progress(progress)) => (self.report)(progress),
-                    Some(Line::Done(result)) => break Some(result.map_err(Stop::Refused)),
-                    None => {
-                        last_words.push_back(line.trim().chars().take(300).collect::<String>());
-                        last_words.drain(..last_words.len().saturating_sub(LAST_WORDS));
-                    }
-                },
-                Err(RecvTimeoutError::Timeout) => {}
-                Err(RecvTimeoutError::Disconnected) => break None,
-            }
-        };
-        if outcome.is_some() {
+        if let Err(error) = thread {
             let _ = child.kill();
+            let _ = child.wait();
+            return Err(JobError::Failed(error));
         }
-        let status = child.wait().map_err(|error| broken(&error))?;
-        match outcome {
-            Some(result) => serde_json::from_value(result?).map_err(|error| broken(&error)),
-            // systemd signals the whole unit, so the worker may hear of a stop a moment before its parent.
-            None if status.signal() == Some(15) && self.cancelled_soon() => Err(Stop::Cancelled),
-            None if matches!(status.code(), Some(126 | 127)) => Err(broken(&Vec::from(last_words).join(" "))),
-            None if status.signal() == Some(9) => Err(Stop::Killed),
-            None => Err(Stop::Crashed(
-                format!("crashed ({status}) {}", Vec::from(last_words).join(" ")).trim_end_matches([' ', '.']).into(),
-            )),
+        Ok(Self { child, lines, tail: Vec::new() })
+    }
+
+    /// Passes on progress until the job's outcome is known. `None` means that the worker ended without an answer.
+    fn watch(&mut self, control: JobControl, limit: Duration) -> Option<Result<serde_json::Value, JobError>> {
+        let started = Timestamp::now();
+        loop {
+            let received = self.lines.recv_timeout(POLL_INTERVAL);
+            if control.is_cancelled() {
+                return Some(Err(JobError::Cancelled));
+            }
+            if started.elapsed() > limit {
+                let how = format!("did not finish in {} s", limit.as_secs());
+                return Some(Err(JobError::Crashed(how)));
+            }
+            let line = match received {
+                Ok(line) => line,
+                Err(RecvTimeoutError::Timeout) => continue,
+                Err(RecvTimeoutError::Disconnected) => return None,
+            };
+            match WorkerMessage::parse(&line) {
+                Some(WorkerMessage::Progress(progress)) => (control.report)(progress),
+                Some(WorkerMessage::Done(answer)) => return Some(answer.map_err(JobError::Failed)),
+                None => self.add_to_tail(&line),
+            }
         }
     }
 
-    fn cancelled_soon(&self) -> bool {
-        std::thread::sleep(Duration::from_millis(200));
-        self.is_cancelled()
+    fn add_to_tail(&mut self, line: &str) {
+        if self.tail.len() == TAIL_LINES {
+            self.tail.remove(0);
+        }
+        self.tail.push(line.trim().chars().take(TAIL_LINE_CHARS).collect());
+    }
+
+    /// Says why the worker ended without an answer.
+    fn explain_exit(&self, status: ExitStatus, control: JobControl) -> JobError {
+        if status.signal() == Some(Signal::TERM.as_raw()) {
+            control.sleep(STOP_GRACE);
+            if control.is_cancelled() {
+                return JobError::Cancelled;
+            }
+        }
+        if status.signal() == Some(Signal::KILL.as_raw()) {
+            return JobError::Killed;
+        }
+        let tail = self.tail.join(" ");
+        if matches!(status.code(), Some(CANNOT_EXECUTE | NOT_FOUND)) {
+            return cannot_run(tail);
+        }
+        let how = format!("crashed ({status}) {tail}");
+        JobError::Crashed(how.trim_end_matches([' ', '.']).into())
     }
 }
 
-fn spawn() -> std::io::Result<(std::process::Child, std::io::PipeReader)> {
-    let (output, into) = std::io::pipe()?;
-    // This names the running binary even after a package upgrade has replaced the file.
-    let mut command = Command::new("/proc/self/exe");
-    // Where the kernel cannot run the binary by itself, as under qemu-user, this names the program that can.
-    if let Some(launcher) = std::env::var_os("PITVIPER_WORKER") {
-        command = Command::new(launcher);
-    } else {
-        command.arg0("pitviper");
+/// Starts the process. This process's copies of `output` are closed on return, so that the pipe ends with the child.
+fn spawn_child(output: std::io::PipeWriter) -> std::io::Result<Child> {
+    let mut command = match std::env::var_os(LAUNCHER_VARIABLE) {
+        Some(launcher) => Command::new(launcher),
+        None => {
+            // This names the running binary even after a package upgrade has replaced the file.
+            let mut command = Command::new("/proc/self/exe");
+            command.arg0("pitviper");
+            command
+        }
+    };
+    command
+        .args(["worker", &std::process::id().to_string()])
+        .env_remove("NOTIFY_SOCKET")
+        .env_remove("JOURNAL_STREAM")
+        .process_group(0)
+        .stdin(Stdio::piped())
+        .stdout(output.try_clone()?)
+        .stderr(output)
+        .spawn()
+}
+
+/// Writes the job and closes the worker's input.
+fn write_request(input: Option<ChildStdin>, request: &[u8]) {
+    if let Some(mut input) = input {
+        // A worker that dies early closes its input; its exit status tells why.
+        let _ = input.write_all(request);
     }
-    command.args(["worker", &std::process::id().to_string()]).env_remove("NOTIFY_SOCKET").env_remove("JOURNAL_STREAM");
-    Ok((command.process_group(0).stdin(Stdio::piped()).stdout(into.try_clone()?).stderr(into).spawn()?, output))
+}
+
+/// Sends on each line of `output`, until it ends or nobody listens.
+fn forward_lines(output: PipeReader, sender: &SyncSender<String>) {
+    let mut output = BufReader::new(output);
+    loop {
+        let mut line = Vec::new();
+        let read = output.by_ref().take(MAX_LINE_BYTES).read_until(b'\n', &mut line);
+        if read.is_err() || line.is_empty() {
+            return;
+        }
+        let line = String::from_utf8_lossy(&line).into_owned();
+        if sender.send(line).is_err() {
+            return;
+        }
+    }
 }

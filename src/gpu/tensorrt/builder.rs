@@ -1,41 +1,52 @@
 //! Parsing ONNX and building engines. Only a worker process does this: the builder takes gigabytes and can crash.
 
-use std::collections::HashSet;
 use std::ffi::{c_char, c_void};
 
-use super::library::symbol;
-use super::object::{Object, Owned, call, text};
-use super::slots::{self, Abi, Slot};
-use super::{Library, logger};
+use super::library::{Library, symbol};
+use super::object::{CppObject, OwnedObject, call, string_from_c};
+use super::slots::{self, Abi, BuilderFlag};
+use super::{logger, precision};
 use crate::error::{Result, bad_input, failure};
 
 /// On TensorRT 8: its own convolution kernels, without cuBLAS and cuDNN, which would cost the daemon their memory.
 const OWN_TACTICS: u32 = 0b11000;
+/// `MemoryPoolType::kWORKSPACE`.
+const WORKSPACE_POOL: i32 = 0;
+/// How many errors are quoted, at most, from the parser and from the core library's log.
+const MAX_PARSER_ERRORS: i32 = 8;
+const MAX_CORE_ERRORS: usize = 2;
 
+/// How to build an engine.
 pub struct BuildOptions<'a> {
+    /// Lets the builder use FP16, where it has such a switch.
     pub fp16: bool,
     /// Layers that read or write these ONNX tensors stay in FP32.
     pub keep_fp32: &'a [String],
+    /// The most scratch memory that a layer may use.
     pub workspace_bytes: usize,
+    /// From an earlier build, or empty.
     pub timing_cache: &'a [u8],
 }
 
-pub struct Built {
-    pub plan: Vec<u8>,
+/// The result of a build.
+pub struct BuiltEngine {
+    pub serialised: Vec<u8>,
+    /// With this build's measurements added. It is empty if TensorRT gave none.
     pub timing_cache: Vec<u8>,
     /// How many layers were held in FP32.
     pub pinned_layers: usize,
 }
 
+/// TensorRT's `IBuilder`.
 pub struct Builder {
-    object: Owned,
+    object: OwnedObject,
     library: &'static Library,
 }
 
-/// A parsed model. The parser owns its weights.
-pub struct Network<'a> {
-    _parser: Owned,
-    object: Owned,
+/// TensorRT's `INetworkDefinition` of a model, with the parser, which owns its weights.
+pub struct ParsedNetwork<'a> {
+    _parser: OwnedObject,
+    object: OwnedObject,
     builder: &'a Builder,
 }
 
@@ -44,178 +55,167 @@ impl Builder {
     pub fn new(library: &'static Library, listener: impl Fn(bool, &str) + Send + 'static) -> Result<Self> {
         logger::listen(Box::new(move |severity, message| listener(severity == logger::WARNING, message)));
         // SAFETY: the factory returns a new builder or null.
-        let object = unsafe { Owned::new(library.create("createInferBuilder_INTERNAL")?, library.abi) };
+        let object = unsafe { OwnedObject::new(library.create("createInferBuilder_INTERNAL")?, library.abi) };
         let object =
             object.ok_or_else(|| failure!("{} made no builder: {}", library.version, logger::explanation()))?;
         Ok(Self { object, library })
     }
 
     /// `node_name` turns a node's index into words for an error.
-    pub fn parse<'a>(&'a self, onnx: &'a [u8], node_name: impl Fn(usize) -> Option<String>) -> Result<Network<'a>> {
+    pub fn parse<'a>(
+        &'a self,
+        onnx: &'a [u8],
+        node_name: impl Fn(usize) -> Option<String>,
+    ) -> Result<ParsedNetwork<'a>> {
         type Create = unsafe extern "C" fn(*mut c_void, *mut c_void, i32) -> *mut c_void;
-        let (abi, library) = (self.library.abi, self.library.parser()?);
+        let abi = self.library.abi;
+        let library = self.library.parser()?;
         // Bit 0 is "explicit batch" in 8 and "strongly typed" in 11; 10 wants neither.
-        let flags = u32::from(abi != Abi::V10);
+        let flags: u32 = match abi {
+            Abi::V8 | Abi::V11 => 1,
+            Abi::V10 => 0,
+        };
         let no_parser = || failure!("TensorRT's ONNX parser did not start: {}", logger::explanation());
-        // SAFETY: the signatures are the headers'; each object is used while it is alive; error indices are below
-        // their count; `onnx` outlives the network by its lifetime.
+        // SAFETY: the signatures are the headers'; each object is used while it is alive; `onnx` outlives the network
+        // by its lifetime.
         unsafe {
-            let object = Owned::new(call!(self.object, BUILDER_CREATE_NETWORK, (flags => u32) -> *mut c_void), abi)
-                .ok_or_else(no_parser)?;
-            let version = symbol::<unsafe extern "C" fn() -> i32>(library, "getNvOnnxParserVersion")?();
+            let network = call!(self.object, BUILDER_CREATE_NETWORK, (flags => u32) -> *mut c_void);
+            let network = OwnedObject::new(network, abi).ok_or_else(no_parser)?;
+            let get_version = symbol::<unsafe extern "C" fn() -> i32>(library, "getNvOnnxParserVersion")?;
+            let version = get_version();
             let create = symbol::<Create>(library, "createNvOnnxParser_INTERNAL")?;
-            let parser =
-                Owned::parser(create(object.pointer, logger::pointer(abi), version), abi).ok_or_else(no_parser)?;
+            let parser = create(network.pointer, logger::pointer(abi), version);
+            let parser = OwnedObject::parser(parser, abi).ok_or_else(no_parser)?;
             logger::take_errors();
-            if call!(parser, PARSER_PARSE,
-                (onnx.as_ptr() => *const u8, onnx.len() => usize, std::ptr::null() => *const c_char) -> bool)
-            {
-                return Ok(Network { _parser: parser, object, builder: self });
+            let parsed = call!(parser, PARSER_PARSE,
+                (onnx.as_ptr() => *const u8, onnx.len() => usize, std::ptr::null() => *const c_char) -> bool);
+            if parsed {
+                return Ok(ParsedNetwork { _parser: parser, object: network, builder: self });
             }
-            let mut reported = Vec::new();
-            for index in 0..call!(parser, PARSER_ERROR_COUNT, () -> i32).min(8) {
-                if let Some(error) = Object::direct(call!(parser, PARSER_ERROR, (index => i32) -> *mut c_void), abi) {
-                    let node = usize::try_from(call!(error, PARSER_ERROR_NODE, () -> i32)).ok().and_then(&node_name);
-                    let why = text(call!(error, PARSER_ERROR_TEXT, () -> *const c_char));
-                    reported.push(node.map_or_else(|| why.clone(), |node| format!("{node}: {why}")));
-                }
-            }
+            let reported = parser_errors(&parser, abi, node_name);
             let errors = real_errors_first(logger::take_errors(), reported);
             Err(bad_input!("{} could not parse the model:\n  {}", self.library.version, errors.join("\n  ")))
         }
     }
 }
 
+/// What the parser says went wrong, each error with the name of its node where it has one.
+///
+/// # Safety
+/// `parser` must be a live parser.
+unsafe fn parser_errors(parser: &CppObject, abi: Abi, node_name: impl Fn(usize) -> Option<String>) -> Vec<String> {
+    let mut errors = Vec::new();
+    // SAFETY: the signatures are the header's, every index is below the count, and the errors belong to the parser.
+    unsafe {
+        let count = call!(parser, PARSER_ERROR_COUNT, () -> i32);
+        for index in 0..count.min(MAX_PARSER_ERRORS) {
+            let error = call!(parser, PARSER_ERROR, (index => i32) -> *mut c_void);
+            let Some(error) = CppObject::direct(error, abi) else { continue };
+            // The index is negative for an error that is about no node.
+            let node_index = call!(error, PARSER_ERROR_NODE, () -> i32);
+            let node = usize::try_from(node_index).ok().and_then(&node_name);
+            let why = string_from_c(call!(error, PARSER_ERROR_TEXT, () -> *const c_char));
+            match node {
+                Some(node) => errors.push(format!("{node}: {why}")),
+                None => errors.push(why),
+            }
+        }
+    }
+    errors
+}
+
 /// The parser often reports only that a node is invalid, after the core library has logged why.
+///
+/// Both log through one logger, which is given nothing but text, so the core library's lines are known by their
+/// wording. That decides only which lines are quoted.
 fn real_errors_first(logged: Vec<String>, reported: Vec<String>) -> Vec<String> {
-    let from_core = |line: &String| line.contains("Error Code") && !reported.iter().any(|why| why.contains(line));
-    let mut errors: Vec<String> = logged.iter().filter(|line| from_core(line)).take(2).cloned().collect();
+    let mut errors = Vec::new();
+    for line in &logged {
+        let is_from_core = line.contains("Error Code");
+        let is_reported = reported.iter().any(|why| why.contains(line));
+        if is_from_core && !is_reported && errors.len() < MAX_CORE_ERRORS {
+            errors.push(line.clone());
+        }
+    }
     errors.extend(reported);
     if errors.is_empty() { logged } else { errors }
 }
 
-impl Network<'_> {
-    pub fn build(&self, options: &BuildOptions) -> Result<Built> {
-        let (builder, library) = (&self.builder.object, self.builder.library);
+impl ParsedNetwork<'_> {
+    pub fn build(&self, options: &BuildOptions) -> Result<BuiltEngine> {
+        let builder = &self.builder.object;
+        let library = self.builder.library;
         let abi = library.abi;
-        // SAFETY: the signatures are the headers'. Methods that 11 lacks are called only on earlier versions. The
-        // timing cache is declared before the config that refers to it, so it is deleted after.
+        // SAFETY: the signatures are the headers'. The timing cache is declared before the config that refers to it,
+        // so it is deleted after.
         unsafe {
             let cache;
-            let config = Owned::new(call!(builder, BUILDER_CREATE_CONFIG, () -> *mut c_void), abi)
+            let config = call!(builder, BUILDER_CREATE_CONFIG, () -> *mut c_void);
+            let config = OwnedObject::new(config, abi)
                 .ok_or_else(|| failure!("TensorRT made no builder configuration: {}", logger::explanation()))?;
-            let set_flag = |flag: Slot| call!(config, CONFIG_SET_FLAG, (flag.of(abi) as i32 => i32));
-            call!(config, CONFIG_SET_MEMORY_POOL_LIMIT, (0 => i32, options.workspace_bytes => usize));
+            let pinned_layers = self.configure(&config, options);
+            // A cache from another GPU or version is refused, and an empty one takes its place.
+            cache = attach_timing_cache(&config, options.timing_cache, abi)
+                .or_else(|| attach_timing_cache(&config, &[], abi));
+
+            logger::take_errors();
+            let engine = call!(builder, BUILDER_BUILD_SERIALIZED,
+                (self.object.pointer => *mut c_void, config.pointer => *mut c_void) -> *mut c_void);
+            let serialised = take_bytes(engine, abi)
+                .ok_or_else(|| failure!("{} could not build the engine: {}", library.version, logger::explanation()))?;
+
+            let mut timing_cache = Vec::new();
+            if let Some(cache) = &cache {
+                let memory = call!(cache, TIMING_CACHE_SERIALIZE, () -> *mut c_void);
+                timing_cache = take_bytes(memory, abi).unwrap_or_default();
+            }
+            logger::take_errors();
+            Ok(BuiltEngine { serialised, timing_cache, pinned_layers })
+        }
+    }
+
+    /// Sets the workspace, the tactics and the precision. Returns how many layers were held in FP32.
+    ///
+    /// # Safety
+    /// `config` must be a live builder configuration.
+    unsafe fn configure(&self, config: &CppObject, options: &BuildOptions) -> usize {
+        let library = self.builder.library;
+        let abi = library.abi;
+        // SAFETY: the signatures are the headers', and the network is alive. Methods that 11 lacks are called only
+        // on earlier versions, which are those with the FP16 switch.
+        unsafe {
+            let set_flag = |flag: BuilderFlag| call!(config, CONFIG_SET_FLAG, (flag.of(abi) as i32 => i32));
+            call!(config, CONFIG_SET_MEMORY_POOL_LIMIT, (WORKSPACE_POOL => i32, options.workspace_bytes => usize));
             if abi == Abi::V8 {
                 call!(config, CONFIG_SET_TACTIC_SOURCES, (OWN_TACTICS => u32) -> bool);
             }
-            let mut pinned_layers = 0;
-            if options.fp16 && library.version.has_fp16_switch() {
-                set_flag(slots::FLAG_FP16);
-                if !options.keep_fp32.is_empty() {
-                    set_flag(slots::FLAG_OBEY_PRECISION);
-                    pinned_layers = self.pin(options.keep_fp32);
-                }
+            if !options.fp16 || !library.version.has_fp16_switch() {
+                return 0;
             }
-            let attach = |bytes: &[u8]| {
-                let made = call!(config, CONFIG_CREATE_TIMING_CACHE,
-                    (bytes.as_ptr() => *const u8, bytes.len() => usize) -> *mut c_void);
-                Owned::new(made, abi).filter(|cache| {
-                    call!(config, CONFIG_SET_TIMING_CACHE, (cache.pointer => *mut c_void, false => bool) -> bool)
-                })
-            };
-            // A cache from another GPU or version is refused, and an empty one takes its place.
-            cache = attach(options.timing_cache).or_else(|| attach(&[]));
-            logger::take_errors();
-            let plan = call!(builder, BUILDER_BUILD_SERIALIZED,
-                (self.object.pointer => *mut c_void, config.pointer => *mut c_void) -> *mut c_void);
-            let plan = take_bytes(plan, abi)
-                .ok_or_else(|| failure!("{} could not build the engine: {}", library.version, logger::explanation()))?;
-            let timing_cache = cache
-                .as_ref()
-                .and_then(|cache| take_bytes(call!(cache, TIMING_CACHE_SERIALIZE, () -> *mut c_void), abi));
-            logger::take_errors();
-            Ok(Built { plan, timing_cache: timing_cache.unwrap_or_default(), pinned_layers })
-        }
-    }
-
-    /// Holds in FP32 every layer that touches a named tensor, with the unnamed helpers and constants that the parser
-    /// made for the same node.
-    fn pin(&self, names: &[String]) -> usize {
-        let layers = self.layers();
-        let mut hot: HashSet<&str> = names.iter().map(String::as_str).collect();
-        let touches = |layer: &Layer, hot: &HashSet<&str>| layer.tensors().any(|tensor| hot.contains(&*tensor.name));
-        loop {
-            let touching: Vec<&Layer> = layers.iter().filter(|layer| touches(layer, &hot)).collect();
-            let helpers = touching.iter().flat_map(|layer| layer.tensors()).filter(|tensor| tensor.is_helper());
-            let before = hot.len();
-            hot.extend(helpers.map(|tensor| &*tensor.name));
-            if hot.len() == before {
-                break;
+            set_flag(slots::FLAG_FP16);
+            if options.keep_fp32.is_empty() {
+                return 0;
             }
-        }
-        let floats = |layer: &&Layer| layer.outputs.first().is_some_and(|tensor| tensor.is_float);
-        let pinned: Vec<&Layer> = layers.iter().filter(floats).filter(|layer| touches(layer, &hot)).collect();
-        for layer in &pinned {
-            // SAFETY: the layer belongs to this live network, the signatures are the header's, and 0 is FP32.
-            unsafe {
-                call!(layer.object, LAYER_SET_PRECISION, (0 => i32));
-                for (index, _) in (0..).zip(&layer.outputs).filter(|(_, tensor)| tensor.is_float) {
-                    call!(layer.object, LAYER_SET_OUTPUT_TYPE, (index => i32, 0 => i32));
-                }
-            }
-        }
-        pinned.len()
-    }
-
-    fn layers(&self) -> Vec<Layer> {
-        let abi = self.builder.library.abi;
-        // SAFETY: the signatures are the header's, every index is below its count, and absent tensors are skipped.
-        unsafe {
-            let port = |pointer| {
-                let tensor = Object::public(pointer, abi)?;
-                let name = text(call!(tensor, TENSOR_NAME, () -> *const c_char));
-                Some(Port { name, is_float: call!(tensor, TENSOR_TYPE, () -> i32) <= 1 })
-            };
-            (0..call!(self.object, NETWORK_LAYER_COUNT, () -> i32))
-                .filter_map(|index| {
-                    Object::public(call!(self.object, NETWORK_LAYER, (index => i32) -> *mut c_void), abi)
-                })
-                .map(|object| Layer {
-                    inputs: (0..call!(object, LAYER_INPUT_COUNT, () -> i32))
-                        .filter_map(|index| port(call!(object, LAYER_INPUT, (index => i32) -> *mut c_void)))
-                        .collect(),
-                    outputs: (0..call!(object, LAYER_OUTPUT_COUNT, () -> i32))
-                        .filter_map(|index| port(call!(object, LAYER_OUTPUT, (index => i32) -> *mut c_void)))
-                        .collect(),
-                    object,
-                })
-                .collect()
+            set_flag(slots::FLAG_OBEY_PRECISION);
+            precision::pin_to_fp32(&self.object, options.keep_fp32, abi)
         }
     }
 }
 
-struct Port {
-    name: String,
-    is_float: bool,
-}
-
-impl Port {
-    /// Whether the parser made this tensor, which then has no ONNX name.
-    fn is_helper(&self) -> bool {
-        self.is_float && (self.name.starts_with("(Unnamed") || self.name.starts_with("ONNXTRT_"))
-    }
-}
-
-struct Layer {
-    object: Object,
-    inputs: Vec<Port>,
-    outputs: Vec<Port>,
-}
-
-impl Layer {
-    fn tensors(&self) -> impl Iterator<Item = &Port> {
-        self.inputs.iter().chain(&self.outputs)
+/// Makes a timing cache from `bytes` and gives it to `config`. `None` means that TensorRT refused it.
+///
+/// # Safety
+/// `config` must be a live builder configuration, and the cache must outlive it.
+unsafe fn attach_timing_cache(config: &CppObject, bytes: &[u8], abi: Abi) -> Option<OwnedObject> {
+    let ignore_mismatch = false;
+    // SAFETY: the signatures are the header's, and the first call returns a new cache or null.
+    unsafe {
+        let cache = call!(config, CONFIG_CREATE_TIMING_CACHE,
+            (bytes.as_ptr() => *const u8, bytes.len() => usize) -> *mut c_void);
+        let cache = OwnedObject::new(cache, abi)?;
+        let accepted = call!(config, CONFIG_SET_TIMING_CACHE,
+            (cache.pointer => *mut c_void, ignore_mismatch => bool) -> bool);
+        accepted.then_some(cache)
     }
 }
 
@@ -226,9 +226,12 @@ impl Layer {
 unsafe fn take_bytes(pointer: *mut c_void, abi: Abi) -> Option<Vec<u8>> {
     // SAFETY: the signatures are the header's, and the object holds `size` bytes at `data` until it is deleted.
     unsafe {
-        let memory = Owned::new(pointer, abi)?;
-        let (data, size) =
-            (call!(memory, HOST_MEMORY_DATA, () -> *const u8), call!(memory, HOST_MEMORY_SIZE, () -> usize));
-        (!data.is_null()).then(|| std::slice::from_raw_parts(data, size).to_vec())
+        let memory = OwnedObject::new(pointer, abi)?;
+        let data = call!(memory, HOST_MEMORY_DATA, () -> *const u8);
+        let size = call!(memory, HOST_MEMORY_SIZE, () -> usize);
+        if data.is_null() {
+            return None;
+        }
+        Some(std::slice::from_raw_parts(data, size).to_vec())
     }
 }

@@ -3,7 +3,7 @@
 use std::ffi::{c_char, c_void};
 use std::sync::OnceLock;
 
-use libloading::os::unix::{Library as Shared, RTLD_GLOBAL, RTLD_LAZY};
+use libloading::os::unix::{Library as SharedLibrary, RTLD_GLOBAL, RTLD_LAZY};
 use serde::{Deserialize, Serialize};
 
 use super::logger;
@@ -13,6 +13,12 @@ use crate::error::{Result, failure};
 const INSTALL: &str = "On a Jetson, install it with `sudo apt install nvidia-tensorrt`; elsewhere, put its folder in \
                        LD_LIBRARY_PATH or set `model.backend: cpu`";
 
+/// The names of the core library, in the order in which they are tried.
+const SUPPORTED_NAMES: [&str; 4] = ["libnvinfer.so.11", "libnvinfer.so.10", "libnvinfer.so.8", "libtensorrt_rtx.so.1"];
+/// These are tried last, and only so that an unsupported version is refused by name.
+const OTHER_NAMES: [&str; 4] = ["libnvinfer.so.12", "libnvinfer.so.9", "libnvinfer.so.7", "libnvinfer.so"];
+
+/// The version of the installed TensorRT. Its text is part of every engine's cache key.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Version {
     pub major: i32,
@@ -41,80 +47,102 @@ impl Version {
         }
     }
 
-    /// The TensorRT release whose parser and typing rules this one follows.
+    /// The TensorRT release, as major and minor, whose parser and typing rules this one follows.
     pub fn release(self) -> (i32, i32) {
         if self.rtx { (11, 0) } else { (self.major, self.minor) }
     }
 
     /// Whether the builder chooses the precision. From 11 on, the model's own types do.
     pub fn has_fp16_switch(self) -> bool {
-        self.release().0 < 11
+        let (major, _) = self.release();
+        major < 11
     }
 }
 
 impl std::fmt::Display for Version {
-    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        write!(f, "TensorRT{} {}.{}.{}", if self.rtx { "-RTX" } else { "" }, self.major, self.minor, self.patch)
+    fn fmt(&self, formatter: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        let product = if self.rtx { "TensorRT-RTX" } else { "TensorRT" };
+        write!(formatter, "{product} {}.{}.{}", self.major, self.minor, self.patch)
     }
 }
 
 /// The core library. It is never unloaded, because its objects' tables point into it.
 pub struct Library {
-    core: Shared,
-    number: i32,
+    core: SharedLibrary,
+    /// What `getInferLibVersion` gave, which the factory functions want back.
+    version_number: i32,
     pub version: Version,
     pub(super) abi: Abi,
 }
 
-fn open(name: &str) -> Result<Shared, String> {
+/// Loads a library. The error is the dynamic loader's own message.
+fn open(name: &str) -> Result<SharedLibrary, String> {
     // SAFETY: the initialisers of NVIDIA's libraries have no preconditions.
-    unsafe { Shared::open(Some(name), RTLD_LAZY | RTLD_GLOBAL) }
-        .map_err(|error| std::error::Error::source(&error).map_or_else(|| error.to_string(), ToString::to_string))
+    let opened = unsafe { SharedLibrary::open(Some(name), RTLD_LAZY | RTLD_GLOBAL) };
+    opened.map_err(|error| match std::error::Error::source(&error) {
+        Some(cause) => cause.to_string(),
+        None => error.to_string(),
+    })
+}
+
+/// Whether `name` itself is absent, and not, say, a library that it needs.
+///
+/// `dlopen` has no error codes, so this reads its message. The answer only chooses the words of an error.
+fn is_not_installed(name: &str, loader_message: &str) -> bool {
+    loader_message.starts_with(&format!("{name}: cannot open"))
 }
 
 /// # Safety
 /// `T` must be the symbol's function type, and the library must never be unloaded.
-pub(super) unsafe fn symbol<T: Copy>(library: &Shared, name: &str) -> Result<T> {
+pub(super) unsafe fn symbol<T: Copy>(library: &SharedLibrary, name: &str) -> Result<T> {
     // SAFETY: passed on to the caller.
-    unsafe { library.get::<T>(name) }
-        .map(|symbol| *symbol)
-        .map_err(|_| failure!("the installed TensorRT has no `{name}`; reinstall it"))
+    match unsafe { library.get::<T>(name) } {
+        Ok(symbol) => Ok(*symbol),
+        Err(_) => Err(failure!("the installed TensorRT has no `{name}`; reinstall it")),
+    }
 }
 
 impl Library {
+    /// Loads TensorRT on the first call. Later calls give the same library, or the same error.
     pub fn get() -> Result<&'static Self> {
         static LIBRARY: OnceLock<Result<Library>> = OnceLock::new();
         LIBRARY.get_or_init(Self::find).as_ref().map_err(Clone::clone)
     }
 
     fn find() -> Result<Self> {
-        // The last names are tried only so that an unsupported version is refused by name.
-        let names = ["nvinfer.so.11", "nvinfer.so.10", "nvinfer.so.8", "tensorrt_rtx.so.1"];
-        let mut broken = None;
-        for name in names.into_iter().chain(["nvinfer.so.12", "nvinfer.so.9", "nvinfer.so.7", "nvinfer.so"]) {
-            let name = format!("lib{name}");
-            match open(&name) {
-                Ok(core) => {
-                    // SAFETY: this is the function's type in every version, and it has no preconditions.
-                    let number = unsafe { symbol::<unsafe extern "C" fn() -> i32>(&core, "getInferLibVersion")?() };
-                    let version = Version::decode(number, name.contains("rtx"));
-                    return Ok(Self { abi: version.abi()?, core, number, version });
+        let mut load_error = None;
+        for name in SUPPORTED_NAMES.into_iter().chain(OTHER_NAMES) {
+            match open(name) {
+                Ok(core) => return Self::identify(core, name),
+                Err(why) if is_not_installed(name, &why) => {}
+                Err(why) => {
+                    load_error = Some(failure!("TensorRT ({name}) is installed but does not load: {why}. {INSTALL}"));
                 }
-                Err(why) if !why.starts_with(&format!("{name}: cannot open")) => broken = Some((name, why)),
-                Err(_) => {}
             }
         }
-        Err(match broken {
-            Some((name, why)) => failure!("TensorRT ({name}) is installed but does not load: {why}. {INSTALL}"),
-            None => failure!("TensorRT (libnvinfer.so.8, .10 or .11) was not found. {INSTALL}"),
-        })
+        Err(load_error.unwrap_or_else(|| failure!("TensorRT (libnvinfer.so.8, .10 or .11) was not found. {INSTALL}")))
+    }
+
+    /// Asks a library that was loaded as `name` for its version, and refuses one that is not supported.
+    fn identify(core: SharedLibrary, name: &str) -> Result<Self> {
+        // SAFETY: this is the function's type in every version, and it has no preconditions.
+        let version_number = unsafe {
+            let get_version = symbol::<unsafe extern "C" fn() -> i32>(&core, "getInferLibVersion")?;
+            get_version()
+        };
+        let version = Version::decode(version_number, name.contains("rtx"));
+        let abi = version.abi()?;
+        Ok(Self { core, version_number, version, abi })
     }
 
     /// Calls `createInferBuilder_INTERNAL` or `createInferRuntime_INTERNAL`.
     pub(super) fn create(&self, factory: &str) -> Result<*mut c_void> {
         type Factory = unsafe extern "C" fn(*mut c_void, i32) -> *mut c_void;
         // SAFETY: both factories have this type, and the logger is static.
-        Ok(unsafe { symbol::<Factory>(&self.core, factory)?(logger::pointer(self.abi), self.number) })
+        unsafe {
+            let create = symbol::<Factory>(&self.core, factory)?;
+            Ok(create(logger::pointer(self.abi), self.version_number))
+        }
     }
 
     /// Only a build needs the parser, so its absence would otherwise show late.
@@ -122,26 +150,31 @@ impl Library {
         self.parser().map(drop)
     }
 
-    pub(super) fn parser(&self) -> Result<&'static Shared> {
-        static PARSER: OnceLock<Result<Shared, String>> = OnceLock::new();
+    pub(super) fn parser(&self) -> Result<&'static SharedLibrary> {
+        static PARSER: OnceLock<Result<SharedLibrary, String>> = OnceLock::new();
         let major = self.version.major;
         let name = if self.version.rtx { "libtensorrt_onnxparser_rtx" } else { "libnvonnxparser" };
-        PARSER.get_or_init(|| open(&format!("{name}.so.{major}"))).as_ref().map_err(|why| {
-            failure!("TensorRT's ONNX parser does not load: {why}. Install it with `sudo apt install libnvonnxparsers{major}`")
+        let parser = PARSER.get_or_init(|| open(&format!("{name}.so.{major}")));
+        parser.as_ref().map_err(|why| {
+            failure!(
+                "TensorRT's ONNX parser does not load: {why}. Install it with \
+                 `sudo apt install libnvonnxparsers{major}`"
+            )
         })
     }
 
     /// Registers NVIDIA's plugins, if they are installed. They bring cuDNN and cuBLAS with them, which take hundreds
-    /// of megabytes, so this is done only for an engine that does not load without.
+    /// of megabytes, so this is done only for an engine that does not load without them. Says whether it worked.
     pub(super) fn register_plugins(&self) -> bool {
         type Init = unsafe extern "C" fn(*mut c_void, *const c_char) -> bool;
-        static PLUGINS: OnceLock<Option<Shared>> = OnceLock::new();
+        static PLUGINS: OnceLock<Option<SharedLibrary>> = OnceLock::new();
         let plugins = PLUGINS.get_or_init(|| open(&format!("libnvinfer_plugin.so.{}", self.version.major)).ok());
+        let Some(plugins) = plugins else { return false };
         // SAFETY: this is the function's type, the library is static, and so are both arguments.
-        plugins.as_ref().is_some_and(|plugins| unsafe {
-            symbol::<Init>(plugins, "initLibNvInferPlugins")
-                .is_ok_and(|init| init(logger::pointer(self.abi), c"".as_ptr()))
-        })
+        unsafe {
+            let Ok(init) = symbol::<Init>(plugins, "initLibNvInferPlugins") else { return false };
+            init(logger::pointer(self.abi), c"".as_ptr())
+        }
     }
 }
 
@@ -151,14 +184,16 @@ mod tests {
 
     #[test]
     fn version_numbers_choose_the_table_or_are_refused_by_name() {
-        let abi = |number, rtx| Version::decode(number, rtx).abi().map_err(|error| error.message);
-        assert_eq!(abi(8502, false), Ok(Abi::V8));
-        assert_eq!(abi(8602, false), Ok(Abi::V8));
-        assert_eq!(abi(101_602, false), Ok(Abi::V10));
-        assert_eq!(abi(110_401, false), Ok(Abi::V11));
-        assert_eq!(abi(10_701, true), Ok(Abi::V11));
-        assert!(abi(8201, false).unwrap_err().starts_with("TensorRT 8.2.1 is too old"));
-        assert!(abi(120_000, false).unwrap_err().starts_with("TensorRT 12.0.0 is not supported"));
-        assert!(abi(10_200, true).unwrap_err().starts_with("TensorRT-RTX 1.2.0 is not supported"));
+        let abi = |number| Version::decode(number, false).abi().map_err(|error| error.message);
+        assert_eq!(abi(8502), Ok(Abi::V8));
+        assert_eq!(abi(8602), Ok(Abi::V8));
+        assert_eq!(abi(101_602), Ok(Abi::V10));
+        assert_eq!(abi(110_401), Ok(Abi::V11));
+        assert!(abi(8201).unwrap_err().starts_with("TensorRT 8.2.1 is too old"));
+        assert!(abi(120_000).unwrap_err().starts_with("TensorRT 12.0.0 is not supported"));
+
+        let rtx_abi = |number| Version::decode(number, true).abi().map_err(|error| error.message);
+        assert_eq!(rtx_abi(10_701), Ok(Abi::V11));
+        assert!(rtx_abi(10_200).unwrap_err().starts_with("TensorRT-RTX 1.2.0 is not supported"));
     }
 }

@@ -2,11 +2,14 @@
 //!
 //! TensorRT has no C API beyond a few factory functions. Every other call goes through a C++ virtual table, with the
 //! slot numbers in [`slots`].
+//!
+//! In the SAFETY comments, "the header" is NVIDIA's declaration of the method in `NvInferImpl.h` or `NvOnnxParser.h`.
 
 mod builder;
 mod library;
 mod logger;
 mod object;
+mod precision;
 mod runtime;
 mod slots;
 

@@ -1,13 +1,12 @@
 //! Calls on TensorRT's C++ objects.
 
 use std::ffi::{CStr, c_char, c_void};
-use std::ptr::NonNull;
 
-use super::slots::{self, Abi, Slot};
+use super::slots::{self, Abi, VtableSlot};
 
 /// A pointer to an object that TensorRT or its parser made.
 #[derive(Clone, Copy)]
-pub struct Object {
+pub struct CppObject {
     pub pointer: *mut c_void,
     /// The object whose table has the methods. A public class is a table pointer and then a pointer to this one; the
     /// parser's classes have the methods themselves.
@@ -15,26 +14,42 @@ pub struct Object {
     abi: Abi,
 }
 
-impl Object {
+impl CppObject {
     /// # Safety
     /// `pointer` must be null or a live object of one of TensorRT's public classes.
     pub unsafe fn public(pointer: *mut c_void, abi: Abi) -> Option<Self> {
+        if pointer.is_null() {
+            return None;
+        }
         // SAFETY: such an object's second word points to its implementation.
-        NonNull::new(pointer).map(|_| Self { pointer, this: unsafe { *pointer.cast::<*mut c_void>().add(1) }, abi })
+        let this = unsafe { *pointer.cast::<*mut c_void>().add(1) };
+        Some(Self { pointer, this, abi })
     }
 
+    /// An object of one of the parser's classes, or `None` for null.
     pub fn direct(pointer: *mut c_void, abi: Abi) -> Option<Self> {
-        NonNull::new(pointer).map(|_| Self { pointer, this: pointer, abi })
+        if pointer.is_null() {
+            return None;
+        }
+        Some(Self { pointer, this: pointer, abi })
     }
 
-    /// The receiver and the code of a method.
-    ///
     /// # Safety
     /// The object must be alive and `slot` must belong to its class.
-    pub unsafe fn method(&self, slot: Slot) -> (*mut c_void, *const c_void) {
+    pub unsafe fn method(&self, slot: VtableSlot) -> BoundMethod {
         // SAFETY: an object starts with a pointer to its table, and the caller vouches for the slot.
-        (self.this, unsafe { *(*self.this.cast::<*const *const c_void>()).add(slot.of(self.abi)) })
+        let code = unsafe {
+            let table = *self.this.cast::<*const *const c_void>();
+            *table.add(slot.of(self.abi))
+        };
+        BoundMethod { this: self.this, code }
     }
+}
+
+/// The address of a method's code, and the object to pass as its first argument.
+pub struct BoundMethod {
+    pub this: *mut c_void,
+    pub code: *const c_void,
 }
 
 /// `call!(object, SLOT, (value => Type, ...) -> Return)`. The caller vouches that the signature is the header's.
@@ -43,55 +58,67 @@ impl Object {
 /// result's address in a register of its own.
 macro_rules! call {
     ($object:expr, $slot:ident, ($($value:expr => $kind:ty),*) $(-> $result:ty)?) => {{
-        let (this, code) = $object.method($crate::gpu::tensorrt::slots::$slot);
+        let method = $object.method($crate::gpu::tensorrt::slots::$slot);
         type Method = unsafe extern "C" fn(*mut std::ffi::c_void $(, $kind)*) $(-> $result)?;
-        std::mem::transmute::<*const std::ffi::c_void, Method>(code)(this $(, $value)*)
+        std::mem::transmute::<*const std::ffi::c_void, Method>(method.code)(method.this $(, $value)*)
     }};
 }
 pub(super) use call;
 
 /// An object that is deleted on drop.
-pub struct Owned(Object);
+pub struct OwnedObject {
+    object: CppObject,
+}
 
 // SAFETY: TensorRT's objects are not tied to a thread.
-unsafe impl Send for Owned {}
+unsafe impl Send for OwnedObject {}
 
-impl Owned {
+impl OwnedObject {
     /// # Safety
-    /// As for [`Object::public`], and the caller must own the object.
+    /// As for [`CppObject::public`], and the caller must own the object.
     pub unsafe fn new(pointer: *mut c_void, abi: Abi) -> Option<Self> {
         // SAFETY: passed on to the caller.
-        unsafe { Object::public(pointer, abi) }.map(Self)
+        let object = unsafe { CppObject::public(pointer, abi) }?;
+        Some(Self { object })
     }
 
     /// # Safety
     /// `pointer` must be null or a parser that the caller owns.
     pub unsafe fn parser(pointer: *mut c_void, abi: Abi) -> Option<Self> {
-        Object::direct(pointer, abi).map(Self)
+        let object = CppObject::direct(pointer, abi)?;
+        Some(Self { object })
     }
 }
 
-impl std::ops::Deref for Owned {
-    type Target = Object;
-    fn deref(&self) -> &Object {
-        &self.0
+impl std::ops::Deref for OwnedObject {
+    type Target = CppObject;
+    fn deref(&self) -> &CppObject {
+        &self.object
     }
 }
 
-impl Drop for Owned {
+impl Drop for OwnedObject {
     fn drop(&mut self) {
-        let slot = if self.0.this == self.0.pointer { slots::PARSER_DELETE } else { slots::DELETE };
+        let is_parser = self.object.this == self.object.pointer;
+        let slot = if is_parser { slots::PARSER_DELETE } else { slots::DELETE };
+        let outer = CppObject { this: self.object.pointer, ..self.object };
         // SAFETY: the object is owned, and this slot of its outer table is the deleting destructor.
         unsafe {
-            let (this, code) = Object { this: self.0.pointer, ..self.0 }.method(slot);
-            std::mem::transmute::<*const c_void, unsafe extern "C" fn(*mut c_void)>(code)(this);
+            let delete = outer.method(slot);
+            std::mem::transmute::<*const c_void, unsafe extern "C" fn(*mut c_void)>(delete.code)(delete.this);
         }
     }
 }
 
+/// A copy of a C string. Null gives an empty one.
+///
 /// # Safety
 /// `pointer` must be null or a C string.
-pub unsafe fn text(pointer: *const c_char) -> String {
+pub unsafe fn string_from_c(pointer: *const c_char) -> String {
+    if pointer.is_null() {
+        return String::new();
+    }
     // SAFETY: passed on to the caller.
-    if pointer.is_null() { String::new() } else { unsafe { CStr::from_ptr(pointer) }.to_string_lossy().into_owned() }
+    let string = unsafe { CStr::from_ptr(pointer) };
+    string.to_string_lossy().into_owned()
 }

@@ -1,43 +1,14 @@
 //! Owned CUDA handles over cudarc's raw layer. Each is made from a [`Gpu`], which proves that the driver is loaded.
 
-use std::mem::MaybeUninit;
 use std::time::Duration;
 
-use cudarc::driver::sys::{self, CUdeviceptr, CUresult};
+use cudarc::driver::sys::{self, CUdeviceptr};
 
-use super::Gpu;
-use crate::error::{Result, failure};
+use super::checked::{check, create};
+use crate::error::Result;
+use crate::gpu::device::Gpu;
 
-pub fn check(doing: &str, result: CUresult) -> Result<()> {
-    match result {
-        CUresult::CUDA_SUCCESS => Ok(()),
-        CUresult::CUDA_ERROR_OUT_OF_MEMORY => {
-            Err(failure!("the GPU ran out of memory while {doing}; stop other programs or use a smaller model"))
-        }
-        // The enum may not list a newer driver's codes, so the name comes from the driver.
-        error => {
-            let mut name = std::ptr::null();
-            // SAFETY: the driver writes a pointer to a static C string, or leaves it null.
-            let name = unsafe {
-                sys::cuGetErrorName(error, &mut name);
-                if name.is_null() { c"an unknown error" } else { std::ffi::CStr::from_ptr(name) }
-            };
-            Err(failure!("CUDA failed while {doing}: {}", name.to_string_lossy()))
-        }
-    }
-}
-
-/// Runs a driver call that returns its value through a pointer.
-///
-/// # Safety
-/// `call` must write the value whenever it reports success.
-pub unsafe fn create<T>(doing: &str, call: impl FnOnce(*mut T) -> CUresult) -> Result<T> {
-    let mut value = MaybeUninit::uninit();
-    check(doing, call(value.as_mut_ptr()))?;
-    // SAFETY: the call succeeded, so by this function's contract it wrote the value.
-    Ok(unsafe { value.assume_init() })
-}
-
+/// Declares a type that owns a raw handle, and gives it to the driver's function `$destroy` on drop.
 macro_rules! handle {
     ($(#[$meta:meta])* $name:ident($raw:ty), $destroy:ident) => {
         $(#[$meta])*
@@ -60,21 +31,41 @@ macro_rules! handle {
     };
 }
 
-handle!(Stream(sys::CUstream), cuStreamDestroy_v2);
-handle!(Event(sys::CUevent), cuEventDestroy_v2);
-handle!(Graph(sys::CUgraphExec), cuGraphExecDestroy);
-handle!(Module(sys::CUmodule), cuModuleUnload);
-handle!(DeviceMemory(CUdeviceptr), cuMemFree_v2);
-handle!(HostAllocation(*mut std::ffi::c_void), cuMemFreeHost);
+handle!(
+    /// A queue of work that the GPU runs in order.
+    Stream(sys::CUstream), cuStreamDestroy_v2
+);
+handle!(
+    /// A point in a stream that can be waited for or timed.
+    Event(sys::CUevent), cuEventDestroy_v2
+);
+handle!(
+    /// Recorded work that is launched with one call.
+    Graph(sys::CUgraphExec), cuGraphExecDestroy
+);
+handle!(
+    /// Compiled kernels.
+    Module(sys::CUmodule), cuModuleUnload
+);
+handle!(
+    /// An allocation on the GPU.
+    DeviceMemory(CUdeviceptr), cuMemFree_v2
+);
+handle!(
+    /// An allocation of page-locked host memory.
+    HostAllocation(*mut std::ffi::c_void), cuMemFreeHost
+);
 
 impl Stream {
     pub fn new(gpu: &'static Gpu) -> Result<Self> {
         gpu.bind()?;
         let flags = sys::CUstream_flags::CU_STREAM_NON_BLOCKING as u32;
         // SAFETY: the call writes the handle on success.
-        Ok(Self { gpu, raw: unsafe { create("creating a stream", |out| sys::cuStreamCreate(out, flags)) }? })
+        let raw = unsafe { create("creating a stream", |out| sys::cuStreamCreate(out, flags)) }?;
+        Ok(Self { gpu, raw })
     }
 
+    /// Waits until the GPU has run all the work on this stream.
     pub fn synchronise(&self) -> Result<()> {
         self.gpu.bind()?;
         // SAFETY: the stream is alive.
@@ -115,7 +106,7 @@ impl Stream {
 impl Event {
     /// An event that can be timed.
     pub fn timer(gpu: &'static Gpu) -> Result<Self> {
-        Self::new(gpu, 0)
+        Self::new(gpu, sys::CUevent_flags::CU_EVENT_DEFAULT as u32)
     }
 
     /// An event whose waiter sleeps. CUDA's default is to spin, which would take a core for the whole inference.
@@ -127,11 +118,12 @@ impl Event {
     fn new(gpu: &'static Gpu, flags: u32) -> Result<Self> {
         gpu.bind()?;
         // SAFETY: the call writes the handle on success.
-        Ok(Self { gpu, raw: unsafe { create("creating an event", |out| sys::cuEventCreate(out, flags)) }? })
+        let raw = unsafe { create("creating an event", |out| sys::cuEventCreate(out, flags)) }?;
+        Ok(Self { gpu, raw })
     }
 
     pub fn record(&self, stream: &Stream) -> Result<()> {
-        self.record_with_flags(stream, 0)
+        self.record_with_flags(stream, sys::CUevent_record_flags::CU_EVENT_RECORD_DEFAULT as u32)
     }
 
     /// Inside a capture an event can be timed only if it is recorded as external.
@@ -149,6 +141,7 @@ impl Event {
         check("running the network", unsafe { sys::cuEventSynchronize(self.raw) })
     }
 
+    /// The time between two events that can be timed, and that the GPU has both passed.
     pub fn since(&self, earlier: &Self) -> Result<Duration> {
         // SAFETY: both events are alive, and the call writes the time on success.
         let ms = unsafe { create("timing a stage", |out| sys::cuEventElapsedTime(out, earlier.raw, self.raw)) }?;
@@ -178,9 +171,11 @@ impl DeviceMemory {
     pub fn new(gpu: &'static Gpu, bytes: usize) -> Result<Self> {
         gpu.bind()?;
         // SAFETY: the call writes the address on success.
-        Ok(Self { gpu, raw: unsafe { create("allocating", |out| sys::cuMemAlloc_v2(out, bytes.max(1))) }? })
+        let raw = unsafe { create("allocating", |out| sys::cuMemAlloc_v2(out, bytes.max(1))) }?;
+        Ok(Self { gpu, raw })
     }
 
+    /// A new allocation with a copy of `bytes` in it.
     pub fn holding(stream: &Stream, bytes: &[u8]) -> Result<Self> {
         let memory = Self::new(stream.gpu, bytes.len())?;
         // SAFETY: the allocation has this length, and the copy is awaited while both ranges are alive.
@@ -204,7 +199,9 @@ impl DeviceMemory {
 /// Page-locked host memory, cached for the CPU, which the GPU can also address.
 pub struct Pinned {
     host: HostAllocation,
+    /// The address at which the GPU sees the same memory.
     pub device: CUdeviceptr,
+    /// In bytes.
     pub length: usize,
 }
 
@@ -217,7 +214,8 @@ impl Pinned {
             let raw = create(DOING, |out| sys::cuMemHostAlloc(out, length.max(1), sys::CU_MEMHOSTALLOC_DEVICEMAP))?;
             let host = HostAllocation { gpu, raw };
             raw.cast::<u8>().write_bytes(0, length);
-            Ok(Self { device: create(DOING, |out| sys::cuMemHostGetDevicePointer_v2(out, raw, 0))?, host, length })
+            let device = create(DOING, |out| sys::cuMemHostGetDevicePointer_v2(out, raw, 0))?;
+            Ok(Self { host, device, length })
         }
     }
 

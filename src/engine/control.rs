@@ -1,0 +1,61 @@
+//! The caller's view of a long job: how it follows and cancels the job, and how the job can fail.
+
+use std::time::Duration;
+
+use super::progress::Progress;
+use crate::error::{Error, failure};
+use crate::sync::Shutdown;
+
+/// Where a job sends its progress, and how it learns that it should stop.
+#[derive(Clone, Copy)]
+pub struct JobControl<'a> {
+    /// Absent for a command, which a signal simply ends.
+    pub shutdown: Option<&'a Shutdown>,
+    pub report: &'a (dyn Fn(Progress) + Sync),
+}
+
+impl<'a> JobControl<'a> {
+    pub const SILENT: Self = Self::reporting(&|_| {});
+
+    /// For a command, which a signal simply ends.
+    pub const fn reporting(report: &'a (dyn Fn(Progress) + Sync)) -> Self {
+        Self { shutdown: None, report }
+    }
+
+    pub fn is_cancelled(&self) -> bool {
+        self.shutdown.is_some_and(Shutdown::is_requested)
+    }
+
+    /// Sleeps for `duration`, or until the job is cancelled.
+    pub(super) fn sleep(&self, duration: Duration) {
+        match self.shutdown {
+            Some(shutdown) => shutdown.sleep(duration),
+            None => std::thread::sleep(duration),
+        }
+    }
+}
+
+/// Why a job gave no result.
+#[derive(Clone, Debug, PartialEq)]
+pub enum JobError {
+    /// The job ended with an error of its own, or could not be started.
+    Failed(Error),
+    /// The worker got SIGKILL, which is how the kernel ends a process for want of memory.
+    Killed,
+    /// The worker ended without an answer, or passed its time limit. The text completes "the worker process ...".
+    Crashed(String),
+    Cancelled,
+}
+
+impl From<JobError> for Error {
+    fn from(error: JobError) -> Self {
+        match error {
+            JobError::Failed(error) => error,
+            JobError::Killed => failure!(
+                "the worker process was killed, most likely for want of memory; stop other programs or add swap"
+            ),
+            JobError::Crashed(how) => failure!("the worker process {how}"),
+            JobError::Cancelled => failure!("stopped before the model was ready"),
+        }
+    }
+}

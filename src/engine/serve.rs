@@ -1,0 +1,43 @@
+//! The main function of a worker process: it reads one job, does it, and answers on standard output.
+
+use rustix::process::{self, Signal};
+use serde::Serialize;
+
+use super::jobs::WorkerJob;
+use super::protocol::WorkerMessage;
+use super::worker::LAUNCHER_VARIABLE;
+use super::{acceptance, build, preflight};
+use crate::error::{Result, failure};
+
+const NICENESS: i32 = 10;
+/// The highest `oom_score_adj`, which makes this process the kernel's first choice when memory runs out.
+const OOM_KILL_FIRST: &str = "1000";
+
+/// The whole life of a worker. `parent` is the id of the process that says it started this one.
+pub fn worker_main(parent: i32) -> Result<()> {
+    // Best effort, all three: end with the parent, be the first to go when memory runs out, and leave it the CPU.
+    let _ = process::set_parent_process_death_signal(Some(Signal::KILL));
+    let _ = std::fs::write("/proc/self/oom_score_adj", OOM_KILL_FIRST);
+    let _ = process::nice(NICENESS);
+
+    // A launcher may stand between the two processes.
+    let has_launcher = std::env::var_os(LAUNCHER_VARIABLE).is_some();
+    let actual_parent = process::getppid().map(|pid| pid.as_raw_nonzero().get());
+    if !has_launcher && actual_parent != Some(parent) {
+        return Err(failure!("`worker` is started by pitviper itself"));
+    }
+
+    let input = std::io::stdin().lock();
+    let job = serde_json::from_reader(input).map_err(|error| failure!("the job is unreadable: {error}"))?;
+    let answer = match job {
+        WorkerJob::Preflight(job) => preflight::examine(&job).and_then(to_json),
+        WorkerJob::Build(job) => build::build_engine(&job).and_then(to_json),
+        WorkerJob::Test(job) => acceptance::test_engine(job).and_then(to_json),
+    };
+    WorkerMessage::Done(answer).send();
+    Ok(())
+}
+
+fn to_json(answer: impl Serialize) -> Result<serde_json::Value> {
+    serde_json::to_value(answer).map_err(|error| failure!("{error}"))
+}

@@ -7,8 +7,10 @@ use std::path::PathBuf;
 pub use skip::skip;
 
 pub fn data() -> Option<PathBuf> {
-    let folder = std::env::var_os("PITVIPER_TEST_DATA")
-        .map_or_else(|| concat!(env!("CARGO_MANIFEST_DIR"), "/../shared/data").into(), PathBuf::from);
+    let folder = match std::env::var_os("PITVIPER_TEST_DATA") {
+        Some(folder) => PathBuf::from(folder),
+        None => PathBuf::from(concat!(env!("CARGO_MANIFEST_DIR"), "/../shared/data")),
+    };
     let found = folder.canonicalize().ok().filter(|folder| folder.join("models").is_dir());
     found.or_else(|| skip("the test data in PITVIPER_TEST_DATA"))
 }

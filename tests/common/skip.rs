@@ -1,3 +1,5 @@
+//! Skipping a test whose data or tool is not on this machine.
+
 /// Says that the test is skipped for want of `what`. In CI that is a failure.
 pub fn skip<T>(what: &str) -> Option<T> {
     assert!(std::env::var_os("CI").is_none(), "CI needs {what}");

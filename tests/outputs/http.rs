@@ -73,7 +73,8 @@ fn without_the_token_or_a_known_host_nothing_is_served() {
     let ask = |path: &str, host: &str, login: &str| -> Answer {
         send(&address, &format!("GET {path} HTTP/1.1\r\nHost: {host}\r\nAuthorization: {login}"))
     };
-    let (bearer, cut_short) = (format!("Bearer {TOKEN}"), format!("Bearer {}", &TOKEN[..16]));
+    let bearer = format!("Bearer {TOKEN}");
+    let cut_short = format!("Bearer {}", &TOKEN[..16]);
     for path in "/ /page.js /metrics /healthz /status /messages /view /snapshot/infrared.jpg /nothing".split(' ') {
         assert_eq!(get(&address, path).code, 401, "{path}");
         for login in
@@ -104,7 +105,7 @@ fn twenty_stalled_clients_hold_up_nobody_and_are_cut_off() {
     let daemon = rig.start(LOCAL);
     let address = daemon.address();
     let sockets = || {
-        let open = std::fs::read_dir(format!("/proc/{}/fd", daemon.process.0.id())).unwrap().flatten();
+        let open = std::fs::read_dir(daemon.process.proc_path("fd")).unwrap().flatten();
         open.filter(|fd| std::fs::read_link(fd.path()).is_ok_and(|to| to.to_string_lossy().starts_with("socket")))
             .count()
     };
@@ -126,7 +127,10 @@ fn clients_beyond_the_limit_are_turned_away_and_streams_leave_room_for_the_rest(
     let daemon = rig.start("http: {listen: '127.0.0.1:0', max_clients: 8}");
     let address = daemon.address();
     let mut clients: Vec<_> = (0..4).map(|_| open(&address, &request("/messages"))).collect();
-    clients.iter_mut().for_each(|client| client.read_exact(&mut [0; 12]).unwrap());
+    // A stream counts once its answer has begun.
+    for client in &mut clients {
+        client.read_exact(&mut [0; 12]).unwrap();
+    }
     assert_eq!(["/messages", "/status"].map(|path| get(&address, path).code), [503, 200]);
     clients.extend((0..4).map(|_| open(&address, "")));
     let mut answer = String::new();
@@ -138,7 +142,8 @@ fn clients_beyond_the_limit_are_turned_away_and_streams_leave_room_for_the_rest(
 
 #[test]
 fn a_reload_keeps_clients_unless_the_server_changes_and_a_busy_port_keeps_the_old_one() {
-    let (mut rig, busy) = (Rig::light(), TcpListener::bind("127.0.0.1:0").unwrap());
+    let mut rig = Rig::light();
+    let busy = TcpListener::bind("127.0.0.1:0").unwrap();
     let listen = |port| format!("http: {{listen: '127.0.0.1:{port}'}}");
     let daemon = rig.start(&listen(free_port()));
     let address = daemon.address();
@@ -156,16 +161,18 @@ fn a_reload_keeps_clients_unless_the_server_changes_and_a_busy_port_keeps_the_ol
     assert_eq!(get(&address, "/status").code, 200);
     rig.configure("http: false");
     daemon.reload();
-    assert!(daemon.status()["http"].is_null() && TcpListener::bind(&address).is_ok());
+    assert!(daemon.status()["http"].is_null());
+    assert!(TcpListener::bind(&address).is_ok());
 }
 
 #[test]
 fn two_demos_serve_a_page_each() {
-    let demos = [0, 1].map(|_| Daemon::launch(Command::new(BINARY).args(["demo", "--simulated"]), "none".into()));
+    let demos = [0, 1].map(|_| Daemon::launch(Command::new(binary()).args(["demo", "--simulated"]), "none".into()));
     let addresses = demos.each_ref().map(Daemon::address);
     assert_ne!(addresses[0], addresses[1]);
     for (address, mut demo) in addresses.iter().zip(demos) {
-        assert!(address.starts_with("127.0.0.1:") && get(address, "/").text().contains("<title>pitviper"));
+        assert!(address.starts_with("127.0.0.1:"));
+        assert!(get(address, "/").text().contains("<title>pitviper"));
         assert_eq!(demo.process.end(Signal::TERM), Some(0));
     }
 }

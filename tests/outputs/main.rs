@@ -8,6 +8,7 @@ mod http;
 mod metrics;
 mod mqtt;
 mod page;
+mod released;
 mod settings;
 mod spool;
 mod tls;

@@ -8,18 +8,6 @@ use serde_json::{Value, json};
 use crate::support::*;
 
 const ROOT: &str = env!("CARGO_MANIFEST_DIR");
-const JETSON: [(&str, &str); 10] = [
-    ("etc/nv_tegra_release", "# R35 (release)"),
-    ("sys/class/thermal/thermal_zone0/type", "CPU-therm"),
-    ("sys/class/thermal/thermal_zone0/temp", "48500"),
-    ("sys/devices/gpu.0/load", "500"),
-    ("sys/class/hwmon/hwmon0/name", "ina3221"),
-    ("sys/class/hwmon/hwmon0/in1_label", "VDD_IN"),
-    ("sys/class/hwmon/hwmon0/in1_input", "5000"),
-    ("sys/class/hwmon/hwmon0/curr1_input", "2200"),
-    ("var/lib/nvpmodel/status", "pmode:0008"),
-    ("etc/nvpmodel.conf", "< POWER_MODEL ID=8 NAME=MODE_20W_6CORE >"),
-];
 
 fn read(file: &str) -> String {
     std::fs::read_to_string(format!("{ROOT}/{file}")).unwrap()
@@ -32,11 +20,12 @@ fn names(text: &str) -> BTreeSet<&str> {
 #[test]
 fn promtool_accepts_the_metrics_and_they_have_all_that_is_used_or_documented() {
     require!("promtool", "mosquitto");
-    let (mut rig, mut broker) = (Rig::full(), Broker::new(""));
+    let mut rig = Rig::full();
+    let mut broker = Broker::new("");
     rig.text = rig.text.replace("name: demo", r#"name: 'a "rig" \n{x}'"#).replace("porch", r#"'por"ch\'"#);
-    JETSON.iter().for_each(|(file, content)| rig.write(&format!("root/{file}"), content));
+
     rig.configure(&format!("{}, http: {{listen: '127.0.0.1:0'}}", broker.outputs("")));
-    let daemon = rig.launch(rig.command("run").env("PITVIPER_SYSROOT", rig.path("root")));
+    let daemon = rig.launch_on_jetson();
     let lint = || {
         let text = get(&daemon.address(), "/metrics").text();
         rig.write("metrics", &text);
@@ -48,6 +37,7 @@ fn promtool_accepts_the_metrics_and_they_have_all_that_is_used_or_documented() {
     lint();
     daemon.status_when("deliveries", |status| status["mqtt"]["delivered"].as_u64() > Some(5));
     broker.stop();
+    let documentation = read("docs/outputs.md");
     let texts = ["configs/prometheus-alerts.yml", "configs/grafana-dashboard.json", "docs/outputs.md"].map(read);
     let wanted: BTreeSet<_> = texts.iter().flat_map(|text| names(text)).collect();
     wait_until("every metric", || {
@@ -58,17 +48,19 @@ fn promtool_accepts_the_metrics_and_they_have_all_that_is_used_or_documented() {
     });
     let text = lint();
     for family in text.lines().filter_map(|line| line.strip_prefix("# TYPE ")?.split(' ').next()) {
-        assert!(names(&texts[2]).contains(family), "docs/outputs.md lacks {family}");
+        assert!(names(&documentation).contains(family), "docs/outputs.md lacks {family}");
     }
     let value = |name: &str, labels: &str| -> f64 {
         let line = text.lines().find(|line| line.starts_with(&format!("pitviper_{name}{{")) && line.contains(labels));
-        line.unwrap_or_else(|| panic!("no {name} {labels} in {text}")).rsplit(' ').next().unwrap().parse().unwrap()
+        let line = line.unwrap_or_else(|| panic!("no {name} {labels} in {text}"));
+        line.rsplit(' ').next().unwrap().parse().unwrap()
     };
     assert!(value("latency_seconds_count", r#"rig="a \"rig\" \\n{x}",stage="inference""#) > 5.0);
     assert!(value("latency_seconds_sum", "total") > value("latency_seconds_sum", "inference"));
     assert!(value("zone_occupancy", r#"zone="por\"ch\\""#) >= 0.0);
     assert_eq!(value("camera_state", r#"camera="visible",state="streaming""#), 1.0);
-    assert_eq!([value("jetson_temperature_celsius", "cpu"), value("mqtt_connected", "")], [48.5, 0.0]);
+    assert_eq!(value("jetson_temperature_celsius", "cpu"), 48.5);
+    assert_eq!(value("mqtt_connected", ""), 0.0);
 }
 
 #[test]

@@ -7,8 +7,10 @@ use crate::support::*;
 #[test]
 fn a_healthy_link_carries_messages_events_and_status_and_writes_nothing() {
     require!("mosquitto", "mosquitto_sub");
-    let (broker, rig) = (Broker::new(""), Rig::light());
-    let (subscriber, mut daemon) = (broker.subscribe(), rig.start(&broker.outputs("")));
+    let broker = Broker::new("");
+    let rig = Rig::light();
+    let subscriber = broker.subscribe();
+    let mut daemon = rig.start(&broker.outputs(""));
     daemon.makes(30);
     subscriber.has_every_seq(&daemon);
     assert!(!rig.path("state/spool").exists());
@@ -33,7 +35,8 @@ fn a_healthy_link_carries_messages_events_and_status_and_writes_nothing() {
 #[test]
 fn a_rate_limit_thins_messages_but_not_events() {
     require!("mosquitto", "mosquitto_sub");
-    let (broker, rig) = (Broker::new(""), Rig::light());
+    let broker = Broker::new("");
+    let rig = Rig::light();
     let subscriber = broker.subscribe();
     let mut daemon = rig.start(&broker.outputs("max_per_second: 0.001, topic_prefix: site/north"));
     wait_until("events", || subscriber.on("site/north/demo/events").iter().any(|event| event["seq"] != 0));
@@ -44,27 +47,31 @@ fn a_rate_limit_thins_messages_but_not_events() {
 #[test]
 fn only_non_empty_sends_one_empty_message_when_the_objects_have_gone() {
     require!("mosquitto", "mosquitto_sub");
-    let (broker, mut rig) = (Broker::new(""), Rig::light());
+    let broker = Broker::new("");
+    let mut rig = Rig::light();
     // A car drives through from the first second to the eighth.
     rig.text += "  classes: [car]\n";
-    let (subscriber, daemon) = (broker.subscribe(), rig.start(&broker.outputs("only_non_empty: true")));
-    let runs = || {
+    let subscriber = broker.subscribe();
+    let daemon = rig.start(&broker.outputs("only_non_empty: true"));
+    let emptiness = || {
         let messages = subscriber.on("pitviper/demo/detections");
         messages.iter().map(|message| message["detections"] == json!([])).collect::<Vec<_>>()
     };
-    wait_until("the car to go", || runs().ends_with(&[false, false, true]));
+    wait_until("the car to go", || emptiness().ends_with(&[false, false, true]));
     daemon.makes(10);
-    assert!(runs().windows(2).all(|empty| empty != [true, true]), "{:?}", runs());
+    assert!(emptiness().windows(2).all(|empty| empty != [true, true]), "{:?}", emptiness());
 }
 
 #[test]
 fn a_message_that_the_broker_will_never_take_does_not_block_the_rest() {
     require!("mosquitto", "mosquitto_sub");
-    let (broker, mut rig) = (Broker::new("max_packet_size 4000"), Rig::light());
+    let broker = Broker::new("max_packet_size 4000");
+    let mut rig = Rig::light();
     let small = rig.text.clone();
-    let zone = |n| format!("{{name: {}{n}, polygon: [[0, 0], [9, 0], [9, 9]]}}, ", "z".repeat(60));
+    let zone = |index| format!("{{name: {}{index}, polygon: [[0, 0], [9, 0], [9, 9]]}}, ", "z".repeat(60));
     rig.text = small.replace("zones: [", &format!("zones: [{}", (0..60).map(zone).collect::<String>()));
-    let (subscriber, daemon) = (broker.subscribe(), rig.start(&broker.outputs("max_per_second: 0.001")));
+    let subscriber = broker.subscribe();
+    let daemon = rig.start(&broker.outputs("max_per_second: 0.001"));
     daemon.makes(1);
     rig.text = small;
     rig.configure(&broker.outputs("max_per_second: 0.001"));
@@ -77,14 +84,18 @@ fn a_message_that_the_broker_will_never_take_does_not_block_the_rest() {
 #[test]
 fn home_assistant_learns_of_zones_and_forgets_those_that_go() {
     require!("mosquitto", "mosquitto_sub");
-    let (broker, mut rig) = (Broker::new(""), Rig::light());
-    let (subscriber, outputs) = (broker.subscribe(), broker.outputs("home_assistant: true"));
+    let broker = Broker::new("");
+    let mut rig = Rig::light();
+    let subscriber = broker.subscribe();
+    let outputs = broker.outputs("home_assistant: true");
     let announced = || -> Vec<(String, Value)> {
         broker.retained().into_iter().filter(|(topic, _)| topic.starts_with("homeassistant/")).collect()
     };
     let names = || announced().into_iter().map(|(_, entity)| entity["name"].clone()).collect::<Vec<_>>();
     let mut daemon = rig.start(&outputs);
-    wait_until("people in the zone", || subscriber.on("pitviper/demo/zones/yard").iter().any(|n| n.as_u64() > Some(0)));
+    wait_until("people in the zone", || {
+        subscriber.on("pitviper/demo/zones/yard").iter().any(|count| count.as_u64() > Some(0))
+    });
     let (topic, entity) = &announced()[0];
     assert_eq!(topic, "homeassistant/binary_sensor/pitviper-demo/yard/config");
     assert_eq!([&entity["state_topic"], &entity["device_class"]], ["pitviper/demo/zones/yard", "occupancy"]);

@@ -18,14 +18,16 @@ fn says(selector: &str, text: &str) -> String {
 fn is_painted(selector: &str) -> String {
     format!(
         "(({{width, height}}, canvas = document.querySelector('{selector}')) => \
-         new Set(canvas.getContext('2d').getImageData(0, 0, width, height).data).size > 20)(document.querySelector('{selector}'))"
+         new Set(canvas.getContext('2d').getImageData(0, 0, width, height).data).size > 20)\
+         (document.querySelector('{selector}'))"
     )
 }
 
 #[test]
 fn the_page_shows_the_rig_on_a_desktop_and_a_phone_and_rests_while_hidden() {
     require!("chromium");
-    let (mut browser, rig) = (Browser::start(), Rig::full());
+    let mut browser = Browser::start();
+    let rig = Rig::full();
     let mut daemon = rig.start("http: {listen: '127.0.0.1:0'}");
     let url = format!("http://{}/", daemon.address());
     browser.resize(1440, 830);
@@ -54,8 +56,8 @@ fn the_page_shows_the_rig_on_a_desktop_and_a_phone_and_rests_while_hidden() {
     browser.eval("document.querySelector('[data-view=overlay]').click()");
     daemon.makes(15);
     browser.screenshot("phone.png");
-    assert_eq!(json!(browser.told("Runtime.exceptionThrown")), json!([]));
-    let asked = browser.told("Network.requestWillBeSent");
+    assert_eq!(json!(browser.events("Runtime.exceptionThrown")), json!([]));
+    let asked = browser.events("Network.requestWillBeSent");
     let addresses = asked.iter().map(|event| event["request"]["url"].as_str().unwrap());
     assert_eq!(addresses.filter(|address| !address.starts_with(&url) && !address.starts_with("data:")).count(), 0);
 
@@ -64,11 +66,14 @@ fn the_page_shows_the_rig_on_a_desktop_and_a_phone_and_rests_while_hidden() {
     let set = |state: &str| json!({ "windowId": window, "bounds": { "windowState": state } });
     browser.call("Browser.setWindowBounds", set("minimized"));
     browser.shows("document.hidden");
-    let [first, second] = [0, 1].map(|_| {
+    let mut traffic_after_a_while = || {
         daemon.makes(40);
+        // Any call collects the events that have come meanwhile.
         browser.eval("0");
-        ["Network.requestWillBeSent", "Network.eventSourceMessageReceived"].map(|kind| browser.told(kind).len())
-    });
+        ["Network.requestWillBeSent", "Network.eventSourceMessageReceived"].map(|kind| browser.events(kind).len())
+    };
+    let first = traffic_after_a_while();
+    let second = traffic_after_a_while();
     assert_eq!(first, second);
     browser.call("Browser.setWindowBounds", set("normal"));
 
@@ -79,7 +84,8 @@ fn the_page_shows_the_rig_on_a_desktop_and_a_phone_and_rests_while_hidden() {
 #[test]
 fn names_stay_text_behind_a_token_and_build_progress_is_shown() {
     require!("chromium");
-    let (mut browser, mut rig) = (Browser::start(), Rig::light());
+    let mut browser = Browser::start();
+    let mut rig = Rig::light();
     rig.text =
         rig.text.replace("name: demo", &format!("name: 'rig {MARKUP}'")).replace("yard", &format!("'zone {MARKUP}'"));
     rig.text += &format!("  labels: ['{MARKUP}', car]\n");
@@ -106,5 +112,5 @@ fn names_stay_text_behind_a_token_and_build_progress_is_shown() {
         "{} && document.querySelector('#work:not([hidden]) progress').value == 0.4",
         says("#work", "building (1:05)")
     ));
-    assert_eq!(json!(browser.told("Runtime.exceptionThrown")), json!([]));
+    assert_eq!(json!(browser.events("Runtime.exceptionThrown")), json!([]));
 }

@@ -12,7 +12,8 @@ fn each_mistake_is_named_with_its_fix_and_no_secret_is_shown() {
         let output = rig.command(verb).output().unwrap();
         let errors = String::from_utf8_lossy(&output.stderr);
         assert_eq!(output.status.code(), Some(78), "{outputs}: {errors}");
-        assert!(errors.contains(fix) && !errors.contains("hunter2"), "{outputs}: {errors}");
+        assert!(errors.contains(fix), "{outputs}: {errors}");
+        assert!(!errors.contains("hunter2"), "{outputs}: {errors}");
     };
     // `check` opens no connection and no port.
     for (outputs, fix) in [

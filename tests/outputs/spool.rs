@@ -28,13 +28,15 @@ fn what_was_spooled_survives_kill_9_and_a_stop_loses_nothing() {
     let first = spools(&killed, 30);
     killed.process.end(Signal::KILL);
     let mut stopped = rig.start(&broker.outputs(""));
-    let (made, second) = (stopped.makes(5), stopped.status());
+    let made = stopped.makes(5);
+    let second = stopped.status();
     assert_eq!(stopped.process.end(Signal::TERM), Some(0));
 
     broker.start();
     let daemon = rig.start(&broker.outputs(""));
     subscriber.has_every_seq(&daemon);
-    let [before_kill, before_stop] = [&first, &second].map(|status| subscriber.seqs(&status["run_id"]));
+    let before_kill = subscriber.seqs(&first["run_id"]);
+    let before_stop = subscriber.seqs(&second["run_id"]);
     let events = subscriber.on("pitviper/demo/events").into_iter().filter(|event| event["run_id"] == first["run_id"]);
     assert!((before_kill.len() + events.count()) as u64 >= first["mqtt"]["spooled"].as_u64().unwrap());
     assert!(before_stop.len() as u64 >= made);
@@ -57,7 +59,8 @@ fn a_full_spool_drops_the_oldest_and_counts_them() {
     let full = daemon.status_when("an overflow", |status| status["output_drops"]["mqtt"].as_u64() > Some(0));
     assert!(full["mqtt"]["spool_bytes"].as_u64() <= full["mqtt"]["spool_limit_bytes"].as_u64());
     broker.start();
-    let (seqs, dropped) = (subscriber.catches_up(&daemon), daemon.status()["output_drops"]["mqtt"].as_u64().unwrap());
+    let seqs = subscriber.catches_up(&daemon);
+    let dropped = daemon.status()["output_drops"]["mqtt"].as_u64().unwrap();
     assert_eq!(seqs, (dropped..dropped + seqs.len() as u64).collect::<Vec<_>>());
     daemon.logs("because the spool is full");
 }
@@ -71,14 +74,20 @@ fn a_damaged_spool_is_set_aside_and_an_empty_one_is_survived() {
     daemon.process.end(Signal::TERM);
     let whole = std::fs::read(rig.path(FILE)).unwrap();
     let mut flipped = whole.clone();
-    (0..whole.len()).filter(|&at| whole[at..].starts_with(b"latency_ms")).for_each(|at| flipped[at] ^= 1);
+    for offset in 0..whole.len() {
+        if whole[offset..].starts_with(b"latency_ms") {
+            flipped[offset] ^= 1;
+        }
+    }
     broker.start();
     for content in [&flipped[..], &whole[..whole.len() / 3], b"not a spool", b""] {
         std::fs::write(rig.path(FILE), content).unwrap();
         let daemon = rig.start(&broker.outputs(""));
         subscriber.has_every_seq(&daemon);
         let set_aside = std::fs::remove_file(rig.path("state/spool/demo.damaged")).is_ok();
-        assert_eq!([set_aside, daemon.log().contains("It is set aside")], [!content.is_empty(); 2]);
+        let is_damaged = !content.is_empty();
+        assert_eq!(set_aside, is_damaged);
+        assert_eq!(daemon.log().contains("It is set aside"), is_damaged);
     }
     assert!(subscriber.on("pitviper/demo/detections").iter().all(|message| message["latency_ms"].is_object()));
 }
@@ -98,9 +107,9 @@ fn a_full_disk_stops_nothing_else() {
         return skip("a mount namespace").unwrap_or_default();
     }
     rig.configure(&format!("{}, http: {{listen: '127.0.0.1:0'}}", broker.outputs("")));
-    let daemon = rig.launch(&mut on_small_disk(&[BINARY, "run", "--config", "rig.yaml"]));
+    let daemon = rig.launch(&mut on_small_disk(&[&binary(), "run", "--config", "rig.yaml"]));
     spools(&daemon, 1);
-    let filler = format!("/proc/{}/cwd/state/filler", daemon.process.0.id());
+    let filler = daemon.process.proc_path("cwd/state/filler");
     assert_eq!(std::fs::write(&filler, vec![1; 49 << 20]).unwrap_err().kind(), std::io::ErrorKind::StorageFull);
     daemon.logs("the disk is full");
     daemon.makes(15);
@@ -118,8 +127,10 @@ fn a_full_disk_stops_nothing_else() {
 #[test]
 fn without_a_spool_messages_wait_in_memory_and_follow_a_reload_to_another_broker() {
     require!("mosquitto", "mosquitto_sub");
-    let ((absent, _, rig), broker) = (outage(), Broker::new(""));
-    let (subscriber, daemon) = (broker.subscribe(), rig.start(&absent.outputs("spool: false")));
+    let (absent, _, rig) = outage();
+    let broker = Broker::new("");
+    let subscriber = broker.subscribe();
+    let daemon = rig.start(&absent.outputs("spool: false"));
     daemon.makes(25);
     rig.configure(&broker.outputs("spool: false"));
     daemon.reload();

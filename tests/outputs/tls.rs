@@ -11,16 +11,20 @@ fn certify(rig: &Rig, name: &str, issuer: Option<&str>) {
         "req -x509 -newkey ec -pkeyopt ec_paramgen_curve:prime256v1 -nodes -days 2 -subj /CN={name} \
          -keyout {name}.key -out {name}.pem"
     );
-    line.extend(issuer.map(|issuer| {
-        format!(" -CA {issuer}.pem -CAkey {issuer}.key -addext basicConstraints=CA:FALSE -addext subjectAltName=DNS:localhost")
-    }));
+    if let Some(issuer) = issuer {
+        line += &format!(
+            " -CA {issuer}.pem -CAkey {issuer}.key -addext basicConstraints=CA:FALSE \
+             -addext subjectAltName=DNS:localhost"
+        );
+    }
     run(Command::new("openssl").args(line.split_whitespace()).current_dir(rig.path("")));
 }
 
 #[test]
 fn the_right_certificates_and_password_connect_and_each_wrong_one_is_refused() {
     require!("mosquitto", "mosquitto_sub", "mosquitto_passwd", "openssl");
-    let (rig, port) = (Rig::light(), free_port());
+    let rig = Rig::light();
+    let port = free_port();
     for (name, issuer) in
         [("ca", None), ("other", None), ("broker", Some("ca")), ("rig", Some("ca")), ("stranger", Some("other"))]
     {

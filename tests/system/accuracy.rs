@@ -5,12 +5,9 @@ use std::process::Command;
 use crate::support::*;
 
 fn python(script: &str, arguments: &[std::path::PathBuf]) -> Option<Outcome> {
-    Some(
-        Outcome::of(
-            Command::new(tool("PITVIPER_TEST_PYTHON")?).arg(repository("tests/reference").join(script)).args(arguments),
-        )
-        .ok(),
-    )
+    let mut command = Command::new(tool("PITVIPER_TEST_PYTHON")?);
+    command.arg(repository("tests/reference").join(script)).args(arguments);
+    Some(Outcome::of(&mut command).ok())
 }
 
 #[test]
@@ -21,10 +18,11 @@ fn cpu_boxes_agree_with_onnx_runtime() {
         let rig = Rig::msrs(&data, 60, &format!("model: {{path: {}}}", model.display()));
         rig.edit("  infrared: {source: infrared}\n", "");
         let Some(reference) = python("onnxruntime_boxes.py", &[model, rig.path("visible")]) else { return };
-        let (classes, mut expected) =
-            (rig.run("check --json").json()["models"][0]["classes"].clone(), reference.lines());
+        let classes = rig.run("check --json").json()["models"][0]["classes"].clone();
+        let mut expected = reference.lines();
         for object in expected.iter_mut().flat_map(|message| message["detections"].as_array_mut().unwrap()) {
-            object["label"] = classes[object["label"].as_str().unwrap().parse::<usize>().unwrap()].clone();
+            let class: usize = object["label"].as_str().unwrap().parse().unwrap();
+            object["label"] = classes[class].clone();
         }
         let share = agreement(&rig.replay(), &expected, 0.85);
         figure(format_args!("{name}: {:.1}% agree with ONNX Runtime", 100.0 * share));
@@ -42,7 +40,9 @@ fn fusion_finds_people_in_smoke() {
         .filter(|message| list(&message["detections"]).iter().any(|object| object["label"] == "person"))
         .count();
     figure(format_args!("a person in {with_person} of {} smoke frames", messages.len()));
-    assert!(messages.len() == 590 && with_person >= 490 && messages.iter().all(|message| message["mode"] == "fused"));
+    assert_eq!(messages.len(), 590);
+    assert!(with_person >= 490);
+    assert!(messages.iter().all(|message| message["mode"] == "fused"));
 }
 
 #[test]
@@ -53,18 +53,19 @@ fn fusion_beats_either_camera_and_eval_agrees_with_pycocotools() {
             Rig::msrs(&data, 181, &format!("model: {{path: {}/models/{name}.onnx, min_score: 0.05}}", data.display()));
         let labels = data.join("msrs/labels.json");
         let scores = Outcome::of(rig.command("eval --json").arg("--labels").arg(&labels)).json();
-        let [fused, visible, infrared] = ["fused", "visible", "infrared"].map(|view| number(&scores[view]["map50"]));
+        let fused = number(&scores["fused"]["map50"]);
+        let visible = number(&scores["visible"]["map50"]);
+        let infrared = number(&scores["infrared"]["map50"]);
         figure(format_args!("{name}: mAP50 {fused:.2} fused, {visible:.2} visible, {infrared:.2} infrared"));
-        assert!(fused >= least && fused > visible.max(infrared) + 10.0);
+        assert!(fused >= least);
+        assert!(fused > visible.max(infrared) + 10.0);
         if name == "yolox_nano" {
             rig.write("messages", rig.run("replay").ok().stdout);
             let Some(reference) = python("coco_map.py", &[labels, rig.path("messages")]) else { return };
             let [map50, map] = numbers(&serde_json::from_str(reference.stdout.lines().last().unwrap()).unwrap());
             figure(format_args!("pycocotools: {map50:.2}"));
-            assert!(
-                (map50 - fused).abs() < 0.1 && (map - number(&scores["fused"]["map"])).abs() < 0.1,
-                "{map50} {map}"
-            );
+            assert!((map50 - fused).abs() < 0.1, "{map50} {map}");
+            assert!((map - number(&scores["fused"]["map"])).abs() < 0.1, "{map50} {map}");
         }
     }
 }
@@ -72,7 +73,7 @@ fn fusion_beats_either_camera_and_eval_agrees_with_pycocotools() {
 #[test]
 fn expected_objects_expose_a_wrong_range_and_name_the_setting() {
     let Some(data) = data() else { return };
-    let rig = Rig::simulated(false);
+    let rig = Rig::simulated_once();
     let picture = data.join("msrs/infrared/00004N.jpg");
     rig.edit(
         "simulated.onnx",

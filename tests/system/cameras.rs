@@ -1,17 +1,18 @@
 //! Live cameras that fail, through real GStreamer.
 
 use std::process::Command;
+use std::time::{Duration, Instant};
 
 use rustix::process::Signal;
 use serde_json::Value;
 
-use crate::support::daemon::{Daemon, wait_for};
+use crate::support::daemon::{Daemon, wait_until};
 use crate::support::*;
 
 pub const MOVING: &str = "videotestsrc is-live=true pattern=snow ! video/x-raw,width=160,height=120,framerate=15/1";
 
 pub fn live_rig(visible: &str, infrared: &str) -> Rig {
-    let rig = Rig::simulated(false);
+    let rig = Rig::simulated_once();
     rig.write(
         "rig.yaml",
         format!("cameras:\n  visible: {{{visible}}}\n  infrared: {{{infrared}}}\nmodel:\n  path: simulated.onnx\n"),
@@ -27,6 +28,10 @@ fn status(rig: &Rig) -> Value {
     rig.run("status --json").json()
 }
 
+fn connections(rig: &Rig, camera: &str) -> f64 {
+    number(&status(rig)["cameras"][camera]["connections"])
+}
+
 #[test]
 fn a_camera_that_appears_late_is_waited_for_and_16_bit_frames_fuse() {
     let late = "filesrc location=late.raw ! rawvideoparse format=gray16-le width=16 height=16 framerate=9/1";
@@ -38,14 +43,13 @@ fn a_camera_that_appears_late_is_waited_for_and_16_bit_frames_fuse() {
     fastrand::Rng::with_seed(1).fill(&mut noise);
     rig.write("late.raw", noise);
     let fused = daemon.in_mode("fused");
-    assert!(
-        fused["width"] == 160
-            && ["capture", "pairing", "preprocess", "inference", "postprocess", "fusion", "total"]
-                .iter()
-                .all(|stage| fused["latency_ms"][stage].is_number())
-    );
+    assert_eq!(fused["width"], 160);
+    for stage in ["capture", "pairing", "preprocess", "inference", "postprocess", "fusion", "total"] {
+        assert!(fused["latency_ms"][stage].is_number(), "{stage}");
+    }
     daemon.stop();
-    assert!(daemon.log().contains("no calibration") && daemon.log().contains("16x16 Gray16"));
+    assert!(daemon.log().contains("no calibration"));
+    assert!(daemon.log().contains("16x16 Gray16"));
 }
 
 #[test]
@@ -54,7 +58,7 @@ fn a_frozen_camera_is_reopened() {
     let rig = live_rig(&format!("{}, frozen_s: 0.5", pipeline(still)), &pipeline(MOVING));
     let mut daemon = Daemon::start(&rig);
     daemon.logs("the visible camera is frozen");
-    wait_for(|| daemon.log(), || (number(&status(&rig)["cameras"]["visible"]["connections"]) >= 2.0).then_some(()));
+    wait_until(|| daemon.log(), || connections(&rig, "visible") >= 2.0);
     daemon.stop();
 }
 
@@ -65,18 +69,17 @@ fn an_rtsp_server_is_paused_killed_and_restarted() {
         command.args(arguments);
         command
     };
-    if !python(&["-c", "import gi; gi.require_version('GstRtspServer', '1.0')"])
-        .output()
-        .is_ok_and(|output| output.status.success())
-    {
+    let probe = python(&["-c", "import gi; gi.require_version('GstRtspServer', '1.0')"]).output();
+    if !probe.is_ok_and(|output| output.status.success()) {
         return skip("python3-gi and gir1.2-gst-rtsp-server-1.0").unwrap_or(());
     }
     let port = std::net::TcpListener::bind("127.0.0.1:0").unwrap().local_addr().unwrap().port().to_string();
     let serve = || Daemon::spawn(&mut python(&[repository("tests/reference/rtsp_server.py").to_str().unwrap(), &port]));
     let rig = live_rig(&format!("source: 'RTSP://admin:hunter2@127.0.0.1:{port}/live'"), &pipeline(MOVING));
-    let (mut daemon, server) = (Daemon::start(&rig), serve());
+    let mut daemon = Daemon::start(&rig);
+    let server = serve();
     let recovers = |after: &str| {
-        let started = std::time::Instant::now();
+        let started = Instant::now();
         daemon.in_mode("fused");
         figure(format_args!("RTSP: fused again {:.1} s after {after}", started.elapsed().as_secs_f32()));
     };
@@ -86,13 +89,14 @@ fn an_rtsp_server_is_paused_killed_and_restarted() {
     server.signal(Signal::CONT);
     recovers("a pause");
     drop(server);
-    wait_for(|| daemon.log(), || (status(&rig)["cameras"]["visible"]["state"] == "lost").then_some(()));
+    wait_until(|| daemon.log(), || status(&rig)["cameras"]["visible"]["state"] == "lost");
     daemon.in_mode("infrared_only");
     let _server = serve();
     recovers("a restart");
     let report = rig.run("status").stdout;
     daemon.stop();
-    assert!(!(daemon.log() + &report).contains("hunter2") && daemon.log().contains("admin:***@"));
+    assert!(!(daemon.log() + &report).contains("hunter2"));
+    assert!(daemon.log().contains("admin:***@"));
 }
 
 /// glibc's heaps beside the main one: each is 64 MiB, so aligned, and its unused end has no permissions.
@@ -107,36 +111,51 @@ fn further_heaps(pid: u32) -> usize {
     maps.lines().zip(maps.lines().skip(1)).filter(is_heap).count()
 }
 
+/// What the daemon holds of the machine.
+#[derive(Debug)]
+struct Usage {
+    memory_mb: f64,
+    threads: usize,
+    descriptors: usize,
+}
+
+/// The least of several samples, since a connection that is open holds some more of each.
+fn least_usage(rig: &Rig, daemon: &Daemon) -> Usage {
+    let count = |what: &str| std::fs::read_dir(format!("/proc/{}/{what}", daemon.pid())).unwrap().count();
+    let mut least = Usage { memory_mb: f64::INFINITY, threads: usize::MAX, descriptors: usize::MAX };
+    for _ in 0..12 {
+        std::thread::sleep(Duration::from_millis(23));
+        least.memory_mb = least.memory_mb.min(number(&status(rig)["memory_mb"]));
+        least.threads = least.threads.min(count("task"));
+        least.descriptors = least.descriptors.min(count("fd"));
+    }
+    least
+}
+
+fn wait_for_connections(rig: &Rig, daemon: &Daemon, wanted: f64) {
+    let has_enough = || {
+        std::thread::sleep(Duration::from_millis(500));
+        connections(rig, "visible") + connections(rig, "infrared") >= wanted
+    };
+    wait_until(|| daemon.log(), has_enough);
+}
+
 #[test]
 fn memory_threads_and_descriptors_stay_flat_over_1000_reconnections() {
-    let brief = "videotestsrc is-live=true num-buffers=1 pattern=snow ! video/x-raw,width=160,height=120,framerate=200/1 ! queue";
+    let brief = "videotestsrc is-live=true num-buffers=1 pattern=snow \
+                 ! video/x-raw,width=160,height=120,framerate=200/1 ! queue";
     let rig = live_rig(&pipeline(brief), &pipeline(brief));
     rig.append("max_fps: 5");
     let mut daemon = Daemon::start(&rig);
     daemon.next(|_| true);
-    let after = |connections: f64| {
-        let slowly = || (std::thread::sleep(std::time::Duration::from_millis(500)), status(&rig)["cameras"].clone()).1;
-        wait_for(
-            || daemon.log(),
-            || {
-                Some(slowly()).filter(|all| {
-                    number(&all["visible"]["connections"]) + number(&all["infrared"]["connections"]) >= connections
-                })
-            },
-        );
-        let count = |what: &str| std::fs::read_dir(format!("/proc/{}/{what}", daemon.pid())).unwrap().count() as f64;
-        let sample = |_| {
-            (
-                std::thread::sleep(std::time::Duration::from_millis(23)),
-                [number(&status(&rig)["memory_mb"]), count("task"), count("fd")],
-            )
-                .1
-        };
-        (0..12).map(sample).reduce(|a, b| [0, 1, 2].map(|index| a[index].min(b[index]))).unwrap()
-    };
-    let (before, later) = (after(200.0), after(1250.0));
-    figure(format_args!("[MB, threads, descriptors]: {before:?} after 200 connections, {later:?} after 1250"));
-    assert!(later[0] < before[0] + 4.0 && later[1] <= before[1] + 4.0 && later[2] <= before[2] + 8.0);
+    wait_for_connections(&rig, &daemon, 200.0);
+    let before = least_usage(&rig, &daemon);
+    wait_for_connections(&rig, &daemon, 1250.0);
+    let later = least_usage(&rig, &daemon);
+    figure(format_args!("{before:?} after 200 connections, {later:?} after 1250"));
+    assert!(later.memory_mb < before.memory_mb + 4.0);
+    assert!(later.threads <= before.threads + 4);
+    assert!(later.descriptors <= before.descriptors + 8);
     assert!(further_heaps(daemon.pid()) <= 1, "each heap keeps the frames that were freed in it");
     daemon.stop();
     assert!(daemon.log().lines().count() < 120, "the log is not rate-limited");

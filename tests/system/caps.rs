@@ -21,7 +21,7 @@ fn crowd(objects: i64) -> (Rig, Vec<f64>) {
     image::GrayImage::new(640, 640).save(rig.path("picture.png")).unwrap();
     let best = |object| (object..8400).step_by(objects as usize).map(score).fold(0.0, f32::max).into();
     let mut scores: Vec<f64> = (0..objects).map(best).collect();
-    scores.sort_by(|a, b| b.total_cmp(a));
+    scores.sort_by(|first, second| second.total_cmp(first));
     (rig, scores)
 }
 

@@ -12,16 +12,14 @@ fn bad_usage_exits_2_and_a_missing_rig_file_78() {
 
 #[test]
 fn every_sample_rig_file_passes_check() {
-    let rig = Rig::simulated(false);
-    let samples = std::fs::read_dir(repository("configs"))
-        .unwrap()
-        .map(|entry| entry.unwrap().path())
-        .filter(|path| path.extension().unwrap() == "yaml");
-    let check = |sample: std::path::PathBuf| {
+    let rig = Rig::simulated_once();
+    let files = std::fs::read_dir(repository("configs")).unwrap().map(|entry| entry.unwrap().path());
+    let samples: Vec<_> = files.filter(|path| path.extension().unwrap() == "yaml").collect();
+    assert_eq!(samples.len(), 5);
+    for sample in samples {
         rig.write("rig.yaml", std::fs::read_to_string(sample).unwrap().replace("yolox_nano.onnx", "simulated.onnx"));
         rig.run("check").ok();
-    };
-    assert_eq!(samples.map(check).count(), 5);
+    }
 }
 
 #[test]
@@ -49,7 +47,8 @@ fn without_footage_the_demo_says_so_and_runs_the_simulated_rig() {
     );
     demo.next(|message| message["detections"][0]["label"] == "person");
     demo.stop();
-    assert!(demo.log().contains("not at hand") && demo.log().contains("knows only"));
+    assert!(demo.log().contains("not at hand"));
+    assert!(demo.log().contains("knows only"));
 }
 
 #[test]
@@ -65,7 +64,8 @@ fn init_writes_a_working_rig_and_replaces_none_unasked() {
 fn writing_the_demo_keeps_what_was_there() {
     let rig = Rig::new("first");
     let write = |flags: &[&str]| Outcome::of(rig.program().args(["demo", "--write", "."]).args(flags)).ok().stderr;
-    assert!(write(&[]).contains("rig.yaml.old") && write(&["--loop"]).is_empty());
+    assert!(write(&[]).contains("rig.yaml.old"));
+    assert!(write(&["--loop"]).is_empty());
     rig.write("rig.yaml", "second");
     write(&[]);
     assert_eq!([rig.read("rig.yaml.old"), rig.read("rig.yaml.old2")], ["first", "second"]);
@@ -73,42 +73,44 @@ fn writing_the_demo_keeps_what_was_there() {
 
 #[test]
 fn check_warns_of_a_missing_timing_cache() {
-    let rig = Rig::simulated(false);
+    let rig = Rig::simulated_once();
     rig.append("  engine: {timing_cache: absent.timing}\noutputs: {mqtt: {url: 'MQTT://localhost'}}");
     assert!(rig.run("check --json").json()["warnings"].to_string().contains("absent.timing"));
 }
 
 #[test]
 fn doctor_names_jetpack_4_and_a_slow_power_mode() {
-    let mut rig = Rig::simulated(false);
+    let mut rig = Rig::simulated_once();
     rig.write("root/etc/nv_tegra_release", "# R32 (release), REVISION: 7.1");
-    rig.write("root/etc/nvpmodel.conf", "< POWER_MODEL ID=0 NAME=MODE_15W_2CORE >\n< POWER_MODEL ID=8 NAME=MODE_20W_6CORE >\n< POWER_MODEL ID=6 NAME=MODE_20W_2CORE >");
+    let power_modes = "< POWER_MODEL ID=0 NAME=MODE_15W_2CORE >\n\
+                       < POWER_MODEL ID=8 NAME=MODE_20W_6CORE >\n\
+                       < POWER_MODEL ID=6 NAME=MODE_20W_2CORE >";
+    rig.write("root/etc/nvpmodel.conf", power_modes);
     rig.write("root/var/lib/nvpmodel/status", "pmode:0000");
     rig.env.push(("PITVIPER_SYSROOT", rig.path("root")));
     let outcome = rig.run("doctor");
-    assert!(
-        outcome.status == 1 && outcome.stdout.contains("JetPack 4") && outcome.stdout.contains("nvpmodel -m 8"),
-        "{}",
-        outcome.stdout
-    );
+    assert_eq!(outcome.status, 1, "{}", outcome.stdout);
+    assert!(outcome.stdout.contains("JetPack 4"), "{}", outcome.stdout);
+    assert!(outcome.stdout.contains("nvpmodel -m 8"), "{}", outcome.stdout);
 }
 
 #[test]
 fn bench_reports_the_pair_beside_the_engine() {
-    let report = Rig::simulated(false).run("bench --json --seconds 1").json();
-    assert!(report["backend"] == "cpu" && number(&report["detections_per_pair"]) >= 1.0, "{report}");
-    assert!(
-        ["pair_ms", "engine_ms"]
-            .iter()
-            .all(|key| number(&report[key]["p50"]) > 0.0 && number(&report[key]["p99"]) >= number(&report[key]["p50"]))
-    );
+    let report = Rig::simulated_once().run("bench --json --seconds 1").json();
+    assert_eq!(report["backend"], "cpu", "{report}");
+    assert!(number(&report["detections_per_pair"]) >= 1.0, "{report}");
+    for key in ["pair_ms", "engine_ms"] {
+        let median = number(&report[key]["p50"]);
+        assert!(median > 0.0, "{report}");
+        assert!(number(&report[key]["p99"]) >= median, "{report}");
+    }
 }
 
 #[test]
 fn bench_divides_by_the_runs_that_a_pair_needs() {
     for (setting, runs) in [("mode: late", 2.0), ("mode: blend", 1.0), ("infrared_model: {path: simulated.onnx}", 1.0)]
     {
-        let rig = Rig::simulated(false);
+        let rig = Rig::simulated_once();
         rig.edit("fusion:", &format!("fusion:\n  {setting}"));
         let report = rig.run("bench --json --seconds 1").json();
         let p50 = |key: &str| report[key]["p50"].as_f64();
@@ -120,28 +122,25 @@ fn bench_divides_by_the_runs_that_a_pair_needs() {
 
 #[test]
 fn bench_says_what_it_made_up() {
-    let rig = Rig::simulated(false);
+    let rig = Rig::simulated_once();
     rig.write("rig.yaml", "cameras: {visible: {source: bad.jpg}}\nmodel: {path: simulated.onnx}");
     rig.write("bad.jpg", "no picture");
     let log = rig.run("bench --seconds 1").ok().stderr;
-    assert!(log.contains("bad.jpg") && log.contains("this rig has one camera"), "{log}");
+    assert!(log.contains("bad.jpg"), "{log}");
+    assert!(log.contains("this rig has one camera"), "{log}");
 }
 
 #[test]
 fn eval_reads_yolo_labels_and_names_a_wrong_line() {
     let rig =
         Rig::new("cameras: {visible: {source: pictures}}\nmodel: {path: model.onnx, labels: [bat], min_score: 0.05}");
-    rig.write(
-        "model.onnx",
-        onnx::Net::giving(96, &[1, 5, 189], |at| {
-            if at % 189 == 0 { [48.0, 48.0, 24.0, 48.0, 0.9][at as usize / 189] } else { 0.0 }
-        })
-        .bytes(),
-    );
+    let bat = [48.0, 48.0, 24.0, 48.0, 0.9];
+    let net = onnx::Net::giving(96, &[1, 5, 189], |at| if at % 189 == 0 { bat[at as usize / 189] } else { 0.0 });
+    rig.write("model.onnx", net.bytes());
     rig.write("pictures/.hidden.png", "");
-    ["a", "b"]
-        .iter()
-        .for_each(|name| image::GrayImage::new(96, 96).save(rig.path(&format!("pictures/{name}.png"))).unwrap());
+    for file in ["pictures/a.png", "pictures/b.png"] {
+        image::GrayImage::new(96, 96).save(rig.path(file)).unwrap();
+    }
     rig.write("labels/a.txt", "\u{feff}0 0.5 0.5 0.25 0.5\r\n");
     rig.write("labels/b.txt", "0 0.1 0.1 0.1 0.1\n");
     assert!((number(&rig.run("eval --json --labels labels").json()["visible"]["map50"]) - 51.0 / 1.01).abs() < 0.01);

@@ -5,12 +5,12 @@ use std::time::Duration;
 use rustix::process::Signal;
 use serde_json::Value;
 
-use crate::support::daemon::{Daemon, children, signal, wait_for};
+use crate::support::daemon::{Daemon, wait_until};
 use crate::support::onnx::*;
 use crate::support::*;
 
 fn rig() -> Option<Rig> {
-    let mut rig = Rig::simulated(false);
+    let mut rig = Rig::simulated_once();
     rig.env.push(("LD_LIBRARY_PATH", tool("PITVIPER_TEST_RTX")?));
     Some(rig)
 }
@@ -24,10 +24,9 @@ fn build(rig: &Rig) -> Value {
 fn an_engine_is_built_once_for_each_content_and_option() {
     let Some(rig) = rig() else { return };
     let first = build(&rig);
-    assert!(
-        first["built"] == true && first["precision"] == "fp32" && first["verdict"]["check"] == "unverified",
-        "{first}"
-    );
+    assert_eq!(first["built"], true, "{first}");
+    assert_eq!(first["precision"], "fp32", "{first}");
+    assert_eq!(first["verdict"]["check"], "unverified", "{first}");
     assert!(first["remarks"][0].as_str().unwrap().contains("no FP16 switch"));
     assert_eq!(build(&rig)["built"], false);
 
@@ -37,12 +36,14 @@ fn an_engine_is_built_once_for_each_content_and_option() {
     std::fs::File::open(&path).unwrap().set_modified(written).unwrap();
     assert_eq!(build(&rig)["built"], true);
     rig.append("  engine: {precision: FP32}");
-    assert!(build(&rig)["built"] == true && rig.cached("engine").len() == 3);
+    assert_eq!(build(&rig)["built"], true);
+    assert_eq!(rig.cached("engine").len(), 3);
 }
 
 #[test]
 fn the_shared_fp16_model_builds_in_fp16() {
-    let (Some(rig), Some(data)) = (rig(), data()) else { return };
+    let Some(rig) = rig() else { return };
+    let Some(data) = data() else { return };
     rig.edit("simulated.onnx", &format!("{}/models/yolov5n.onnx", data.display()));
     assert_eq!(build(&rig)["precision"], "fp16");
 }
@@ -67,7 +68,8 @@ fn a_kill_at_any_point_ends_in_a_working_build() {
     let Some(rig) = rig() else { return };
     let started = std::time::Instant::now();
     build(&rig);
-    let (length, mut random) = (started.elapsed(), fastrand::Rng::with_seed(5));
+    let length = started.elapsed();
+    let mut random = fastrand::Rng::with_seed(5);
     for round in 0..8 {
         std::fs::remove_dir_all(rig.path("state")).unwrap();
         let mut process = Daemon::spawn(&mut rig.command("build"));
@@ -76,11 +78,12 @@ fn a_kill_at_any_point_ends_in_a_working_build() {
             process.signal(Signal::KILL);
             process.exit();
         } else {
-            children(process.pid()).into_iter().for_each(|worker| signal(worker, Signal::KILL));
+            process.kill_workers();
             assert_eq!(process.exit(), Some(0), "{}", process.log());
         }
         build(&rig);
-        assert!(rig.cached("engine").len() == 1 && rig.cached("untested").is_empty());
+        assert_eq!(rig.cached("engine").len(), 1);
+        assert!(rig.cached("untested").is_empty());
     }
 }
 
@@ -98,7 +101,8 @@ fn the_real_parsers_error_is_shown_and_remembered() {
     refused_by_the_parser(&rig);
     let words = ["TensorRT-RTX 1.7", "could not parse", "node_dilated", "dilation"];
     Outcome::of(rig.program().args(["inspect", "simulated.onnx"])).fails(78, &words);
-    ["check", "build"].into_iter().for_each(|command| rig.run(command).fails(78, &words));
+    rig.run("check").fails(78, &words);
+    rig.run("build").fails(78, &words);
     rig.append("  backend: tensorrt");
     rig.run("run").fails(78, &["remembered", "node_dilated"]);
 }
@@ -120,28 +124,58 @@ fn a_second_build_waits_for_the_lock() {
     lock.lock().unwrap();
     rig.append("  backend: tensorrt");
     let mut daemon = Daemon::start(&rig);
-    wait_for(|| daemon.log(), || rig.run("status").stdout.contains("waiting for another").then_some(()));
-    assert!(daemon.stop().is_empty() && rig.cached("engine").is_empty());
+    wait_until(|| daemon.log(), || rig.run("status").stdout.contains("waiting for another"));
+    assert!(daemon.stop().is_empty());
+    assert!(rig.cached("engine").is_empty());
+}
+
+/// The status has these objects only with TensorRT, so the listings in tests/stored/release-1 lack their fields.
+#[test]
+fn work_and_the_verdict_keep_their_released_fields() {
+    let Some(rig) = rig() else { return };
+    let verdict = &build(&rig)["verdict"];
+    for field in ["check", "reason"] {
+        assert!(verdict[field].is_string(), "{field} in {verdict}");
+    }
+    for field in ["pictures", "objects", "compared", "matched"] {
+        assert!(verdict[field].is_u64(), "{field} in {verdict}");
+    }
+    for field in ["mean_iou", "max_score_error"] {
+        assert!(verdict[field].is_f64(), "{field} in {verdict}");
+    }
+
+    // The daemon's work lasts for as long as it waits for the lock.
+    std::fs::remove_file(rig.cached("engine").remove(0)).unwrap();
+    let lock = std::fs::File::open(rig.path("state/pitviper/engines")).unwrap();
+    lock.lock().unwrap();
+    rig.append("  backend: tensorrt");
+    let daemon = Daemon::start(&rig);
+    wait_until(|| daemon.log(), || rig.run("status").stdout.contains("waiting for another"));
+    let work = &rig.run("status --json").json()["work"];
+    assert!(work["doing"].is_string(), "{work}");
+    assert!(work["seconds"].is_u64(), "{work}");
+    assert_eq!(work.get("fraction"), Some(&Value::Null), "{work}");
 }
 
 #[test]
 fn without_memory_for_both_detection_pauses_and_resumes_when_the_new_engine_fails() {
     let Some(rig) = rig() else { return };
-    (0..2).for_each(|_| rig.edit("loop: false", "loop: true"));
+    rig.write("rig.yaml", rig.read("rig.yaml").replace("loop: false", "loop: true"));
     rig.append("  backend: cpu\n  engine: {build_memory_mb: 100000000}");
     let mut daemon = Daemon::start(&rig);
     daemon.in_mode("fused");
     // The engine builds, and then cannot be loaded for want of a GPU.
     rig.edit("backend: cpu", "backend: tensorrt");
     daemon.signal(Signal::HUP);
-    ["detection PAUSES", "REJECTED"].into_iter().for_each(|text| daemon.logs(text));
+    daemon.logs("detection PAUSES");
+    daemon.logs("REJECTED");
     assert_eq!(daemon.in_mode("fused")["model"]["check"], "reference");
     daemon.stop();
 }
 
 #[test]
 fn a_missing_library_or_gpu_is_a_message() {
-    let mut jetson = Rig::simulated(false);
+    let mut jetson = Rig::simulated_once();
     if jetson.run("doctor").stdout.contains("with its ONNX parser") {
         return skip("a machine without TensorRT").unwrap_or(());
     }

@@ -43,7 +43,8 @@ fn every_output_form() {
     for form in forms::LISTS {
         wrap(&data, &rig, "", form);
         let listed = rig.replay();
-        assert_eq!((found_in(&expected, &listed, 0.98), found_in(&listed, &expected, 0.45)), (1.0, 1.0), "{form}");
+        assert_eq!(found_in(&expected, &listed, 0.98), 1.0, "{form}");
+        assert_eq!(found_in(&listed, &expected, 0.45), 1.0, "{form}");
     }
 }
 
@@ -59,8 +60,8 @@ fn two_nhwc_inputs_with_three_heads_see_both_cameras_and_outlive_either() {
     assert!(objects.all(|object| list(&object["seen_by"]).len() == 2));
 
     for (camera, index) in [("visible", 0), ("infrared", 1)] {
-        std::fs::remove_file(rig.path(camera).join(messages[index]["frames"][camera]["file"].as_str().unwrap()))
-            .unwrap();
+        let file = messages[index]["frames"][camera]["file"].as_str().unwrap();
+        std::fs::remove_file(rig.path(camera).join(file)).unwrap();
     }
     let modes: Vec<Value> = rig.replay().iter().map(|message| message["mode"].clone()).collect();
     assert_eq!(modes, ["infrared_only", "visible_only", "fused", "fused"]);

@@ -5,10 +5,13 @@ use std::path::Path;
 use rustix::process::Signal;
 use serde_json::Value;
 
-use crate::support::daemon::{Daemon, children, signal, wait_for};
+use crate::support::daemon::{Daemon, children, wait_until};
 use crate::support::forms::{self, wrap};
 use crate::support::onnx::*;
 use crate::support::*;
+
+/// Two seconds of a clip. A build takes many times as long, so a swap that held up detection would exceed this.
+const MAX_STEP_FRAMES: f64 = 60.0;
 
 /// The `model` section. The timing cache is used where it suits the GPU.
 fn model(data: &Path, path: &str, cache: &str) -> String {
@@ -30,7 +33,8 @@ fn assert_agrees_with_the_cpu(rig: &Rig, what: &str) -> Vec<Value> {
     let share = agreement(&gpu, &rig.replay(), 0.85);
     rig.edit("backend: cpu", "backend: tensorrt");
     figure(format_args!("{what}: {:.1}% agree with the CPU at IoU 0.85; {}", 100.0 * share, gpu[0]["model"]));
-    assert!(share >= 0.95 && gpu[0]["model"]["check"] == "passed", "{what}: {share}");
+    assert!(share >= 0.95, "{what}: {share}");
+    assert_eq!(gpu[0]["model"]["check"], "passed", "{what}: {share}");
     gpu
 }
 
@@ -43,21 +47,21 @@ fn first_and_second_start(name: &str) {
     let mut second = Daemon::start(&rig);
     second.in_mode("fused");
     let libraries = std::fs::read_to_string(format!("/proc/{}/maps", second.pid())).unwrap();
-    assert!(
-        libraries.contains("libnvinfer.so")
-            && !libraries.contains("builder_resource")
-            && !libraries.contains("onnxparser")
-    );
+    assert!(libraries.contains("libnvinfer.so"));
+    assert!(!libraries.contains("builder_resource"));
+    assert!(!libraries.contains("onnxparser"));
     second.next(|message| number(&message["seq"]) > 300.0);
     figure(format_args!("{name}: the daemon holds {} MB", rig.run("status --json").json()["memory_mb"]));
     assert_eq!(second.exit(), Some(0));
-    assert!(!second.log().contains("building") && rig.cached("engine").len() == 1, "{}", second.log());
+    assert!(!second.log().contains("building"), "{}", second.log());
+    assert_eq!(rig.cached("engine").len(), 1, "{}", second.log());
     let messages = second.messages();
     let fused = messages
         .iter()
         .filter(|message| message["mode"] == "fused" && !list(&message["detections"]).is_empty())
         .count();
-    assert!(fused > 400 && messages[0]["model"]["precision"] == "fp16", "{fused} of {}", messages.len());
+    assert!(fused > 400, "{fused} of {}", messages.len());
+    assert_eq!(messages[0]["model"]["precision"], "fp16", "{fused} of {}", messages.len());
     assert_agrees_with_the_cpu(&rig, name);
 }
 
@@ -104,7 +108,9 @@ fn form_agrees(input: &str, output: &str) {
     let data = data().unwrap();
     let rig =
         Rig::msrs(&data, 60, &format!("fusion: {{calibration: warp.yaml}}\n{}", model(&data, "model.onnx", "yolov5n")));
-    rig.write("warp.yaml", "version: 1\nvisible_size: [640, 480]\ninfrared_size: [640, 480]\ninfrared_to_visible: [[1.01, 0.01, -3], [-0.01, 1, 2], [0.00001, 0, 1]]");
+    let calibration = "version: 1\nvisible_size: [640, 480]\ninfrared_size: [640, 480]\n\
+                       infrared_to_visible: [[1.01, 0.01, -3], [-0.01, 1, 2], [0.00001, 0, 1]]";
+    rig.write("warp.yaml", calibration);
     wrap(&data, &rig, input, output);
     if input == "two inputs" || forms::STACKED.contains(&input) {
         forms::weigh_both(&rig);
@@ -136,11 +142,13 @@ fn a_uint8_input_a_size_input_and_a_list() {
     form_agrees("uint8 nhwc", "list with a size input");
 }
 
-/// A decomposed normalisation, whose squares overflow FP16 and then give zeros, not NaN. Its mean is one object's score.
+/// A decomposed normalisation, whose squares overflow FP16 and then give zeros, not NaN.
+/// Its mean is one object's score.
 fn overflowing() -> Vec<u8> {
     let mut net = Net::new(17);
     let images = net.input("images", HALF, &[1, 3, 640, 640]);
-    let [gain, one] = [600.0, 1.0].map(|value| net.halves(&[], [value]));
+    let gain = net.halves(&[], [600.0]);
+    let one = net.halves(&[], [1.0]);
     let large = net.op("Mul", &[&images, &gain], &[]);
     let square = net.op("Mul", &[&large, &large], &[]);
     let mean = net.op("ReduceMean", &[&square], &[Ints("axes", vec![1])]);
@@ -149,7 +157,8 @@ fn overflowing() -> Vec<u8> {
     let unit = net.op("Div", &[&large, &spread], &[]);
     let score = net.op("ReduceMean", &[&unit], &[I("keepdims", 0)]);
     let row = net.halves(&[1, 1, 8400], (0..8400).map(|row| if row == 7 { 0.8 } else { 0.0 }));
-    let (boxes, scores) = (net.halves(&[1, 4, 8400], [100.0; 4 * 8400]), net.op("Mul", &[&row, &score], &[]));
+    let boxes = net.halves(&[1, 4, 8400], [100.0; 4 * 8400]);
+    let scores = net.op("Mul", &[&row, &score], &[]);
     let all = net.concat(&[&boxes, &scores], 1);
     net.output("output", &all, HALF, &[1, 5, 8400]);
     net.bytes()
@@ -176,13 +185,16 @@ fn kills_and_a_damaged_engine_end_in_a_working_start() {
     let workers = children(daemon.pid());
     daemon.signal(Signal::KILL);
     daemon.exit();
-    let gone =
-        |pid: &u32| std::fs::read_to_string(format!("/proc/{pid}/stat")).map_or(true, |stat| stat.contains(") Z"));
-    wait_for(|| "the builder to end with its parent".into(), || workers.iter().all(gone).then_some(()));
+    let is_gone = |pid: &u32| match std::fs::read_to_string(format!("/proc/{pid}/stat")) {
+        // A zombie has ended too.
+        Ok(stat) => stat.contains(") Z"),
+        Err(_) => true,
+    };
+    wait_until(|| "the builder to end with its parent".into(), || workers.iter().all(is_gone));
 
     let daemon = Daemon::start(&rig);
     daemon.logs("INT64");
-    children(daemon.pid()).into_iter().for_each(|worker| signal(worker, Signal::KILL));
+    daemon.kill_workers();
     daemon.logs("workspace of 256 MB");
     daemon.in_mode("fused");
     drop(daemon);
@@ -201,10 +213,11 @@ fn kills_and_a_damaged_engine_end_in_a_working_start() {
 fn a_swap_under_load_leaves_no_gap_and_a_broken_model_leaves_the_old_one() {
     let data = data().unwrap();
     let rig = Rig::clip(&data, "stairs", &model(&data, "model.onnx", "yolov5n"));
-    (0..2).for_each(|_| rig.edit(".mp4}", ".mp4, loop: true}"));
+    rig.write("rig.yaml", rig.read("rig.yaml").replace(".mp4}", ".mp4, loop: true}"));
     wrap(&data, &rig, "", "");
     let mut daemon = Daemon::start(&rig);
     let first = daemon.in_mode("fused")["model"]["id"].clone();
+    let missed_at_the_start = frames_without_a_model(&rig);
     rig.write("model.onnx", Net::load(&rig.path("model.onnx")).metadata("version", "2").bytes());
     daemon.signal(Signal::HUP);
     let second = daemon.next(|message| message["model"]["id"] != first)["model"].clone();
@@ -212,13 +225,11 @@ fn a_swap_under_load_leaves_no_gap_and_a_broken_model_leaves_the_old_one() {
     daemon.signal(Signal::HUP);
     daemon.logs("REJECTED");
     assert_eq!(daemon.in_mode("fused")["model"], second);
-    let indices: Vec<f64> =
-        daemon.stop().iter().filter_map(|message| message["frames"]["visible"]["index"].as_f64()).collect();
-    figure(format_args!(
-        "swap: {} messages; the longest step is {} frames",
-        indices.len(),
-        indices.windows(2).map(|pair| pair[1] - pair[0]).fold(0.0, f64::max)
-    ));
+    assert_eq!(frames_without_a_model(&rig), missed_at_the_start);
+    let messages = daemon.stop();
+    let step = longest_step(&messages);
+    figure(format_args!("swap: {} messages; the longest step is {step} frames", messages.len()));
+    assert!(step <= MAX_STEP_FRAMES, "detection paused for {step} frames");
     assert_eq!(Daemon::start(&rig).in_mode("fused")["model"], second);
 }
 
@@ -232,16 +243,15 @@ fn an_inconclusive_engine_serves_marked_until_live_frames_settle_it() {
     let bright = net.by("Sub", &mean, 0.8);
     let bright = net.by("Mul", &bright, 30.0);
     let score = net.op("Sigmoid", &[&bright], &[]);
-    let (one, boxes) = (
-        net.floats(&[1, 1, 189], (0..189).map(|row| f32::from(row == 7))),
-        net.floats(&[1, 4, 189], (0..756).map(|at| if at < 378 { 48.0 } else { 20.0 })),
-    );
+    let one = net.floats(&[1, 1, 189], (0..189).map(|row| if row == 7 { 1.0 } else { 0.0 }));
+    let boxes = net.floats(&[1, 4, 189], (0..756).map(|at| if at < 378 { 48.0 } else { 20.0 }));
     let scores = net.op("Mul", &[&one, &score], &[]);
     let all = net.concat(&[&boxes, &scores], 1);
     net.output("output", &all, FLOAT, &[1, 5, 189]);
     let source = "videotestsrc is-live=true pattern=black ! video/x-raw,width=96,height=96";
     let rig = Rig::new(&format!(
-        "cameras: {{visible: {{gstreamer: '{source}', frozen_s: 0}}}}\nmodel: {{path: model.onnx, backend: tensorrt, labels: [lamp]}}"
+        "cameras: {{visible: {{gstreamer: '{source}', frozen_s: 0}}}}\n\
+         model: {{path: model.onnx, backend: tensorrt, labels: [lamp]}}"
     ));
     rig.write("model.onnx", net.bytes());
     let mut daemon = Daemon::start(&rig);

@@ -27,15 +27,11 @@ fn only_object(net: &Net, settings: &str) -> Value {
 
 /// A YOLOv8 head with one car in its fourth row.
 fn one_car(side: i64, rows: i64) -> Net {
+    let pixels = side as f32;
+    let car = [0.5 * pixels, 0.5 * pixels, 0.25 * pixels, 0.5 * pixels, 0.0, 0.0, 0.9];
     Net::giving(side, &[1, 84, rows], |at| {
-        if at % rows == 3 {
-            [0.5 * side as f32, 0.5 * side as f32, 0.25 * side as f32, 0.5 * side as f32, 0.0, 0.0, 0.9]
-                .get((at / rows) as usize)
-                .copied()
-                .unwrap_or(0.0)
-        } else {
-            0.0
-        }
+        let column = (at / rows) as usize;
+        if at % rows == 3 && column < car.len() { car[column] } else { 0.0 }
     })
 }
 
@@ -51,7 +47,9 @@ fn other_files_are_named_for_what_they_are() {
         (&whole[..whole.len() / 2], "cut short"),
     ];
     for (bytes, words) in cases {
-        ["check", "run"].into_iter().for_each(|command| rig(bytes, "").run(command).fails(78, &["model.onnx", words]));
+        for command in ["check", "run"] {
+            rig(bytes, "").run(command).fails(78, &["model.onnx", words]);
+        }
     }
 }
 
@@ -64,24 +62,24 @@ fn a_file_past_the_size_limit_is_refused_unread() {
 
 #[test]
 fn damaged_files_never_cause_a_panic() {
-    let rig = Rig::simulated(false);
+    let rig = Rig::simulated_once();
     let whole = std::fs::read(rig.path("simulated.onnx")).unwrap();
     let mut refused = 0;
     for seed in 0..150 {
-        let (mut random, mut bytes) = (fastrand::Rng::with_seed(seed), whole.clone());
+        let mut random = fastrand::Rng::with_seed(seed);
+        let mut bytes = whole.clone();
         // The nodes and the smaller tensors come first; the rest is weights.
         for _ in 0..random.usize(1..4) {
-            let reach = [4000, bytes.len()][random.usize(..5) / 4];
+            let reach = if random.usize(..5) < 4 { 4000 } else { bytes.len() };
             bytes[random.usize(..reach)] = if random.bool() { random.u8(..) } else { random.u8(..12) };
         }
         rig.write("model.onnx", bytes);
         let outcome = inspect(&rig, &[]);
-        assert!(
-            matches!(outcome.status, 0 | 78) && !outcome.stderr.contains("panicked"),
-            "seed {seed}: {}",
-            outcome.stderr
-        );
-        refused += u32::from(outcome.status == 78);
+        assert!(matches!(outcome.status, 0 | 78), "seed {seed}: {}", outcome.stderr);
+        assert!(!outcome.stderr.contains("panicked"), "seed {seed}: {}", outcome.stderr);
+        if outcome.status == 78 {
+            refused += 1;
+        }
     }
     assert!(refused > 50, "{refused}");
 }
@@ -99,7 +97,8 @@ fn a_wrong_row_count_or_label_count_gives_both_numbers() {
 fn the_layout_comes_from_the_shape_or_is_asked_for() {
     let car = json!(["car", [36.0, 24.0, 60.0, 72.0]]);
     // 21 rows are fewer than the classes, and 189 + 4 has a fourth stride.
-    assert_eq!([only_object(&one_car(96, 189), ""), only_object(&one_car(96, 193), "")], [car.clone(), car.clone()]);
+    assert_eq!(only_object(&one_car(96, 189), ""), car);
+    assert_eq!(only_object(&one_car(96, 193), ""), car);
     assert_eq!(only_object(&one_car(32, 21), ""), car);
     rig(&one_car(64, 84).bytes(), "").run("check").fails(78, &["model.output.layout"]);
     assert_eq!(only_object(&one_car(64, 84), "output: {layout: Boxes-Last}"), car);
@@ -167,13 +166,17 @@ fn all_blockers_are_listed_at_once_with_their_nodes() {
     let mut net = Net::new(18);
     let bytes = net.input("images", UINT8, &[1, 96, 96, 3]);
     let turned = net.transpose(&bytes, &[0, 3, 1, 2]);
-    let (x, whole) = (net.cast(&turned, FLOAT), net.cast(&turned, INT32));
-    let (shape, many, scale) = (net.op("Shape", &[&x], &[]), net.ints(&[4000]), net.floats(&[96], [1.0; 96]));
-    let (k, scales) = (net.slice(&shape, 0, 0..1), net.op("ReduceMean", &[&x], &[]));
+    let x = net.cast(&turned, FLOAT);
+    let whole = net.cast(&turned, INT32);
+    let shape = net.op("Shape", &[&x], &[]);
+    let many = net.ints(&[4000]);
+    let scale = net.floats(&[96], [1.0; 96]);
+    let count = net.slice(&shape, 0, 0..1);
+    let scales = net.op("ReduceMean", &[&x], &[]);
     let uses: [(&str, &[&str]); 7] = [
         ("NonZero", &[&x]),
         ("LayerNormalization", &[&x, &scale]),
-        ("TopK", &[&x, &k]),
+        ("TopK", &[&x, &count]),
         ("TopK", &[&x, &many]),
         ("Resize", &[&x, "", &scales]),
         ("MatMul", &[&whole, &whole]),
@@ -214,14 +217,19 @@ fn external_weights_are_found_beside_the_model_and_nowhere_else() {
     rig.run("check").fails(78, &["external weights `w.bin`"]);
     rig.write("w.bin", &weights[..100]);
     rig.run("check").fails(78, &["cut short"]);
-    let mut id = || {
+    let mut checksum_after_a_change = || {
         weights[0] ^= 1;
         rig.write("w.bin", &weights);
-        Outcome::of(rig.program().current_dir("/").args(["inspect", "--json"]).arg(rig.path("model.onnx"))).json()["sha256"].clone()
+        let mut command = rig.program();
+        command.current_dir("/").args(["inspect", "--json"]).arg(rig.path("model.onnx"));
+        Outcome::of(&mut command).json()["sha256"].clone()
     };
-    assert_ne!(id(), id());
+    let first = checksum_after_a_change();
+    let second = checksum_after_a_change();
+    assert_ne!(first, second);
     for outside in ["../w.bin", rig.path("w.bin").to_str().unwrap()] {
-        with_location(outside).0.run("check").fails(78, &["outside the model's folder"]);
+        let (rig, _) = with_location(outside);
+        rig.run("check").fails(78, &["outside the model's folder"]);
     }
 }
 
@@ -242,18 +250,24 @@ fn nan_on_some_frames_is_a_fault_and_never_an_empty_scene() {
     let outcome = rig.run("run");
     assert!(outcome.stderr.contains("NaN or infinity"));
     let messages = outcome.lines();
-    assert!(messages[0]["faults"].is_null() && list(&messages[0]["detections"]).len() == 1);
+    assert!(messages[0]["faults"].is_null());
+    assert_eq!(list(&messages[0]["detections"]).len(), 1);
     assert_eq!(messages[1]["faults"], json!([{"kind": "not_finite", "camera": "visible"}]));
 }
 
 #[test]
 fn past_the_caps_the_lowest_scores_are_dropped_and_counted() {
+    // Small boxes on a grid, 160 to a line, whose scores rise from row to row.
     let value = |at: i64| {
-        [(at / 6 % 160 * 4 + 2) as f32, (at / 960 * 4 + 2) as f32, 1.9, 1.9, 1.0, 0.3 + (at / 6) as f32 / 40_000.0]
-            [at as usize % 6]
+        let row = at / 6;
+        let x = (row % 160 * 4 + 2) as f32;
+        let y = (row / 160 * 4 + 2) as f32;
+        let score = 0.3 + row as f32 / 40_000.0;
+        [x, y, 1.9, 1.9, 1.0, score][at as usize % 6]
     };
     let outcome = rig(&Net::giving(640, &[1, 25_200, 6], value).bytes(), "labels: [ant]").run("replay");
     assert!(outcome.stderr.contains("24200 of the lowest-scoring"), "{}", outcome.stderr);
     let objects = outcome.lines()[0]["detections"].clone();
-    assert!(list(&objects).len() == 1000 && number(&objects[999]["score"]) > 0.9);
+    assert_eq!(list(&objects).len(), 1000);
+    assert!(number(&objects[999]["score"]) > 0.9);
 }

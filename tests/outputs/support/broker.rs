@@ -10,6 +10,7 @@ use serde_json::Value;
 
 use super::{Daemon, Process, Signal, free_port, run, tool, wait_for, wait_until};
 
+/// A Mosquitto on a port of its own.
 pub struct Broker {
     folder: tempfile::TempDir,
     /// Open to all, without TLS.
@@ -20,7 +21,8 @@ pub struct Broker {
 impl Broker {
     /// `more` is added to its configuration. Sessions survive a restart.
     pub fn new(more: &str) -> Self {
-        let (folder, port) = (tempfile::tempdir().unwrap(), free_port());
+        let folder = tempfile::tempdir().unwrap();
+        let port = free_port();
         // `user` only counts for root, who would otherwise become a user that cannot read the folder.
         let settings = format!(
             "per_listener_settings true\nuser root\npersistence true\npersistence_location {}/\n\
@@ -36,7 +38,7 @@ impl Broker {
     pub fn start(&mut self) {
         let mut command = Command::new(tool("mosquitto").unwrap());
         command.arg("-c").arg(self.folder.path().join("conf")).stderr(Stdio::null());
-        self.process = Some(Process(command.spawn().unwrap()));
+        self.process = Some(Process::spawn(&mut command));
         wait_until("the broker", || TcpStream::connect(("127.0.0.1", self.port)).is_ok());
     }
 
@@ -59,36 +61,43 @@ impl Broker {
     pub fn subscribe(&self) -> Subscriber {
         let file = tempfile::NamedTempFile::new().unwrap();
         run(self.client().args(["-c", "-i", "test", "-E"]));
-        let child = self.client().args(["-c", "-i", "test"]).stdout(file.reopen().unwrap()).spawn().unwrap();
-        Subscriber { _process: Process(child), file }
+        let process = Process::spawn(self.client().args(["-c", "-i", "test"]).stdout(file.reopen().unwrap()));
+        Subscriber { _process: process, file }
     }
 
     /// What a client that connects now is told, by topic.
     pub fn retained(&self) -> std::collections::BTreeMap<String, Value> {
         let output = self.client().args(["--retained-only", "-W", "2"]).output().unwrap();
-        lines(&String::from_utf8_lossy(&output.stdout)).collect()
+        parse_publications(&String::from_utf8_lossy(&output.stdout)).into_iter().collect()
     }
 }
 
-fn lines(text: &str) -> impl Iterator<Item = (String, Value)> {
+/// Reads lines of a topic, a tab and a payload. A line that is still being written is left out.
+pub fn parse_publications(text: &str) -> Vec<(String, Value)> {
     let whole = text.split_inclusive('\n').filter_map(|line| line.strip_suffix('\n')?.split_once('\t'));
-    whole.map(|(topic, payload)| (topic.to_owned(), serde_json::from_str(payload).unwrap_or_default()))
+    whole.map(|(topic, payload)| (topic.to_owned(), serde_json::from_str(payload).unwrap_or_default())).collect()
 }
 
+/// A `mosquitto_sub` for every topic, and the file that it writes to.
 pub struct Subscriber {
     _process: Process,
     file: tempfile::NamedTempFile,
 }
 
 impl Subscriber {
+    /// Each topic and payload so far, in the order of arrival.
+    pub fn all(&self) -> Vec<(String, Value)> {
+        parse_publications(&String::from_utf8_lossy(&std::fs::read(self.file.path()).unwrap()))
+    }
+
     pub fn on(&self, topic: &str) -> Vec<Value> {
-        let text = String::from_utf8_lossy(&std::fs::read(self.file.path()).unwrap()).into_owned();
-        lines(&text).filter(|(other, _)| other == topic).map(|(_, payload)| payload).collect()
+        self.all().into_iter().filter(|(other, _)| other == topic).map(|(_, payload)| payload).collect()
     }
 
     /// One run's `seq`s in the order of their first arrival. QoS 1 may repeat a message.
     pub fn seqs(&self, run_id: &Value) -> Vec<u64> {
-        let (messages, mut seen) = (self.on("pitviper/demo/detections"), std::collections::HashSet::new());
+        let messages = self.on("pitviper/demo/detections");
+        let mut seen = std::collections::HashSet::new();
         let of_run = messages.iter().filter(|message| message["run_id"] == *run_id);
         of_run.map(|message| message["seq"].as_u64().unwrap()).filter(|&seq| seen.insert(seq)).collect()
     }
@@ -96,7 +105,8 @@ impl Subscriber {
     /// Waits for all that the daemon has made so far, and a few more.
     #[track_caller]
     pub fn catches_up(&self, daemon: &Daemon) -> Vec<u64> {
-        let (made, run_id) = (daemon.makes(5), &daemon.status()["run_id"]);
+        let made = daemon.makes(5);
+        let run_id = &daemon.status()["run_id"];
         wait_for("the messages", || Some(self.seqs(run_id)).filter(|seqs| seqs.iter().any(|&seq| seq >= made)))
     }
 
@@ -116,7 +126,8 @@ pub struct Cable {
 
 impl Cable {
     pub fn to(port: u16) -> Self {
-        let (listener, cut) = (TcpListener::bind("127.0.0.1:0").unwrap(), Arc::new(AtomicBool::new(false)));
+        let listener = TcpListener::bind("127.0.0.1:0").unwrap();
+        let cut = Arc::new(AtomicBool::new(false));
         let cable = Self { port: listener.local_addr().unwrap().port(), cut: cut.clone() };
         std::thread::spawn(move || {
             for near in listener.incoming().flatten() {
@@ -130,13 +141,19 @@ impl Cable {
         cable
     }
 
-    pub fn set_cut(&self, cut: bool) {
-        self.cut.store(cut, Relaxed);
+    pub fn cut(&self) {
+        self.cut.store(true, Relaxed);
+    }
+
+    /// New connections work again. Those that lost bytes stay dead.
+    pub fn reconnect(&self) {
+        self.cut.store(false, Relaxed);
     }
 }
 
 fn carry(mut from: TcpStream, mut to: TcpStream, cut: &AtomicBool) {
-    let (mut bytes, mut dead) = ([0; 4096], false);
+    let mut bytes = [0; 4096];
+    let mut dead = false;
     while let Ok(count @ 1..) = from.read(&mut bytes) {
         dead |= cut.load(Relaxed);
         if !dead && to.write_all(&bytes[..count]).is_err() {

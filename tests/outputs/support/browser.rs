@@ -11,6 +11,7 @@ use super::{PATIENCE, Process, wait_until};
 const FLAGS: &str = "--headless --disable-gpu --disable-quic --no-first-run --disable-background-networking \
     --disable-component-update --disable-sync --disable-dev-shm-usage --hide-scrollbars --remote-debugging-pipe";
 
+/// A Chromium with one tab.
 pub struct Browser {
     process: Process,
     _profile: tempfile::TempDir,
@@ -28,11 +29,18 @@ impl Browser {
         command.args(["-c", "exec chromium \"$@\" 3<&0 4>&1 </dev/null >/dev/null 2>&1", "sh"]);
         command.args(FLAGS.split_whitespace()).arg(format!("--user-data-dir={}", profile.path().display()));
         // Chromium does not start as root with its sandbox.
-        command.args(rustix::process::geteuid().is_root().then_some("--no-sandbox"));
-        let mut process = Process(command.stdin(Stdio::piped()).stdout(Stdio::piped()).spawn().unwrap());
-        let (pipe, (tell, replies)) = (BufReader::new(process.0.stdout.take().unwrap()), channel());
+        if rustix::process::geteuid().is_root() {
+            command.arg("--no-sandbox");
+        }
+        let mut process = Process::spawn(command.stdin(Stdio::piped()).stdout(Stdio::piped()));
+        let pipe = BufReader::new(process.child.stdout.take().unwrap());
+        let (sender, replies) = channel();
         std::thread::spawn(move || {
-            pipe.split(0).map_while(Result::ok).try_for_each(|text| tell.send(serde_json::from_slice(&text).unwrap()))
+            for text in pipe.split(0).map_while(Result::ok) {
+                if sender.send(serde_json::from_slice(&text).unwrap()).is_err() {
+                    break;
+                }
+            }
         });
         let mut browser = Self { process, _profile: profile, replies, calls: 0, session: None, events: Vec::new() };
         let target = browser.call("Target.createTarget", json!({ "url": "about:blank" }))["targetId"].take();
@@ -47,8 +55,10 @@ impl Browser {
     pub fn call(&mut self, method: &str, params: Value) -> Value {
         self.calls += 1;
         let mut call = json!({ "id": self.calls, "method": method, "params": params });
-        self.session.iter().for_each(|session| call["sessionId"] = session.clone());
-        self.process.0.stdin.as_ref().unwrap().write_all(format!("{call}\0").as_bytes()).unwrap();
+        if let Some(session) = &self.session {
+            call["sessionId"] = session.clone();
+        }
+        self.process.child.stdin.as_ref().unwrap().write_all(format!("{call}\0").as_bytes()).unwrap();
         loop {
             let mut reply = self.replies.recv_timeout(PATIENCE).expect("Chromium does not answer");
             if reply["id"] == self.calls {
@@ -74,7 +84,7 @@ impl Browser {
         self.call("Emulation.setDeviceMetricsOverride", screen);
     }
 
-    pub fn told(&self, method: &str) -> Vec<&Value> {
+    pub fn events(&self, method: &str) -> Vec<&Value> {
         self.events.iter().filter(|event| event["method"] == method).map(|event| &event["params"]).collect()
     }
 
@@ -91,7 +101,7 @@ impl Browser {
 impl Drop for Browser {
     /// It ends, with all its helpers, when its pipe closes.
     fn drop(&mut self) {
-        drop(self.process.0.stdin.take());
+        drop(self.process.child.stdin.take());
         while self.replies.recv_timeout(std::time::Duration::from_secs(5)).is_ok() {}
     }
 }

@@ -3,6 +3,7 @@
 use std::io::{Read, Write};
 use std::net::TcpStream;
 
+/// An HTTP response.
 pub struct Answer {
     /// 0 if the connection ended without one.
     pub code: u16,
@@ -28,9 +29,11 @@ pub fn open(address: &str, request: &str) -> TcpStream {
 pub fn send(address: &str, head: &str) -> Answer {
     let mut bytes = Vec::new();
     let _ = open(address, &format!("{head}\r\nConnection: close\r\n\r\n")).read_to_end(&mut bytes);
-    let body = bytes.split_off(bytes.windows(4).position(|end| end == b"\r\n\r\n").map_or(0, |at| at + 4));
+    let blank_line = bytes.windows(4).position(|end| end == b"\r\n\r\n");
+    let body = bytes.split_off(blank_line.map_or(0, |start| start + 4));
     let head = String::from_utf8_lossy(&bytes).into_owned();
-    Answer { code: head.split(' ').nth(1).map_or(0, |code| code.parse().unwrap()), head, body }
+    let code = head.split(' ').nth(1).map_or(0, |code| code.parse().unwrap());
+    Answer { code, head, body }
 }
 
 pub fn get(address: &str, path: &str) -> Answer {

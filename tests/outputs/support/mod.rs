@@ -1,3 +1,5 @@
+//! What the tests share: finding tools, waiting, and child processes.
+
 mod broker;
 mod browser;
 mod client;
@@ -10,10 +12,10 @@ use std::process::{Child, Command};
 use std::sync::atomic::{AtomicU32, Ordering};
 use std::time::{Duration, Instant};
 
-pub use broker::{Broker, Cable, Subscriber};
+pub use broker::{Broker, Cable, Subscriber, parse_publications};
 pub use browser::Browser;
 pub use client::{Answer, get, open, send};
-pub use rig::{BINARY, Daemon, Rig};
+pub use rig::{Daemon, Rig, binary};
 pub use rustix::process::Signal;
 pub use skip::skip;
 
@@ -54,35 +56,62 @@ pub fn wait_until(what: &str, mut holds: impl FnMut() -> bool) {
 /// Below the range of outgoing connections, so that it stays free while its server is down.
 pub fn free_port() -> u16 {
     static NEXT: AtomicU32 = AtomicU32::new(0);
-    let candidate = || 12_000 + ((std::process::id() * 61 + NEXT.fetch_add(1, Ordering::Relaxed)) % 20_000) as u16;
-    std::iter::repeat_with(candidate).find(|&port| std::net::TcpListener::bind(("127.0.0.1", port)).is_ok()).unwrap()
+    loop {
+        // Test processes that run side by side start at different ports.
+        let offset = (std::process::id() * 61 + NEXT.fetch_add(1, Ordering::Relaxed)) % 20_000;
+        let port = 12_000 + offset as u16;
+        if std::net::TcpListener::bind(("127.0.0.1", port)).is_ok() {
+            return port;
+        }
+    }
 }
 
 /// The output of a command that must succeed.
 #[track_caller]
 pub fn run(command: &mut Command) -> String {
     let output = command.output().unwrap();
-    let [out, errors] = [&output.stdout, &output.stderr].map(|bytes| String::from_utf8_lossy(bytes).into_owned());
-    assert!(output.status.success(), "{command:?} failed: {out}{errors}");
-    out
+    let stdout = String::from_utf8_lossy(&output.stdout).into_owned();
+    let stderr = String::from_utf8_lossy(&output.stderr);
+    assert!(output.status.success(), "{command:?} failed: {stdout}{stderr}");
+    stdout
 }
 
 /// A child that ends with the test.
-pub struct Process(pub Child);
+pub struct Process {
+    pub child: Child,
+}
 
 impl Process {
+    pub fn spawn(command: &mut Command) -> Self {
+        Self { child: command.spawn().unwrap() }
+    }
+
+    /// A file or folder that the kernel has about it, such as `fd`.
+    pub fn proc_path(&self, name: &str) -> PathBuf {
+        format!("/proc/{}/{name}", self.child.id()).into()
+    }
+
+    pub fn descriptors(&self) -> usize {
+        std::fs::read_dir(self.proc_path("fd")).unwrap().count()
+    }
+
+    pub fn threads(&self) -> usize {
+        std::fs::read_dir(self.proc_path("task")).unwrap().count()
+    }
+
     pub fn signal(&self, signal: Signal) {
-        rustix::process::kill_process(rustix::process::Pid::from_child(&self.0), signal).unwrap();
+        rustix::process::kill_process(rustix::process::Pid::from_child(&self.child), signal).unwrap();
     }
 
     pub fn end(&mut self, signal: Signal) -> Option<i32> {
         self.signal(signal);
-        wait_for("a process to end", || self.0.try_wait().unwrap()).code()
+        wait_for("a process to end", || self.child.try_wait().unwrap()).code()
     }
 }
 
 impl Drop for Process {
     fn drop(&mut self) {
-        let _ = (self.0.kill(), self.0.wait());
+        let _ = self.child.kill();
+        let _ = self.child.wait();
     }
 }

@@ -1,14 +1,30 @@
 //! The simulated rig in a folder of its own, and the daemon that runs it.
 
-use std::fs::File;
 use std::path::PathBuf;
-use std::process::Command;
+use std::process::{Command, Stdio};
 
 use serde_json::Value;
 
 use super::{Process, Signal, run, wait_for, wait_until};
 
-pub const BINARY: &str = env!("CARGO_BIN_EXE_pitviper");
+/// The binary under test, unless `PITVIPER_BINARY` names another.
+pub fn binary() -> String {
+    std::env::var("PITVIPER_BINARY").unwrap_or_else(|_| env!("CARGO_BIN_EXE_pitviper").into())
+}
+
+/// The files by which the daemon knows a Jetson, and its sensors.
+const JETSON: [(&str, &str); 10] = [
+    ("etc/nv_tegra_release", "# R35 (release)"),
+    ("sys/class/thermal/thermal_zone0/type", "CPU-therm"),
+    ("sys/class/thermal/thermal_zone0/temp", "48500"),
+    ("sys/devices/gpu.0/load", "500"),
+    ("sys/class/hwmon/hwmon0/name", "ina3221"),
+    ("sys/class/hwmon/hwmon0/in1_label", "VDD_IN"),
+    ("sys/class/hwmon/hwmon0/in1_input", "5000"),
+    ("sys/class/hwmon/hwmon0/curr1_input", "2200"),
+    ("var/lib/nvpmodel/status", "pmode:0008"),
+    ("etc/nvpmodel.conf", "< POWER_MODEL ID=8 NAME=MODE_20W_6CORE >"),
+];
 
 /// One camera at 9 Hz costs little, and people are in its zone from the first frame.
 const LIGHT: &str = "name: demo
@@ -18,6 +34,7 @@ model:
   path: simulated.onnx
 ";
 
+/// A temporary folder with the simulated rig's files in it.
 pub struct Rig {
     folder: tempfile::TempDir,
     /// The rig file without its outputs. It ends inside `model`.
@@ -27,7 +44,7 @@ pub struct Rig {
 impl Rig {
     pub fn full() -> Self {
         let folder = tempfile::tempdir().unwrap();
-        run(Command::new(BINARY).args(["demo", "--loop", "--write"]).arg(folder.path()));
+        run(Command::new(binary()).args(["demo", "--loop", "--write"]).arg(folder.path()));
         Self { text: std::fs::read_to_string(folder.path().join("rig.yaml")).unwrap(), folder }
     }
 
@@ -49,7 +66,7 @@ impl Rig {
     }
 
     pub fn command(&self, verb: &str) -> Command {
-        let mut command = Command::new(BINARY);
+        let mut command = Command::new(binary());
         command.args([verb, "--config"]).arg(self.path("rig.yaml")).env_remove("CREDENTIALS_DIRECTORY");
         command
     }
@@ -59,11 +76,19 @@ impl Rig {
         self.launch(&mut self.command("run"))
     }
 
+    pub fn launch_on_jetson(&self) -> Daemon {
+        for (file, content) in JETSON {
+            self.write(&format!("root/{file}"), content);
+        }
+        self.launch(self.command("run").env("PITVIPER_SYSROOT", self.path("root")))
+    }
+
     pub fn launch(&self, command: &mut Command) -> Daemon {
         Daemon::launch(command, self.path("rig.yaml"))
     }
 }
 
+/// A running daemon, with its log in a file.
 pub struct Daemon {
     pub process: Process,
     rig_file: PathBuf,
@@ -74,8 +99,8 @@ impl Daemon {
     pub fn launch(command: &mut Command, rig_file: PathBuf) -> Self {
         let log = tempfile::NamedTempFile::new().unwrap();
         command.env_remove("NOTIFY_SOCKET").env_remove("JOURNAL_STREAM");
-        let child = command.stdout(File::create("/dev/null").unwrap()).stderr(log.reopen().unwrap()).spawn().unwrap();
-        Self { process: Process(child), rig_file, log }
+        let process = Process::spawn(command.stdout(Stdio::null()).stderr(log.reopen().unwrap()));
+        Self { process, rig_file, log }
     }
 
     pub fn log(&self) -> String {
@@ -91,7 +116,7 @@ impl Daemon {
     #[track_caller]
     pub fn status_when(&self, what: &str, holds: impl Fn(&Value) -> bool) -> Value {
         wait_for(what, || {
-            let output = Command::new(BINARY).args(["status", "--json", "--config"]).arg(&self.rig_file).output();
+            let output = Command::new(binary()).args(["status", "--json", "--config"]).arg(&self.rig_file).output();
             serde_json::from_slice(&output.unwrap().stdout).ok().filter(&holds)
         })
     }
@@ -111,7 +136,10 @@ impl Daemon {
     /// The HTTP server's host and port.
     pub fn address(&self) -> String {
         wait_for("the page's address", || {
-            Some(self.log().rsplit_once("the live page is at http://")?.1.split_once("/\n")?.0.to_owned())
+            let log = self.log();
+            let (_, rest) = log.rsplit_once("the live page is at http://")?;
+            let (address, _) = rest.split_once("/\n")?;
+            Some(address.to_owned())
         })
     }
 

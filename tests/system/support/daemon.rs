@@ -15,45 +15,53 @@ const PATIENCE: Duration = Duration::from_secs(400);
 
 #[track_caller]
 pub fn wait_for<T>(what: impl Fn() -> String, mut done: impl FnMut() -> Option<T>) -> T {
-    let (started, patience) =
-        (Instant::now(), if std::env::var_os("PITVIPER_BINARY").is_some() { PATIENCE } else { PATIENCE / 3 });
+    let started = Instant::now();
+    let patience = if std::env::var_os("PITVIPER_BINARY").is_some() { PATIENCE } else { PATIENCE / 3 };
     loop {
-        match done() {
-            Some(value) => return value,
-            None => assert!(started.elapsed() < patience, "gave up waiting for {}", what()),
+        if let Some(value) = done() {
+            return value;
         }
+        assert!(started.elapsed() < patience, "gave up waiting for {}", what());
         std::thread::sleep(Duration::from_millis(10));
     }
 }
 
-pub fn signal(pid: u32, signal: Signal) {
+#[track_caller]
+pub fn wait_until(what: impl Fn() -> String, mut holds: impl FnMut() -> bool) {
+    wait_for(what, || holds().then_some(()));
+}
+
+fn signal(pid: u32, signal: Signal) {
     // It may have ended already.
     let _ = kill_process(Pid::from_raw(pid as i32).unwrap(), signal);
 }
 
+/// `None` if the process has ended.
+fn parent(pid: u32) -> Option<u32> {
+    let stat = std::fs::read_to_string(format!("/proc/{pid}/stat")).ok()?;
+    // The program's name is in brackets and may hold spaces. The state and the parent follow it.
+    let (_, fields) = stat.rsplit_once(") ")?;
+    fields.split(' ').nth(1)?.parse().ok()
+}
+
 /// The processes that `pid` has started.
 pub fn children(pid: u32) -> Vec<u32> {
-    let child = |entry: std::fs::DirEntry| {
-        let stat = std::fs::read_to_string(entry.path().join("stat")).ok()?;
-        (stat.rsplit(") ").next()?.split(' ').nth(1)? == pid.to_string())
-            .then(|| entry.file_name().to_str()?.parse().ok())?
-    };
-    std::fs::read_dir("/proc").unwrap().flatten().filter_map(child).collect()
+    let entries = std::fs::read_dir("/proc").unwrap().flatten();
+    let processes = entries.filter_map(|entry| entry.file_name().to_str()?.parse().ok());
+    processes.filter(|&process| parent(process) == Some(pid)).collect()
 }
 
 type Lines = Arc<Mutex<Vec<String>>>;
 
-fn collect(from: impl Read + Send + 'static) -> (Lines, std::thread::JoinHandle<()>) {
-    let lines = Lines::default();
-    let own = lines.clone();
-    (
-        lines,
-        std::thread::spawn(move || {
-            BufReader::new(from).lines().map_while(Result::ok).for_each(|line| own.lock().unwrap().push(line))
-        }),
-    )
+fn collect(from: impl Read + Send + 'static, lines: Lines) -> std::thread::JoinHandle<()> {
+    std::thread::spawn(move || {
+        for line in BufReader::new(from).lines().map_while(Result::ok) {
+            lines.lock().unwrap().push(line);
+        }
+    })
 }
 
+/// A child process that ends with the test. A thread reads each of its two outputs.
 pub struct Daemon {
     child: Child,
     messages: Lines,
@@ -68,8 +76,13 @@ impl Daemon {
 
     pub fn spawn(command: &mut Command) -> Self {
         let mut child = command.stdout(Stdio::piped()).stderr(Stdio::piped()).spawn().unwrap();
-        let ((messages, a), (log, b)) = (collect(child.stdout.take().unwrap()), collect(child.stderr.take().unwrap()));
-        Self { child, messages, log, readers: vec![a, b] }
+        let messages = Lines::default();
+        let log = Lines::default();
+        let readers = vec![
+            collect(child.stdout.take().unwrap(), messages.clone()),
+            collect(child.stderr.take().unwrap(), log.clone()),
+        ];
+        Self { child, messages, log, readers }
     }
 
     pub fn pid(&self) -> u32 {
@@ -78,6 +91,12 @@ impl Daemon {
 
     pub fn signal(&self, which: Signal) {
         signal(self.pid(), which);
+    }
+
+    pub fn kill_workers(&self) {
+        for worker in children(self.pid()) {
+            signal(worker, Signal::KILL);
+        }
     }
 
     pub fn log(&self) -> String {
@@ -100,10 +119,9 @@ impl Daemon {
         let find = || {
             self.assert_running();
             let messages = self.messages.lock().unwrap();
-            messages[std::mem::replace(&mut seen, messages.len())..]
-                .iter()
-                .map(|line| serde_json::from_str(line).unwrap())
-                .find(&wanted)
+            let unseen = &messages[seen..];
+            seen = messages.len();
+            unseen.iter().map(|line| serde_json::from_str(line).unwrap()).find(&wanted)
         };
         wait_for(|| format!("a message. The last: {:?}\n{}", self.messages.lock().unwrap().last(), self.log()), find)
     }
@@ -115,10 +133,14 @@ impl Daemon {
 
     #[track_caller]
     pub fn logs(&self, text: &str) {
-        wait_for(
-            || format!("{text:?} in:\n{}", self.log()),
-            || self.log().contains(text).then_some(()).or_else(|| (self.assert_running(), None).1),
-        );
+        let is_logged = || {
+            if self.log().contains(text) {
+                return true;
+            }
+            self.assert_running();
+            false
+        };
+        wait_until(|| format!("{text:?} in:\n{}", self.log()), is_logged);
     }
 
     #[track_caller]
@@ -126,7 +148,9 @@ impl Daemon {
         let log = self.log.clone();
         let status =
             wait_for(|| format!("the exit:\n{}", log.lock().unwrap().join("\n")), || self.child.try_wait().unwrap());
-        self.readers.drain(..).for_each(|reader| reader.join().unwrap());
+        for reader in self.readers.drain(..) {
+            reader.join().unwrap();
+        }
         status.code()
     }
 
@@ -143,6 +167,7 @@ impl Daemon {
 
 impl Drop for Daemon {
     fn drop(&mut self) {
-        let _ = (self.child.kill(), self.child.wait());
+        let _ = self.child.kill();
+        let _ = self.child.wait();
     }
 }

@@ -89,7 +89,8 @@ fn wrap_input(net: &mut Net, form: &str) {
         "1 channel" => net.concat(&[&x, &x, &x], 1),
         "two inputs" => with_a_trace_of(net, &x, &thermal.unwrap()),
         "4 channels" | "6 channels" => {
-            let (first, second) = (net.slice(&x, 1, 0..3), net.slice(&x, 1, 3..6));
+            let first = net.slice(&x, 1, 0..3);
+            let second = net.slice(&x, 1, 3..6);
             with_a_trace_of(net, &first, &second)
         }
         _ => x,
@@ -113,13 +114,18 @@ fn wrap_output(net: &mut Net, form: &str) {
         return three_heads(net, form);
     }
     let all = net.cast("output0", FLOAT);
-    let [boxes, centre, size, objectness, classes] =
-        [0..4, 0..2, 2..4, 4..5, 5..85].map(|columns| net.slice(&all, 2, columns));
-    let (scores, half) = (net.op("Mul", &[&classes, &objectness], &[]), net.by("Mul", &size, 0.5));
-    let [low, high] = ["Sub", "Add"].map(|kind| net.op(kind, &[&centre, &half], &[]));
+    let boxes = net.slice(&all, 2, 0..4);
+    let centre = net.slice(&all, 2, 0..2);
+    let size = net.slice(&all, 2, 2..4);
+    let objectness = net.slice(&all, 2, 4..5);
+    let classes = net.slice(&all, 2, 5..85);
+    let scores = net.op("Mul", &[&classes, &objectness], &[]);
+    let half = net.by("Mul", &size, 0.5);
+    let low = net.op("Sub", &[&centre, &half], &[]);
+    let high = net.op("Add", &[&centre, &half], &[]);
     let corners = net.concat(&[&low, &high], 2);
-    let (best, class) =
-        (net.op("ReduceMax", &[&scores], &[Ints("axes", vec![2])]), net.op("ArgMax", &[&scores], &[I("axis", 2)]));
+    let best = net.op("ReduceMax", &[&scores], &[Ints("axes", vec![2])]);
+    let class = net.op("ArgMax", &[&scores], &[I("axis", 2)]);
     let class = net.cast(&class, FLOAT);
     match form {
         "transposed" => {
@@ -153,29 +159,36 @@ fn wrap_output(net: &mut Net, form: &str) {
         }
         "onnx nms" | "onnx nms with offsets" => {
             let offset = net.by("Mul", &class, 4096.0);
-            let (boxes, scores) =
-                if form == "onnx nms" { (corners, scores) } else { (net.op("Add", &[&corners, &offset], &[]), best) };
-            let (scores, most) = (net.transpose(&scores, &[0, 2, 1]), net.ints(&[100]));
+            let mut boxes = corners;
+            let mut scores = scores;
+            if form == "onnx nms with offsets" {
+                boxes = net.op("Add", &[&boxes, &offset], &[]);
+                scores = best;
+            }
+            let scores = net.transpose(&scores, &[0, 2, 1]);
+            let most = net.ints(&[100]);
             let kept = net.op("NonMaxSuppression", &[&boxes, &scores, &most], &[]);
             net.output("indices", &kept, INT64, &[-1, 3]);
         }
         _ => {
-            let (flat, k, table) =
-                (net.reshape(&best, &[ROWS]), net.ints(&[300]), net.concat(&[&corners, &best, &class], 2));
-            net.named("TopK", &[&flat, &k], &[], &["top_scores", "top"]);
+            let flat = net.reshape(&best, &[ROWS]);
+            let count = net.ints(&[300]);
+            let table = net.concat(&[&corners, &best, &class], 2);
+            net.named("TopK", &[&flat, &count], &[], &["top_scores", "top"]);
             let top = net.op("Gather", &[&table, "top"], &[I("axis", 1)]);
             if form == "list" {
                 return net.output("out", &top, FLOAT, &[1, 300, 6]);
             }
             let size = net.input("orig_target_sizes", INT64, &[-1, 2]);
-            let (size, [boxes, scores, labels]) =
-                (net.cast(&size, FLOAT), [0..4, 4..5, 5..6].map(|columns| net.slice(&top, 2, columns)));
-            let (size, small) = (net.concat(&[&size, &size], 1), net.by("Div", &boxes, 640.0));
-            let (boxes, scores, labels) = (
-                net.op("Mul", &[&small, &size], &[]),
-                net.reshape(&scores, &[1, 300]),
-                net.reshape(&labels, &[1, 300]),
-            );
+            let size = net.cast(&size, FLOAT);
+            let boxes = net.slice(&top, 2, 0..4);
+            let scores = net.slice(&top, 2, 4..5);
+            let labels = net.slice(&top, 2, 5..6);
+            let size = net.concat(&[&size, &size], 1);
+            let small = net.by("Div", &boxes, 640.0);
+            let boxes = net.op("Mul", &[&small, &size], &[]);
+            let scores = net.reshape(&scores, &[1, 300]);
+            let labels = net.reshape(&labels, &[1, 300]);
             let labels = net.cast(&labels, INT64);
             net.output("labels", &labels, INT64, &[1, 300]);
             net.output("boxes", &boxes, FLOAT, &[1, 300, 4]);
@@ -188,9 +201,9 @@ fn wrap_output(net: &mut Net, form: &str) {
 fn three_heads(net: &mut Net, form: &str) {
     for (index, side) in GRIDS.into_iter().enumerate().rev() {
         let suffix = ["", "_1", "_2"][index];
-        let [raw, shaped, decoded] =
-            [format!("m.{index}/Conv"), format!("Transpose{suffix}"), format!("Concat{suffix}")]
-                .map(|node| format!("/model.24/{node}_output_0"));
+        let raw = format!("/model.24/m.{index}/Conv_output_0");
+        let shaped = format!("/model.24/Transpose{suffix}_output_0");
+        let decoded = format!("/model.24/Concat{suffix}_output_0");
         let (head, shape) = match form {
             "raw nchw" => (raw, vec![1, 255, side, side]),
             "raw nhwc" => (net.transpose(&raw, &[0, 2, 3, 1]), vec![1, side, side, 255]),

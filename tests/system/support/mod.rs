@@ -25,6 +25,7 @@ pub fn repository(file: &str) -> PathBuf {
     Path::new(env!("CARGO_MANIFEST_DIR")).join(file)
 }
 
+/// How a command ended. `status` is -1 if a signal ended it.
 pub struct Outcome {
     pub status: i32,
     pub stdout: String,
@@ -34,8 +35,11 @@ pub struct Outcome {
 impl Outcome {
     pub fn of(command: &mut Command) -> Self {
         let output = command.output().unwrap();
-        let [stdout, stderr] = [output.stdout, output.stderr].map(|bytes| String::from_utf8_lossy(&bytes).into_owned());
-        Self { status: output.status.code().unwrap_or(-1), stdout, stderr }
+        Self {
+            status: output.status.code().unwrap_or(-1),
+            stdout: String::from_utf8_lossy(&output.stdout).into_owned(),
+            stderr: String::from_utf8_lossy(&output.stderr).into_owned(),
+        }
     }
 
     #[track_caller]
@@ -79,6 +83,16 @@ impl Rig {
         rig
     }
 
+    /// The simulated rig, whose scene plays once.
+    pub fn simulated_once() -> Self {
+        Self::simulated(false)
+    }
+
+    /// The simulated rig, whose scene starts again at its end.
+    pub fn simulated_looping() -> Self {
+        Self::simulated(true)
+    }
+
     pub fn simulated(repeat: bool) -> Self {
         let rig = Self::new("");
         Outcome::of(rig.program().args(["demo", "--write", "."]).args(repeat.then_some("--loop"))).ok();
@@ -94,8 +108,10 @@ impl Rig {
             let mut files: Vec<PathBuf> =
                 std::fs::read_dir(data.join("msrs").join(camera)).unwrap().map(|entry| entry.unwrap().path()).collect();
             files.sort();
-            for file in files.iter().step_by((files.len() / count).max(1)).take(count) {
-                rig.write(&format!("{camera}/{}", file.file_name().unwrap().display()), std::fs::read(file).unwrap());
+            let step = (files.len() / count).max(1);
+            for file in files.iter().step_by(step).take(count) {
+                let name = file.file_name().unwrap().display();
+                rig.write(&format!("{camera}/{name}"), std::fs::read(file).unwrap());
             }
         }
         rig
@@ -104,7 +120,8 @@ impl Rig {
     pub fn clip(data: &Path, clip: &str, model: &str) -> Self {
         let video = data.join("video").join(clip).display().to_string();
         Self::new(&format!(
-            "cameras:\n  visible: {{source: {video}-visible.mp4}}\n  infrared: {{source: {video}-infrared.mp4}}\n{model}\n"
+            "cameras:\n  visible: {{source: {video}-visible.mp4}}\n  \
+             infrared: {{source: {video}-infrared.mp4}}\n{model}\n"
         ))
     }
 
@@ -142,10 +159,10 @@ impl Rig {
 
     /// `PITVIPER_BINARY` names the binary where the tests were built on another machine.
     pub fn program(&self) -> Command {
-        let mut command =
-            Command::new(std::env::var_os("PITVIPER_BINARY").unwrap_or_else(|| env!("CARGO_BIN_EXE_pitviper").into()));
+        let binary = std::env::var_os("PITVIPER_BINARY").unwrap_or_else(|| env!("CARGO_BIN_EXE_pitviper").into());
+        let mut command = Command::new(binary);
         command.current_dir(self.folder.path()).env("XDG_STATE_HOME", self.path("state")).envs(self.env.clone());
-        ["STATE_DIRECTORY", "JOURNAL_STREAM"].iter().for_each(|name| _ = command.env_remove(name));
+        command.env_remove("STATE_DIRECTORY").env_remove("JOURNAL_STREAM");
         command
     }
 
@@ -166,8 +183,17 @@ impl Rig {
     }
 }
 
+/// A list that must be there.
+#[track_caller]
 pub fn list(value: &Value) -> &[Value] {
-    value.as_array().map_or(&[], Vec::as_slice)
+    let Some(items) = value.as_array() else { panic!("{value} is not a list") };
+    items
+}
+
+/// A list that a message leaves out when it is empty.
+#[track_caller]
+pub fn optional_list(value: &Value) -> &[Value] {
+    if value.is_null() { &[] } else { list(value) }
 }
 
 pub fn number(value: &Value) -> f64 {
@@ -188,12 +214,18 @@ pub fn iou(a: [f64; 4], b: [f64; 4]) -> f64 {
 pub fn found_in(these: &[Value], those: &[Value], least: f64) -> f64 {
     assert_eq!(these.len(), those.len());
     let same = |a: &Value, b: &Value| a["label"] == b["label"] && iou(numbers(&a["box"]), numbers(&b["box"])) >= least;
-    let each = these.iter().zip(those).flat_map(|(this, that)| {
-        list(&this["detections"]).iter().map(move |a| list(&that["detections"]).iter().any(|b| same(a, b)))
-    });
-    let found: Vec<bool> = each.collect();
-    assert!(!found.is_empty(), "nothing was detected");
-    found.iter().filter(|&&found| found).count() as f64 / found.len() as f64
+    let mut total = 0;
+    let mut found = 0;
+    for (this, that) in these.iter().zip(those) {
+        for detection in list(&this["detections"]) {
+            total += 1;
+            if list(&that["detections"]).iter().any(|other| same(detection, other)) {
+                found += 1;
+            }
+        }
+    }
+    assert!(total > 0, "nothing was detected");
+    f64::from(found) / f64::from(total)
 }
 
 /// The lower of the two shares.
@@ -204,4 +236,22 @@ pub fn agreement(a: &[Value], b: &[Value], least: f64) -> f64 {
 /// Prints a measurement past the test harness.
 pub fn figure(text: impl std::fmt::Display) {
     std::io::Write::write_all(&mut std::io::stderr(), format!("FIGURE {text}\n").as_bytes()).unwrap();
+}
+
+/// The frames that have so far reached no model because none was loaded, from the running daemon's status.
+pub fn frames_without_a_model(rig: &Rig) -> u64 {
+    let status = rig.run("status --json").json();
+    let mut total = 0;
+    for camera in ["visible", "infrared"] {
+        let drops = status["cameras"][camera]["drops"].as_object().unwrap();
+        total += drops.get("no_model").map_or(0, |count| count.as_u64().unwrap());
+    }
+    total
+}
+
+/// The most visible frames that lie between one message and the next: 1 if every frame is in a message.
+pub fn longest_step(messages: &[Value]) -> f64 {
+    let indices: Vec<f64> =
+        messages.iter().filter_map(|message| message["frames"]["visible"]["index"].as_f64()).collect();
+    indices.windows(2).map(|pair| pair[1] - pair[0]).reduce(f64::max).expect("fewer than two visible frames")
 }

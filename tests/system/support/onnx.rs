@@ -12,14 +12,18 @@ pub const INT32: i32 = 6;
 pub const INT64: i32 = 7;
 pub const HALF: i32 = 10;
 
+/// A node's attribute: its name, and one integer or several.
 pub enum Attr {
     I(&'static str, i64),
     Ints(&'static str, Vec<i64>),
 }
 pub use Attr::{I, Ints};
 
+/// A model under construction. Methods that add a tensor return its name.
 #[derive(Clone)]
-pub struct Net(pub ModelProto);
+pub struct Net {
+    model: ModelProto,
+}
 
 /// A negative side is dynamic.
 fn value_info(name: &str, elem_type: i32, shape: &[i64]) -> ValueInfoProto {
@@ -44,28 +48,26 @@ fn value_info(name: &str, elem_type: i32, shape: &[i64]) -> ValueInfoProto {
 
 impl Net {
     pub fn new(opset: i64) -> Self {
-        let (opset_import, graph) = (
-            vec![OperatorSetIdProto { version: opset, ..Default::default() }],
-            GraphProto { name: "test".into(), ..Default::default() },
-        );
-        Self(ModelProto { ir_version: 8, opset_import, graph: Some(graph), ..Default::default() })
+        let opset_import = vec![OperatorSetIdProto { version: opset, ..Default::default() }];
+        let graph = GraphProto { name: "test".into(), ..Default::default() };
+        Self { model: ModelProto { ir_version: 8, opset_import, graph: Some(graph), ..Default::default() } }
     }
 
     pub fn load(path: &Path) -> Self {
-        Self(ModelProto::decode(&std::fs::read(path).unwrap()[..]).unwrap())
+        Self { model: ModelProto::decode(&std::fs::read(path).unwrap()[..]).unwrap() }
     }
 
     pub fn bytes(&self) -> Vec<u8> {
-        self.0.encode_to_vec()
+        self.model.encode_to_vec()
     }
 
     pub fn graph(&mut self) -> &mut GraphProto {
-        self.0.graph.as_mut().unwrap()
+        self.model.graph.as_mut().unwrap()
     }
 
     pub fn metadata(mut self, key: &str, value: &str) -> Self {
-        self.0.metadata_props.retain(|entry| entry.key != key);
-        self.0.metadata_props.push(StringStringEntryProto { key: key.into(), value: value.into() });
+        self.model.metadata_props.retain(|entry| entry.key != key);
+        self.model.metadata_props.push(StringStringEntryProto { key: key.into(), value: value.into() });
         self
     }
 
@@ -114,8 +116,10 @@ impl Net {
                 AttributeProto { name: (*name).into(), r#type: 7, ints: ints.clone(), ..Default::default() }
             }
         };
-        let [input, output] = [inputs, outputs].map(|names| names.iter().map(|&name| name.into()).collect());
-        let (name, attribute) = (format!("node_{}", outputs[0]), attributes.iter().map(attribute).collect());
+        let input = inputs.iter().map(|&name| name.into()).collect();
+        let output = outputs.iter().map(|&name| name.into()).collect();
+        let name = format!("node_{}", outputs[0]);
+        let attribute = attributes.iter().map(attribute).collect();
         self.graph().node.push(NodeProto {
             op_type: kind.into(),
             name,
@@ -152,7 +156,9 @@ impl Net {
     }
 
     pub fn slice(&mut self, x: &str, axis: i64, range: std::ops::Range<i64>) -> String {
-        let [start, end, axis] = [range.start, range.end, axis].map(|value| self.ints(&[value]));
+        let start = self.ints(&[range.start]);
+        let end = self.ints(&[range.end]);
+        let axis = self.ints(&[axis]);
         self.op("Slice", &[x, &start, &end, &axis], &[])
     }
 
@@ -171,8 +177,8 @@ impl Net {
     /// Adds such an output.
     pub fn give(&mut self, name: &str, shape: &[i64], value: impl Fn(i64) -> f32) {
         let mean = self.op("ReduceMean", &["images"], &[I("keepdims", 0)]);
-        let (nothing, values) =
-            (self.by("Mul", &mean, 1e-9), self.floats(shape, (0..shape.iter().product()).map(value)));
+        let nothing = self.by("Mul", &mean, 1e-9);
+        let values = self.floats(shape, (0..shape.iter().product()).map(value));
         let sum = self.op("Add", &[&values, &nothing], &[]);
         self.output(name, &sum, FLOAT, shape);
     }

@@ -40,7 +40,7 @@ fn distance(found: &Transform, truth: &Transform) -> f64 {
 
 #[test]
 fn the_simulated_rig_is_aligned_from_its_scene_or_from_points() {
-    let rig = Rig::simulated(false);
+    let rig = Rig::simulated_once();
     let report = calibrate(&rig);
     assert!(distance(&alignment_in(&report), &SIMULATED) < 1.5, "{report}");
     assert!(rig.path("found.png").exists(), "{report}");

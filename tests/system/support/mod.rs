@@ -85,17 +85,17 @@ impl Rig {
 
     /// The simulated rig, whose scene plays once.
     pub fn simulated_once() -> Self {
-        Self::simulated(false)
+        Self::simulated(&[])
     }
 
     /// The simulated rig, whose scene starts again at its end.
     pub fn simulated_looping() -> Self {
-        Self::simulated(true)
+        Self::simulated(&["--loop"])
     }
 
-    pub fn simulated(repeat: bool) -> Self {
+    fn simulated(flags: &[&str]) -> Self {
         let rig = Self::new("");
-        Outcome::of(rig.program().args(["demo", "--write", "."]).args(repeat.then_some("--loop"))).ok();
+        Outcome::of(rig.program().args(["demo", "--write", "."]).args(flags)).ok();
         rig
     }
 

@@ -1,72 +1,162 @@
-use serde_json::json;
+//! `pitviper check`: validates the rig file and its models, without opening a camera or needing a GPU.
 
-use super::RigReport;
+use serde_json::{Value, json};
+
+use super::arguments::RigReport;
 use super::inspect::{self, DEFAULT_RELEASE};
 use super::terminal::{self, row};
-use crate::config::{Backend, Source};
-use crate::engine::{Preflight, Report};
+use crate::config::{Backend, Config, Source};
+use crate::detect::DetectorSettings;
+use crate::engine::Report;
 use crate::error::{Blame, Result};
 use crate::gpu::tensorrt::Library;
+use crate::model::Description;
 use crate::models::DetectorSpec;
 use crate::telemetry::jetson;
+use crate::{capture, output};
+
+/// What the models are checked against.
+struct Target {
+    backend: Backend,
+    /// TensorRT's major and minor version: the installed one, else the strictest.
+    release: (i32, i32),
+    has_tensorrt: bool,
+}
+
+/// What was learnt about a rig that has passed.
+struct Outcome<'a> {
+    config: &'a Config,
+    target: Target,
+    settings: DetectorSettings,
+    /// One for each model.
+    reports: Vec<Report>,
+    warnings: Vec<String>,
+}
 
 pub fn run(arguments: &RigReport) -> Result<()> {
     let config = arguments.rig.load()?;
-    let mut warnings = Vec::new();
-    for (camera, settings) in config.cameras() {
-        match &settings.resolved {
-            Source::Pictures(folder) => drop(crate::capture::list_pictures(folder)?),
-            Source::Pipeline(_) => match crate::capture::check_pipeline(camera, settings)
-                .map_err(|error| error.about(format_args!("`cameras.{camera}.gstreamer`")))
-            {
-                Err(error) if error.blame == Blame::System => warnings.push(error.message),
-                checked => checked?,
-            },
-            _ => {}
-        }
-    }
-    crate::capture::Recording::of_rig(&config)?;
-    warnings.extend(crate::output::check_secrets(&config)?);
+    let outcome = check_rig(&config)?;
+    terminal::report(arguments.json, &outcome.as_json(), || outcome.as_text())
+}
+
+fn check_rig(config: &Config) -> Result<Outcome<'_>> {
+    let mut warnings = check_cameras(config)?;
+    warnings.extend(output::check_secrets(config)?);
     if config.calibration.is_none() && config.cameras().count() == 2 {
         warnings.push("there is no calibration, so both cameras are taken to show the same view".into());
     }
-    let (plan, installed) = (DetectorSpec::of(&config), Library::get().ok().map(|library| library.version.release()));
-    let (release, backend) = (installed.unwrap_or(DEFAULT_RELEASE), config.model.backend);
-    // Where `auto` would run on the CPU, a blocker is only a warning about the Jetson to come.
-    let for_gpu =
-        backend == Backend::Tensorrt || (backend == Backend::Auto && (installed.is_some() || jetson::is_jetson()));
-    let (mut reports, mut descriptions) = (Vec::new(), Vec::new());
-    for (index, model) in plan.models.iter().enumerate() {
-        let about = |error: crate::error::Error| error.about(model.path.display());
-        if let Some(cache) = model.engine.timing_cache.as_ref().filter(|cache| !cache.is_file()) {
-            warnings
-                .push(format!("`engine.timing_cache` names {}, which is no file; builds go without", cache.display()));
+
+    let spec = DetectorSpec::of(config);
+    let target = Target::on_this_machine(config.model.backend);
+    let mut reports = Vec::new();
+    let mut descriptions = Vec::new();
+    for (index, model) in spec.models.iter().enumerate() {
+        if let Some(cache) = &model.engine.timing_cache
+            && !cache.is_file()
+        {
+            let cache = cache.display();
+            warnings.push(format!("`engine.timing_cache` names {cache}, which is no file; builds go without"));
         }
-        let preflight =
-            Preflight { parse: for_gpu && installed.is_some(), ..plan.preflight(index, Some(release), None) };
-        let report = terminal::supervised(|control| preflight.run(control)).map_err(about)?;
-        let description =
-            if for_gpu { report.accepted() } else { Report { blockers: Vec::new(), ..report.clone() }.accepted() }
-                .map_err(about)?;
-        if backend == Backend::Cpu {
-            description.runs_on_cpu().map_err(about)?;
-        }
-        descriptions.push(description);
+        let report = target.examine(&spec, index).map_err(|error| error.about(model.path.display()))?;
+        let description = target.accept(&report).map_err(|error| error.about(model.path.display()))?;
         reports.push(report);
+        descriptions.push(description);
     }
-    let settings = plan.settings(&descriptions.iter().collect::<Vec<_>>(), config.region_classes())?;
-    let cameras: serde_json::Map<_, _> =
-        config.cameras().map(|(camera, settings)| (camera.to_string(), json!(settings.resolved.to_string()))).collect();
-    let models: Vec<_> = reports.iter().map(|report| inspect::as_json(report, release)).collect();
-    let all = json!({ "ok": true, "rig": config.name, "cameras": cameras, "fusion": settings.mode, "thermal": settings.polarity, "models": models, "warnings": warnings });
-    terminal::report(arguments.json, &all, || {
-        let mut text = row("Rig", &config.name);
-        text.extend(
-            config.cameras().map(|(camera, settings)| row("Camera", format!("{camera}: {}", settings.resolved))),
-        );
-        text += &row("Fusion", format!("mode: {}, thermal: {}", settings.mode, settings.polarity));
-        text.extend(reports.iter().map(|report| inspect::as_text(report, release)));
-        text.extend(warnings.iter().map(|warning| row("Warning", warning)));
-        text + "The rig file and its model are valid."
-    })
+
+    let descriptions: Vec<&Description> = descriptions.iter().collect();
+    let settings = spec.settings(&descriptions, config.region_classes())?;
+    Ok(Outcome { config, target, settings, reports, warnings })
+}
+
+/// Returns the warnings.
+fn check_cameras(config: &Config) -> Result<Vec<String>> {
+    let mut warnings = Vec::new();
+    for (camera, settings) in config.cameras() {
+        if let Source::Pictures(folder) = &settings.resolved {
+            capture::list_pictures(folder)?;
+        }
+        if let Source::Pipeline(_) = &settings.resolved
+            && let Err(error) = capture::check_pipeline(camera, settings)
+        {
+            let error = error.about(format_args!("`cameras.{camera}.gstreamer`"));
+            if error.blame != Blame::System {
+                return Err(error);
+            }
+            // The rig may be meant for another machine, which has what this one lacks.
+            warnings.push(error.message);
+        }
+    }
+    capture::Recording::of_rig(config)?;
+    Ok(warnings)
+}
+
+impl Target {
+    fn on_this_machine(backend: Backend) -> Self {
+        let installed = Library::get().ok().map(|library| library.version.release());
+        Self { backend, release: installed.unwrap_or(DEFAULT_RELEASE), has_tensorrt: installed.is_some() }
+    }
+
+    fn uses_gpu(&self) -> bool {
+        match self.backend {
+            Backend::Tensorrt => true,
+            Backend::Auto => self.has_tensorrt || jetson::is_jetson(),
+            Backend::Cpu => false,
+        }
+    }
+
+    /// Reads the model at `index`, and lets TensorRT parse it too where TensorRT would run it.
+    fn examine(&self, spec: &DetectorSpec, index: usize) -> Result<Report> {
+        let mut preflight = spec.preflight(index, Some(self.release), None);
+        preflight.parse = self.uses_gpu() && self.has_tensorrt;
+        terminal::supervised(|control| preflight.run(control))
+    }
+
+    /// The model's description, if the model can run here.
+    fn accept(&self, report: &Report) -> Result<Description> {
+        let mut report = report.clone();
+        if !self.uses_gpu() {
+            // On the CPU, what would stop TensorRT is only a warning about a later move to a Jetson.
+            report.blockers.clear();
+        }
+        let description = report.accepted()?;
+        if self.backend == Backend::Cpu {
+            description.runs_on_cpu()?;
+        }
+        Ok(description)
+    }
+}
+
+impl Outcome<'_> {
+    fn as_json(&self) -> Value {
+        let mut cameras = serde_json::Map::new();
+        for (camera, settings) in self.config.cameras() {
+            cameras.insert(camera.to_string(), json!(settings.resolved.to_string()));
+        }
+        let models: Vec<_> = self.reports.iter().map(|report| inspect::as_json(report, self.target.release)).collect();
+        json!({
+            "ok": true,
+            "rig": self.config.name,
+            "cameras": cameras,
+            "fusion": self.settings.mode,
+            "thermal": self.settings.polarity,
+            "models": models,
+            "warnings": self.warnings,
+        })
+    }
+
+    fn as_text(&self) -> String {
+        let mut text = row("Rig", &self.config.name);
+        for (camera, settings) in self.config.cameras() {
+            text += &row("Camera", format!("{camera}: {}", settings.resolved));
+        }
+        text += &row("Fusion", format!("mode: {}, thermal: {}", self.settings.mode, self.settings.polarity));
+        for report in &self.reports {
+            text += &inspect::as_text(report, self.target.release);
+        }
+        for warning in &self.warnings {
+            text += &row("Warning", warning);
+        }
+        text += "The rig file and its model are valid.";
+        text
+    }
 }

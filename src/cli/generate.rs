@@ -1,11 +1,17 @@
 //! Files that the package and the repository carry, made from the code so that they cannot drift from it.
 
-use clap::CommandFactory;
-use clap_complete::Shell;
+use std::io::{self, Write};
 
-use super::{Cli, terminal};
+use clap::Command;
+use clap_complete::Shell;
+use clap_mangen::Man;
+
+use super::terminal;
+use crate::config::{Config, DEFAULT_PATH};
+use crate::domain::Message;
 use crate::error::{Result, failure};
 
+/// The file to print.
 #[derive(Clone, Copy, clap::ValueEnum)]
 pub enum What {
     Man,
@@ -16,49 +22,64 @@ pub enum What {
     MessageSchema,
 }
 
-pub fn run(what: What) -> Result<()> {
-    let shown = Cli::command().get_subcommands().filter(|command| !command.is_hide_set()).cloned().collect::<Vec<_>>();
-    let about = Cli::command().get_about().cloned().unwrap_or_default();
-    let (mut command, mut text) =
-        (clap::Command::new("pitviper").version(env!("CARGO_PKG_VERSION")).about(about).subcommands(shown), Vec::new());
-    let mut complete =
-        |shell: Shell, text: &mut Vec<u8>| clap_complete::generate(shell, &mut command, "pitviper", text);
-    match what {
-        What::Bash => complete(Shell::Bash, &mut text),
-        What::Zsh => complete(Shell::Zsh, &mut text),
-        What::Fish => complete(Shell::Fish, &mut text),
-        What::Man => manual(&command, &mut text).map_err(|error| failure!("{error}"))?,
-        What::RigSchema => return terminal::report(true, &schemars::schema_for!(crate::config::Config), String::new),
-        What::MessageSchema => {
-            return terminal::report(true, &schemars::schema_for!(crate::domain::Message), String::new);
-        }
-    }
-    terminal::print(String::from_utf8_lossy(&text).trim_end()).map(drop)
+/// `program` is the definition of the whole command line.
+pub fn run(what: What, program: &Command) -> Result<()> {
+    let program = without_hidden_commands(program);
+    let bytes = match what {
+        What::Man => manual_page(&program).map_err(|error| failure!("{error}"))?,
+        What::Bash => completions(Shell::Bash, program),
+        What::Zsh => completions(Shell::Zsh, program),
+        What::Fish => completions(Shell::Fish, program),
+        What::RigSchema => return terminal::print_json(&schemars::schema_for!(Config)),
+        What::MessageSchema => return terminal::print_json(&schemars::schema_for!(Message)),
+    };
+    terminal::print(String::from_utf8_lossy(&bytes).trim_end())?;
+    Ok(())
 }
 
-/// One page, with a section for each command.
-fn manual(command: &clap::Command, text: &mut Vec<u8>) -> std::io::Result<()> {
-    use std::io::Write;
-    let page = clap_mangen::Man::new(command.clone());
-    page.render_title(text)?;
-    page.render_name_section(text)?;
-    writeln!(text, ".SH SYNOPSIS\n\\fBpitviper\\fR \\fICOMMAND\\fR [\\fIOPTIONS\\fR]\n.SH COMMANDS")?;
-    for sub in command.get_subcommands() {
-        let mut options = Vec::new();
-        clap_mangen::Man::new(sub.clone().disable_help_flag(true)).render_options_section(&mut options)?;
-        let options = String::from_utf8_lossy(&options);
-        let body = options.split_once(".SH OPTIONS\n").map_or("", |(_, body)| body);
-        write!(
-            text,
-            ".SS {}\n{}.\n{body}",
-            sub.get_name(),
-            sub.get_about().map(ToString::to_string).unwrap_or_default()
-        )?;
+fn without_hidden_commands(program: &Command) -> Command {
+    let about = program.get_about().cloned().unwrap_or_default();
+    let shown = program.get_subcommands().filter(|command| !command.is_hide_set()).cloned();
+    Command::new("pitviper").version(env!("CARGO_PKG_VERSION")).about(about).subcommands(shown)
+}
+
+fn completions(shell: Shell, mut program: Command) -> Vec<u8> {
+    let mut script = Vec::new();
+    clap_complete::generate(shell, &mut program, "pitviper", &mut script);
+    script
+}
+
+/// One page in roff, with a section for each command.
+fn manual_page(program: &Command) -> io::Result<Vec<u8>> {
+    let mut page = Vec::new();
+    let manual = Man::new(program.clone());
+    manual.render_title(&mut page)?;
+    manual.render_name_section(&mut page)?;
+    writeln!(page, ".SH SYNOPSIS")?;
+    writeln!(page, "\\fBpitviper\\fR \\fICOMMAND\\fR [\\fIOPTIONS\\fR]")?;
+    writeln!(page, ".SH COMMANDS")?;
+    for command in program.get_subcommands() {
+        write_command_section(&mut page, command)?;
     }
-    writeln!(text, ".SH EXIT STATUS\n0 success, 78 a bad rig file or model, 2 bad usage, 1 anything else.")?;
-    writeln!(
-        text,
-        ".SH FILES\n.TP\n{}\nThe rig file.\n.TP\n/usr/share/doc/pitviper\nThe manual and sample rig files.",
-        crate::config::DEFAULT_PATH
-    )
+    writeln!(page, ".SH EXIT STATUS")?;
+    writeln!(page, "0 success, 78 a bad rig file or model, 2 bad usage, 1 anything else.")?;
+    writeln!(page, ".SH FILES")?;
+    writeln!(page, ".TP\n{DEFAULT_PATH}\nThe rig file.")?;
+    writeln!(page, ".TP\n/usr/share/doc/pitviper\nThe manual and sample rig files.")?;
+    Ok(page)
+}
+
+fn write_command_section(page: &mut Vec<u8>, command: &Command) -> io::Result<()> {
+    let about = command.get_about().cloned().unwrap_or_default();
+    writeln!(page, ".SS {}", command.get_name())?;
+    writeln!(page, "{about}.")?;
+
+    let mut options = Vec::new();
+    let manual = Man::new(command.clone().disable_help_flag(true));
+    manual.render_options_section(&mut options)?;
+    // The options belong under the command's heading, so their own is cut off.
+    if let Some((_, body)) = String::from_utf8_lossy(&options).split_once(".SH OPTIONS\n") {
+        write!(page, "{body}")?;
+    }
+    Ok(())
 }

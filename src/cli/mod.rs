@@ -1,9 +1,11 @@
 //! The command line: one module for each command.
 
+mod arguments;
 mod bench;
 mod build;
 mod calibrate;
 mod check;
+mod commands;
 mod demo;
 mod doctor;
 mod eval;
@@ -14,110 +16,5 @@ mod replay;
 mod status;
 mod terminal;
 
-use std::path::PathBuf;
-use std::process::ExitCode;
-
-use clap::{Args, Parser, Subcommand};
-
-use crate::config::{self, Config};
-use crate::daemon;
-use crate::error::Result;
-use crate::output::Style;
-use crate::telemetry::{Event, logging};
-
-/// Detects objects with a visible and an infrared camera, on NVIDIA Jetson.
-#[derive(Parser)]
-#[command(
-    name = "pitviper",
-    version,
-    after_help = "Exit status: 0 success, 78 a bad rig file or model, 2 bad usage, 1 anything else."
-)]
-struct Cli {
-    #[command(subcommand)]
-    command: Command,
-}
-
-#[derive(Args)]
-struct Rig {
-    /// The rig file
-    #[arg(long, short, value_name = "FILE", default_value = config::DEFAULT_PATH)]
-    config: PathBuf,
-}
-
-impl Rig {
-    fn load(&self) -> Result<Config> {
-        Config::load(&self.config)
-    }
-}
-
-/// The arguments of a command that reports on a rig.
-#[derive(Args)]
-struct RigReport {
-    #[command(flatten)]
-    rig: Rig,
-    /// Print the report as JSON
-    #[arg(long)]
-    json: bool,
-}
-
-#[derive(Subcommand)]
-enum Command {
-    /// Run the daemon
-    Run(Rig),
-    /// Detect in every frame of a rig's recordings, and print the messages as JSON lines
-    Replay(Rig),
-    /// Validate the rig file and its model, without cameras or a GPU
-    Check(RigReport),
-    /// Show what a model is, how it will be fed and read, and what would stop it building
-    Inspect(inspect::Arguments),
-    /// Build and verify the TensorRT engine now
-    Build(RigReport),
-    /// Find the alignment of the two cameras from ordinary scenes
-    Calibrate(calibrate::Arguments),
-    /// Measure the accuracy of each camera and of the fusion on labelled pictures
-    Eval(eval::Arguments),
-    /// Time each stage beside the bare engine
-    Bench(bench::Arguments),
-    /// Write a rig file for the cameras found
-    Init(init::Arguments),
-    /// Diagnose this device
-    Doctor(RigReport),
-    /// Show the running daemon's state
-    Status(RigReport),
-    /// Try pitviper with no hardware
-    Demo(demo::Arguments),
-    /// Print the manual page, shell completions or a JSON Schema
-    #[command(hide = true)]
-    Generate { what: generate::What },
-    #[command(hide = true)]
-    Worker { parent: i32 },
-}
-
-/// Runs the command that the process's arguments name.
-pub fn main() -> ExitCode {
-    let command = Cli::parse().command;
-    logging::install();
-    let result = match command {
-        Command::Run(rig) => rig.load().and_then(|config| daemon::run(config, Style::Json)),
-        Command::Replay(rig) => replay::run(&rig),
-        Command::Check(arguments) => check::run(&arguments),
-        Command::Inspect(arguments) => inspect::run(&arguments),
-        Command::Build(arguments) => build::run(&arguments),
-        Command::Calibrate(arguments) => calibrate::run(&arguments),
-        Command::Eval(arguments) => eval::run(&arguments),
-        Command::Bench(arguments) => bench::run(&arguments),
-        Command::Init(arguments) => init::run(&arguments),
-        Command::Doctor(arguments) => doctor::run(&arguments),
-        Command::Status(arguments) => status::run(&arguments),
-        Command::Demo(arguments) => demo::run(&arguments),
-        Command::Generate { what } => generate::run(what),
-        Command::Worker { parent } => crate::engine::worker_main(parent),
-    };
-    result.map_or_else(
-        |error| {
-            Event::Fatal.entry().error(&error);
-            ExitCode::from(error.exit_status())
-        },
-        |()| ExitCode::SUCCESS,
-    )
-}
+use arguments::{Rig, RigReport};
+pub use commands::main;

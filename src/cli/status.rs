@@ -1,80 +1,131 @@
-use super::RigReport;
+//! `pitviper status`: asks the running daemon for its state, and prints it.
+
+use std::time::Duration;
+
+use super::arguments::RigReport;
 use super::terminal::{self, row};
+use crate::daemon;
 use crate::domain::Latency;
 use crate::error::Result;
-use crate::telemetry::Status;
+use crate::telemetry::{MqttStatus, Status};
 
 pub fn run(arguments: &RigReport) -> Result<()> {
-    let status = crate::daemon::ask_status(&arguments.rig.config)?;
+    let status = daemon::ask_status(&arguments.rig.config)?;
     terminal::report(arguments.json, &status, || as_text(&status))
 }
 
 fn as_text(status: &Status) -> String {
-    let (recent, uptime) =
-        (&status.recent, humantime::format_duration(std::time::Duration::from_secs(status.uptime_s)));
-    let mut text = row(
-        "Rig",
-        format!(
-            "{}: {} for {uptime}, pitviper {}, {:.0} MB",
-            status.rig, status.phase, status.version, status.memory_mb
-        ),
-    );
-    text.extend(status.problems.values().map(|problem| row("PROBLEM", problem)));
-    text.extend(status.work.iter().map(|work| row("Working on", work)));
-    text.extend(status.model.iter().map(|model| row("Model", model)));
-    for (name, camera) in &status.cameras {
-        let drops: String = camera.drops.iter().map(|(cause, count)| format!(", {count} dropped ({cause})")).collect();
-        let fps = recent.frames_per_second.get(name).copied().unwrap_or_default();
-        text += &row(
-            "Camera",
-            format!(
-                "{name}: {} {}\n{fps:.1} fps, {} frames{drops}, {} connections",
-                camera.state, camera.detail, camera.frames, camera.connections
-            ),
-        );
+    let mut text = rig_row(status);
+    for problem in status.problems.values() {
+        text += &row("PROBLEM", problem);
     }
-    let mode = status
-        .mode
-        .zip(status.last_message_s)
-        .map(|(mode, age)| format!("; the last was {mode}, {age:.1} s ago"))
-        .unwrap_or_default();
-    text += &row("Messages", format!("{}, {:.1} a second{mode}", status.messages, recent.messages_per_second));
-    let measured = status.misalignment_px.map(|pixels| format!(", {pixels} px apart")).unwrap_or_default();
-    text.extend(
-        status
-            .alignment
-            .filter(|_| status.cameras.len() == 2)
-            .map(|alignment| row("Alignment", format!("{alignment}{measured}"))),
-    );
-    let stages = Latency::STAGES.iter().filter_map(|stage| {
-        recent.latency_ms.get(*stage).map(|ms| format!("{stage:<12}{:>9.2} ms p50{:>9.2} ms p99", ms.p50, ms.p99))
-    });
-    text.extend(
-        Some(stages.collect::<Vec<_>>().join("\n"))
-            .filter(|stages| !stages.is_empty())
-            .map(|stages| row("Latency", stages)),
-    );
-    text.extend(status.mqtt.iter().map(|mqtt| {
-        let state = if mqtt.connected { "connected" } else { "NOT connected" };
-        let spool = mqtt.spool_limit_bytes.map_or("the spool is off".into(), |limit| {
-            format!("{} in the spool ({:.0}% full)", mqtt.spooled, 100.0 * mqtt.spool_bytes as f64 / limit as f64)
-        });
-        row(
-            "MQTT",
-            format!("{}: {state}\n{} delivered, {} waiting, {spool}", mqtt.broker, mqtt.delivered, mqtt.waiting),
-        )
-    }));
-    text.extend(status.http.iter().map(|address| row("Live page", address)));
-    let counts =
-        [("runs gave NaN or infinity", status.not_finite), ("boxes were dropped at the caps", status.over_cap)];
-    text.extend(
-        counts.iter().filter(|(_, count)| *count > 0).map(|(what, count)| row("Warning", format!("{count} {what}"))),
-    );
-    text.extend(
-        status
-            .output_drops
-            .iter()
-            .map(|(output, count)| row("Warning", format!("the {output} output dropped {count} messages"))),
-    );
-    text + &status.jetson.iter().map(|sensors| row("Jetson", sensors)).collect::<String>()
+    if let Some(work) = &status.work {
+        text += &row("Working on", work);
+    }
+    if let Some(model) = &status.model {
+        text += &row("Model", model);
+    }
+    text += &camera_rows(status);
+    text += &messages_row(status);
+    if let Some(alignment) = alignment_row(status) {
+        text += &alignment;
+    }
+    if let Some(latency) = latency_row(status) {
+        text += &latency;
+    }
+    if let Some(mqtt) = &status.mqtt {
+        text += &mqtt_row(mqtt);
+    }
+    if let Some(address) = &status.http {
+        text += &row("Live page", address);
+    }
+    text += &warning_rows(status);
+    if let Some(sensors) = &status.jetson {
+        text += &row("Jetson", sensors);
+    }
+    text
+}
+
+fn rig_row(status: &Status) -> String {
+    let Status { rig, phase, version, memory_mb, .. } = status;
+    let uptime = humantime::format_duration(Duration::from_secs(status.uptime_s));
+    row("Rig", format!("{rig}: {phase} for {uptime}, pitviper {version}, {memory_mb:.0} MB"))
+}
+
+fn camera_rows(status: &Status) -> String {
+    let mut text = String::new();
+    for (name, camera) in &status.cameras {
+        let fps = status.recent.frames_per_second.get(name).copied().unwrap_or_default();
+        let mut value = format!("{name}: {} {}\n", camera.state, camera.detail);
+        value += &format!("{fps:.1} fps, {} frames", camera.frames);
+        for (cause, count) in &camera.drops {
+            value += &format!(", {count} dropped ({cause})");
+        }
+        value += &format!(", {} connections", camera.connections);
+        text += &row("Camera", value);
+    }
+    text
+}
+
+fn messages_row(status: &Status) -> String {
+    let mut value = format!("{}, {:.1} a second", status.messages, status.recent.messages_per_second);
+    if let Some(mode) = status.mode
+        && let Some(age_s) = status.last_message_s
+    {
+        value += &format!("; the last was {mode}, {age_s:.1} s ago");
+    }
+    row("Messages", value)
+}
+
+/// Only a rig with both cameras has one.
+fn alignment_row(status: &Status) -> Option<String> {
+    if status.cameras.len() != 2 {
+        return None;
+    }
+    let mut value = status.alignment?.to_string();
+    if let Some(pixels) = status.misalignment_px {
+        value += &format!(", {pixels} px apart");
+    }
+    Some(row("Alignment", value))
+}
+
+/// There is none if the summary period had no message.
+fn latency_row(status: &Status) -> Option<String> {
+    let mut lines = Vec::new();
+    for stage in Latency::STAGES {
+        if let Some(latency_ms) = status.recent.latency_ms.get(stage) {
+            lines.push(format!("{stage:<12}{:>9.2} ms p50{:>9.2} ms p99", latency_ms.p50, latency_ms.p99));
+        }
+    }
+    if lines.is_empty() {
+        return None;
+    }
+    Some(row("Latency", lines.join("\n")))
+}
+
+fn mqtt_row(mqtt: &MqttStatus) -> String {
+    let MqttStatus { broker, delivered, waiting, spooled, .. } = mqtt;
+    let state = if mqtt.connected { "connected" } else { "NOT connected" };
+    let spool = match mqtt.spool_limit_bytes {
+        Some(limit_bytes) => {
+            let percent = 100.0 * mqtt.spool_bytes as f64 / limit_bytes as f64;
+            format!("{spooled} in the spool ({percent:.0}% full)")
+        }
+        None => "the spool is off".to_owned(),
+    };
+    row("MQTT", format!("{broker}: {state}\n{delivered} delivered, {waiting} waiting, {spool}"))
+}
+
+fn warning_rows(status: &Status) -> String {
+    let mut text = String::new();
+    if status.not_finite > 0 {
+        text += &row("Warning", format!("{} runs gave NaN or infinity", status.not_finite));
+    }
+    if status.over_cap > 0 {
+        text += &row("Warning", format!("{} boxes were dropped at the caps", status.over_cap));
+    }
+    for (output, count) in &status.output_drops {
+        text += &row("Warning", format!("the {output} output dropped {count} messages"));
+    }
+    text
 }

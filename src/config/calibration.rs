@@ -4,63 +4,75 @@ use std::path::Path;
 
 use serde::Deserialize;
 
-use super::yaml::{self, Checked, Problem};
+use super::validation::{Checked, Problem, check_version};
+use super::yaml::{self, FileKind};
 use crate::domain::{Homography, Size};
 use crate::error::Result;
 
+const VERSION: u32 = 1;
+const CALIBRATION_FILE: FileKind = FileKind {
+    name: "calibration file",
+    how_to_get: "Write it with `pitviper calibrate`, or remove `fusion.calibration`",
+};
+
+/// The alignment of the two cameras, as `pitviper calibrate` writes it.
 #[derive(Clone, Debug, PartialEq, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct Calibration {
+    /// The version of this format.
     pub version: u32,
+    /// The size of the visible frames that the alignment is for, in pixels.
     pub visible_size: Size,
+    /// The size of the infrared frames that the alignment is for, in pixels.
     pub infrared_size: Size,
+    /// Maps infrared pixels to visible pixels, at those sizes.
     pub infrared_to_visible: Homography,
 }
 
 impl Calibration {
     pub fn load(path: &Path) -> Result<Self> {
-        yaml::load(
-            path,
-            "calibration file",
-            "Write it with `pitviper calibrate`, or remove `fusion.calibration`",
-            Self::check,
-        )
+        yaml::load(path, &CALIBRATION_FILE, |calibration: &mut Self| calibration.check())
     }
 
-    fn check(&mut self) -> Checked {
-        if self.version != 1 {
-            return Err(Problem::at(
-                "version",
-                format!("version {} is unknown; this pitviper reads version 1", self.version),
-            ));
-        }
-        for (key, size) in [("visible_size", self.visible_size), ("infrared_size", self.infrared_size)] {
-            if !size.is_valid() {
-                return Err(Problem::at(key, format!("write [width, height], each from 1 to {}", Size::MAX_SIDE)));
-            }
-        }
-        // The horizon of the map must not cross the infrared picture.
-        let ([a, b, c], Size { width, height }) = (self.infrared_to_visible.rows[2], self.infrared_size);
-        let one_side = [(0, 0), (width, 0), (0, height), (width, height)]
-            .iter()
-            .all(|&(x, y)| (a * f64::from(x) + b * f64::from(y) + c) * c > 0.0);
-        if !one_side || self.infrared_to_visible.inverse().is_none() {
-            return Err(Problem::at(
-                "infrared_to_visible",
-                "this matrix does not map one view onto another; run `pitviper calibrate` again",
-            ));
+    fn check(&self) -> Checked {
+        check_version(self.version, VERSION)?;
+        check_size("visible_size", self.visible_size)?;
+        check_size("infrared_size", self.infrared_size)?;
+        if !self.horizon_is_outside_image() || self.infrared_to_visible.inverse().is_none() {
+            let message = "this matrix does not map one view onto another; run `pitviper calibrate` again";
+            return Err(Problem::at("infrared_to_visible", message));
         }
         Ok(())
     }
 
+    /// A homography sends the points of one line, its horizon, to infinity. That line misses the infrared image if the
+    /// homography's denominator has the same sign at all four corners.
+    fn horizon_is_outside_image(&self) -> bool {
+        let [a, b, c] = self.infrared_to_visible.rows[2];
+        let Size { width, height } = self.infrared_size;
+        let corners = [(0, 0), (width, 0), (0, height), (width, height)];
+        corners.into_iter().all(|(x, y)| {
+            let denominator = a * f64::from(x) + b * f64::from(y) + c;
+            denominator * c > 0.0
+        })
+    }
+
     /// The file's text, with `remark` as a comment.
     pub fn to_yaml(&self, remark: &str) -> String {
-        let sizes = [self.visible_size, self.infrared_size].map(<[u32; 2]>::from);
-        let rows: String =
-            self.infrared_to_visible.rows.iter().map(|[a, b, c]| format!("  - [{a:.9}, {b:.9}, {c:.9}]\n")).collect();
-        format!(
-            "# {remark}\nversion: 1\nvisible_size: {:?}\ninfrared_size: {:?}\ninfrared_to_visible:\n{rows}",
-            sizes[0], sizes[1]
-        )
+        let mut text = format!("# {remark}\nversion: {VERSION}\n");
+        text += &format!("visible_size: [{}, {}]\n", self.visible_size.width, self.visible_size.height);
+        text += &format!("infrared_size: [{}, {}]\n", self.infrared_size.width, self.infrared_size.height);
+        text += "infrared_to_visible:\n";
+        for [a, b, c] in self.infrared_to_visible.rows {
+            text += &format!("  - [{a:.9}, {b:.9}, {c:.9}]\n");
+        }
+        text
     }
+}
+
+fn check_size(key: &str, size: Size) -> Checked {
+    if !size.is_valid() {
+        return Err(Problem::at(key, format!("write [width, height], each from 1 to {}", Size::MAX_SIDE)));
+    }
+    Ok(())
 }

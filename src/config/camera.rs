@@ -1,14 +1,16 @@
+//! `cameras.visible` and `cameras.infrared`.
+
 use std::path::Path;
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::Source;
-use super::yaml::{Checked, Problem, in_range};
-use crate::domain::word_enum;
-use crate::domain::{Camera, Orientation, Size};
+use super::source::Source;
+use super::validation::{Checked, Problem, in_range};
+use crate::domain::{Camera, Orientation, Size, word_enum};
 
 word_enum! {
+    /// The pixel format to ask the camera for.
     Format {
         Nv12 = "nv12",
         Yuyv = "yuyv" | "yuy2",
@@ -23,6 +25,7 @@ word_enum! {
 }
 
 word_enum! {
+    /// The kind of infrared camera.
     Sensor {
         Boson = "boson",
         Lepton = "lepton" | "purethermal",
@@ -51,6 +54,7 @@ word_enum! {
 }
 
 word_enum! {
+    /// How the frames are mirrored.
     Flip {
         Horizontal = "horizontal",
         Vertical = "vertical",
@@ -58,23 +62,27 @@ word_enum! {
 }
 
 word_enum! {
+    /// The library that reads the camera.
     CaptureBackend {
         Gstreamer = "gstreamer",
         Nokhwa = "nokhwa",
     }
 }
 
+/// One camera: where its frames come from, and how they are read.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 pub struct CameraConfig {
-    /// `csi://N`, a V4L2 device, `rtsp://...`, a video file, a folder of pictures, or `simulated://`.
+    /// `csi://N`, a V4L2 device, `rtsp://...`, a video file, a folder of images, or `simulated://`.
     pub source: Option<String>,
     /// In place of `source`: any pipeline, to which the daemon adds its sink.
     pub gstreamer: Option<String>,
     /// `false` makes a `gstreamer` pipeline a recording.
     pub live: Option<bool>,
     pub backend: CaptureBackend,
+    /// The width to ask for, in pixels.
     pub width: Option<u32>,
+    /// The height to ask for, in pixels.
     pub height: Option<u32>,
     pub format: Option<Format>,
     /// The rate to ask for. It makes a folder a sequence.
@@ -95,8 +103,9 @@ pub struct CameraConfig {
     pub time_offset_ms: f64,
     /// A camera that sends nothing for this long is reopened.
     pub timeout_s: f64,
-    /// A camera that repeats one picture for this long is reopened; 0 never.
+    /// A camera that repeats one frame for this long is reopened; 0 never.
     pub frozen_s: f64,
+    /// What `source` or `gstreamer` names.
     #[serde(skip)]
     pub resolved: Source,
 }
@@ -129,25 +138,34 @@ impl Default for CameraConfig {
 
 impl CameraConfig {
     pub(super) fn complete(&mut self, camera: Camera, folder: &Path) -> Checked {
-        self.resolved = match (&self.source, self.gstreamer.as_deref().map(str::trim)) {
-            (Some(source), None) => Source::parse(source, folder).map_err(|why| Problem::at("source", why))?,
-            (None, Some(pipeline))
-                if pipeline.is_empty()
-                    || pipeline.rsplit('!').next().is_some_and(|last| {
-                        last.split_whitespace().next().is_none_or(|element| element.ends_with("sink"))
-                    }) =>
-            {
-                return Err(Problem::at(
-                    "gstreamer",
-                    "end the pipeline with the element that gives the frames; pitviper adds the sink",
-                ));
-            }
-            (None, Some(pipeline)) => Source::Pipeline(pipeline.into()),
-            (None, None) => return Err(Problem::at("", "the camera has no `source`; add one, such as csi://0")),
+        self.resolved = self.resolve_source(folder)?;
+        self.check_ranges()?;
+        if self.live.is_some() && self.gstreamer.is_none() {
+            return Err(Problem::at("live", "this is only for a `gstreamer` pipeline; remove it"));
+        }
+        if self.backend == CaptureBackend::Nokhwa {
+            self.check_nokhwa_can_read()?;
+        }
+        let has_infrared_keys = self.sensor.is_some() || self.telemetry.is_some() || self.kelvin_per_count.is_some();
+        if camera == Camera::Visible && has_infrared_keys {
+            let message = "`sensor`, `telemetry` and `kelvin_per_count` belong to the infrared camera; move them";
+            return Err(Problem::at("sensor", message));
+        }
+        Ok(())
+    }
+
+    fn resolve_source(&self, folder: &Path) -> Result<Source, Problem> {
+        match (&self.source, &self.gstreamer) {
+            (Some(source), None) => Source::parse(source, folder).map_err(|why| Problem::at("source", why)),
+            (None, Some(pipeline)) => Source::parse_pipeline(pipeline).map_err(|why| Problem::at("gstreamer", why)),
+            (None, None) => Err(Problem::in_section("the camera has no `source`; add one, such as csi://0")),
             (Some(_), Some(_)) => {
-                return Err(Problem::at("gstreamer", "a camera has a `source` or a `gstreamer` pipeline; remove one"));
+                Err(Problem::at("gstreamer", "a camera has a `source` or a `gstreamer` pipeline; remove one"))
             }
-        };
+        }
+    }
+
+    fn check_ranges(&self) -> Checked {
         in_range("width", self.width, 1..=Size::MAX_SIDE)?;
         in_range("height", self.height, 1..=Size::MAX_SIDE)?;
         in_range("fps", self.fps, 0.01..=1000.0)?;
@@ -155,40 +173,24 @@ impl CameraConfig {
         in_range("time_offset_ms", self.time_offset_ms, -5000.0..=5000.0)?;
         in_range("timeout_s", self.timeout_s, 0.1..=3600.0)?;
         in_range("frozen_s", self.frozen_s, 0.0..=86_400.0)?;
-        let thermal = self.sensor.is_some() || self.telemetry.is_some() || self.kelvin_per_count.is_some();
-        let mistakes = [
-            (
-                "rotate",
-                !matches!(self.rotate, 0 | 90 | 180 | 270),
-                "write 0, 90, 180 or 270; `pitviper calibrate` handles small angles",
-            ),
-            (
-                "live",
-                self.live.is_some() && self.gstreamer.is_none(),
-                "this is only for a `gstreamer` pipeline; remove it",
-            ),
-            (
-                "backend",
-                self.backend == CaptureBackend::Nokhwa && !matches!(self.resolved, Source::V4l2(_)),
-                "nokhwa reads only V4L2 devices; remove this",
-            ),
-            (
-                "backend",
-                self.backend == CaptureBackend::Nokhwa
-                    && (matches!(self.sensor, Some(Sensor::Boson | Sensor::Lepton))
-                        || !matches!(
-                            self.format,
-                            None | Some(Format::Yuyv | Format::Nv12 | Format::Mjpeg | Format::Rgb)
-                        )),
-                "nokhwa reads only yuyv, nv12, rgb and mjpeg; remove this to use GStreamer",
-            ),
-            (
-                "sensor",
-                thermal && camera == Camera::Visible,
-                "`sensor`, `telemetry` and `kelvin_per_count` belong to the infrared camera; move them",
-            ),
-        ];
-        mistakes.into_iter().find(|(_, wrong, _)| *wrong).map_or(Ok(()), |(key, _, why)| Err(Problem::at(key, why)))
+        if !matches!(self.rotate, 0 | 90 | 180 | 270) {
+            return Err(Problem::at("rotate", "write 0, 90, 180 or 270; `pitviper calibrate` handles small angles"));
+        }
+        Ok(())
+    }
+
+    fn check_nokhwa_can_read(&self) -> Checked {
+        if !matches!(self.resolved, Source::V4l2(_)) {
+            return Err(Problem::at("backend", "nokhwa reads only V4L2 devices; remove this"));
+        }
+        let sensor_is_16_bit = matches!(self.sensor, Some(Sensor::Boson | Sensor::Lepton));
+        let format_is_readable =
+            matches!(self.format, None | Some(Format::Yuyv | Format::Nv12 | Format::Mjpeg | Format::Rgb));
+        if sensor_is_16_bit || !format_is_readable {
+            let message = "nokhwa reads only yuyv, nv12, rgb and mjpeg; remove this to use GStreamer";
+            return Err(Problem::at("backend", message));
+        }
+        Ok(())
     }
 
     /// Whether the source has an end, and can be read at any speed.
@@ -196,18 +198,24 @@ impl CameraConfig {
         matches!(self.resolved, Source::Video(_) | Source::Pictures(_) | Source::Simulated) || self.live == Some(false)
     }
 
-    /// Whether the frames are unrelated pictures.
+    /// Whether the frames are unrelated images.
     pub fn is_stills(&self) -> bool {
         matches!(self.resolved, Source::Pictures(_)) && self.fps.is_none()
     }
 
+    /// `rotate` and `flip` together.
     pub fn orientation(&self) -> Orientation {
-        // A vertical flip is a half turn and a mirror.
-        let extra = if self.flip == Some(Flip::Vertical) { 2 } else { 0 };
-        Orientation { quarter_turns: ((self.rotate / 90 + extra) % 4) as u8, mirrored: self.flip.is_some() }
+        let mut quarter_turns = self.rotate / 90;
+        if self.flip == Some(Flip::Vertical) {
+            // A vertical flip is a half turn and a mirror.
+            quarter_turns += 2;
+        }
+        Orientation { quarter_turns: (quarter_turns % 4) as u8, mirrored: self.flip.is_some() }
     }
 
+    /// The size of the frames after `rotate`, if the rig file gives both `width` and `height`.
     pub fn upright_size(&self) -> Option<Size> {
-        Some(self.orientation().upright_size(Size::new(self.width?, self.height?)))
+        let captured = Size::new(self.width?, self.height?);
+        Some(self.orientation().upright_size(captured))
     }
 }

@@ -1,12 +1,16 @@
+//! `fusion` and `tracking`.
+
 use std::path::{Path, PathBuf};
+use std::time::Duration;
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::ModelConfig;
-use super::yaml::{Checked, Problem, in_range};
+use super::model::ModelConfig;
+use super::validation::{Checked, Problem, in_range};
 use crate::domain::FusionMode;
 
+/// How the two cameras are combined.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 pub struct FusionConfig {
@@ -21,30 +25,33 @@ pub struct FusionConfig {
 }
 
 impl FusionConfig {
-    pub fn max_skew(&self) -> Option<std::time::Duration> {
-        self.max_skew_ms.map(|ms| std::time::Duration::from_secs_f64(ms / 1000.0))
+    pub fn max_skew(&self) -> Option<Duration> {
+        self.max_skew_ms.map(|ms| Duration::from_secs_f64(ms / 1000.0))
     }
 
     pub(super) fn complete(&mut self, folder: &Path) -> Checked {
-        self.calibration = self.calibration.take().map(|path| folder.join(path));
-        if let Some(model) = &mut self.infrared_model {
-            if self.mode.is_some_and(|mode| mode != FusionMode::Late) {
-                return Err(Problem::at(
-                    "infrared_model",
-                    "a separate model works only with `mode: late`; remove one of the two",
-                ));
-            }
-            if let Some(key) = model.rig_wide_setting() {
-                return Err(
-                    Problem::at(key, "this holds for both models; set it under `model`").under("infrared_model")
-                );
-            }
-            model.complete(folder).map_err(|problem| problem.under("infrared_model"))?;
+        if let Some(path) = &mut self.calibration {
+            *path = folder.join(&path);
         }
+        self.complete_infrared_model(folder).map_err(|problem| problem.under("infrared_model"))?;
         in_range("max_skew_ms", self.max_skew_ms, 0.0..=60_000.0)
+    }
+
+    fn complete_infrared_model(&mut self, folder: &Path) -> Checked {
+        let Some(model) = &mut self.infrared_model else {
+            return Ok(());
+        };
+        if self.mode.is_some_and(|mode| mode != FusionMode::Late) {
+            return Err(Problem::in_section("a separate model works only with `mode: late`; remove one of the two"));
+        }
+        if let Some(key) = model.rig_wide_setting() {
+            return Err(Problem::at(key, "this holds for both models; set it under `model`"));
+        }
+        model.complete(folder)
     }
 }
 
+/// How objects are followed from frame to frame.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 pub struct TrackingConfig {

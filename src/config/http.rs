@@ -1,17 +1,18 @@
 //! `outputs.http`.
 
-use std::net::{Ipv4Addr, SocketAddr};
+use std::net::{IpAddr, Ipv4Addr, SocketAddr};
 use std::path::Path;
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::SecretFile;
-use super::yaml::{Checked, Problem, in_range, is_host_name};
+use super::secret::SecretFile;
+use super::validation::{Checked, Problem, in_range, is_host_name};
 
-const ADDRESS: SocketAddr = SocketAddr::new(std::net::IpAddr::V4(Ipv4Addr::LOCALHOST), 8700);
+const DEFAULT_ADDRESS: SocketAddr = SocketAddr::new(IpAddr::V4(Ipv4Addr::LOCALHOST), 8700);
 const MAX_HOSTS: usize = 32;
 
+/// The HTTP server.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 pub struct HttpConfig {
@@ -26,26 +27,26 @@ pub struct HttpConfig {
     /// Connections at once. Half of them may be message streams.
     pub max_clients: u16,
     /// What `listen` says.
-    #[serde(skip, default = "address")]
+    #[serde(skip, default = "default_address")]
     pub address: SocketAddr,
     /// If the port is busy, take any other.
     #[serde(skip)]
     pub any_port: bool,
 }
 
-fn address() -> SocketAddr {
-    ADDRESS
+fn default_address() -> SocketAddr {
+    DEFAULT_ADDRESS
 }
 
 impl Default for HttpConfig {
     fn default() -> Self {
         Self {
-            listen: ADDRESS.to_string(),
+            listen: DEFAULT_ADDRESS.to_string(),
             token_file: None,
             allow_anonymous: false,
             hosts: Vec::new(),
             max_clients: 64,
-            address: ADDRESS,
+            address: DEFAULT_ADDRESS,
             any_port: false,
         }
     }
@@ -53,25 +54,38 @@ impl Default for HttpConfig {
 
 impl HttpConfig {
     pub(super) fn complete(&mut self, folder: &Path) -> Checked {
-        self.address = self.listen.replace("localhost:", "127.0.0.1:").parse().map_err(|_| {
-            Problem::at("listen", "write an IP address and a port, such as 127.0.0.1:8700, 0.0.0.0:8700 or [::]:8700")
-        })?;
+        self.address = parse_address(&self.listen)?;
+        self.check_access()?;
+        self.check_hosts()?;
+        if let Some(token_file) = &mut self.token_file {
+            token_file.complete(folder);
+        }
+        in_range("max_clients", self.max_clients, 8..=512)
+    }
+
+    fn check_access(&self) -> Checked {
         if !self.address.ip().is_loopback() && self.token_file.is_none() && !self.allow_anonymous {
-            return Err(Problem::at(
-                "listen",
-                "anyone on the network could watch the cameras; add `token_file`, or `allow_anonymous: true`",
-            ));
+            let message = "anyone on the network could watch the cameras; add `token_file`, or `allow_anonymous: true`";
+            return Err(Problem::at("listen", message));
         }
         if self.token_file.is_some() && self.allow_anonymous {
             return Err(Problem::at("allow_anonymous", "this contradicts `token_file`; remove one"));
         }
-        if self.hosts.len() > MAX_HOSTS || !self.hosts.iter().all(|host| is_host_name(host)) {
-            return Err(Problem::at(
-                "hosts",
-                format!("write at most {MAX_HOSTS} names such as gate.example.org, without ports or wildcards"),
-            ));
-        }
-        self.token_file.iter_mut().for_each(|file| file.complete(folder));
-        in_range("max_clients", self.max_clients, 8..=512)
+        Ok(())
     }
+
+    fn check_hosts(&self) -> Checked {
+        let all_are_names = self.hosts.iter().all(|host| is_host_name(host));
+        if self.hosts.len() > MAX_HOSTS || !all_are_names {
+            let fix = format!("write at most {MAX_HOSTS} names such as gate.example.org, without ports or wildcards");
+            return Err(Problem::at("hosts", fix));
+        }
+        Ok(())
+    }
+}
+
+fn parse_address(listen: &str) -> Result<SocketAddr, Problem> {
+    let numeric = listen.replace("localhost:", "127.0.0.1:");
+    let fix = "write an IP address and a port, such as 127.0.0.1:8700, 0.0.0.0:8700 or [::]:8700";
+    numeric.parse().map_err(|_| Problem::at("listen", fix))
 }

@@ -1,18 +1,19 @@
+//! `model`, and `fusion.infrared_model`, which has the same keys.
+
 use std::path::{Path, PathBuf};
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::yaml::{Checked, Problem, in_range};
-use crate::domain::GpuMemory;
-use crate::domain::word_enum;
-use crate::domain::{Polarity, Size};
+use super::labels::{Labels, read_labels};
+use super::validation::{Checked, Problem, in_range};
+use crate::domain::{GpuMemory, Polarity, Size, word_enum};
 use crate::netspec::{Family, InputOverrides, OutputOverrides, Overrides};
 
-const MAX_LABEL_BYTES: u64 = 1 << 20;
-const MAX_PICTURES: usize = 32;
+const MAX_VERIFY_IMAGES: usize = 32;
 
 word_enum! {
+    /// What runs the network.
     Backend {
         /// TensorRT where there is a GPU, and always on a Jetson; else the CPU.
         Auto = "auto",
@@ -22,6 +23,7 @@ word_enum! {
 }
 
 word_enum! {
+    /// The precision to build the engine in.
     WantedPrecision {
         Fp16 = "fp16",
         Fp32 = "fp32",
@@ -38,40 +40,33 @@ word_enum! {
     }
 }
 
-/// A picture from the operator, and what must be found in it.
+/// An image from the operator, and what must be found in it.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct Expected {
     pub image: PathBuf,
-    /// The picture is a thermal one, with hot things bright.
+    /// The image is a thermal one, with hot things bright.
     #[serde(default)]
     pub infrared: bool,
     /// Class names. A name given twice must be found twice.
     #[serde(default)]
     pub expect: Vec<String>,
     /// The score that each must reach.
-    #[serde(default = "default_score")]
+    #[serde(default = "default_expected_score")]
     pub min_score: f32,
 }
 
-fn default_score() -> f32 {
+fn default_expected_score() -> f32 {
     0.4
 }
 
-/// A file with one name on each line, or the names themselves.
-#[derive(Clone, Debug, PartialEq, Serialize, JsonSchema)]
-#[serde(untagged)]
-pub enum Labels {
-    File(PathBuf),
-    Names(Vec<String>),
-}
-
+/// A detection model, and how it is run.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct ModelConfig {
     /// An ONNX file.
     pub path: PathBuf,
-    #[serde(default = "auto")]
+    #[serde(default = "default_backend")]
     pub backend: Backend,
     /// All the model's class names, in its order. The default is its metadata, or COCO's 80.
     #[serde(default)]
@@ -79,10 +74,10 @@ pub struct ModelConfig {
     /// Keep only these classes.
     #[serde(default, deserialize_with = "super::yaml::or_default")]
     pub classes: Vec<String>,
-    #[serde(default = "min_score")]
+    #[serde(default = "default_min_score")]
     pub min_score: f32,
     /// Of two boxes of one class that overlap by more than this, the weaker goes.
-    #[serde(default = "nms_iou")]
+    #[serde(default = "default_nms_iou")]
     pub nms_iou: f32,
     /// Recognised from the file unless set.
     #[serde(default)]
@@ -94,25 +89,26 @@ pub struct ModelConfig {
     pub input: InputOverrides,
     #[serde(default, deserialize_with = "super::yaml::or_default")]
     pub output: OutputOverrides,
-    /// Pictures for the acceptance test, and what must be found in them.
+    /// Images for the acceptance test, and what must be found in them.
     #[serde(default, deserialize_with = "super::yaml::or_default")]
     pub verify: Vec<Expected>,
     #[serde(default, deserialize_with = "super::yaml::or_default")]
     pub engine: EngineConfig,
 }
 
-fn auto() -> Backend {
+fn default_backend() -> Backend {
     Backend::Auto
 }
 
-fn min_score() -> f32 {
+fn default_min_score() -> f32 {
     0.25
 }
 
-fn nms_iou() -> f32 {
+fn default_nms_iou() -> f32 {
     0.45
 }
 
+/// How the TensorRT engine is built, cached and run.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 pub struct EngineConfig {
@@ -133,46 +129,68 @@ pub struct EngineConfig {
 
 impl Default for EngineConfig {
     fn default() -> Self {
-        let (precision, memory) = (WantedPrecision::Fp16, GpuMemory::Auto);
         Self {
-            precision,
+            precision: WantedPrecision::Fp16,
             workspace_mb: 1024,
             build_memory_mb: 3072,
             cache_mb: 1024,
             timing_cache: None,
-            memory,
+            memory: GpuMemory::Auto,
             favour: Favour::Auto,
             overlap: true,
         }
     }
 }
 
+impl EngineConfig {
+    fn complete(&mut self, folder: &Path) -> Checked {
+        if let Some(path) = &mut self.timing_cache {
+            *path = folder.join(&path);
+        }
+        in_range("workspace_mb", self.workspace_mb, 16..=65_536)?;
+        in_range("cache_mb", self.cache_mb, 1..=1_048_576)
+    }
+}
+
 impl ModelConfig {
     pub(super) fn complete(&mut self, folder: &Path) -> Checked {
         self.path = folder.join(&self.path);
-        self.engine.timing_cache = self.engine.timing_cache.take().map(|path| folder.join(path));
         if let Some(Labels::File(path)) = &self.labels {
-            self.labels =
-                Some(Labels::Names(read_labels(&folder.join(path)).map_err(|why| Problem::at("labels", why))?));
+            let names = read_labels(&folder.join(path)).map_err(|why| Problem::at("labels", why))?;
+            self.labels = Some(Labels::Names(names));
         }
         in_range("min_score", self.min_score, 0.0..=1.0)?;
         in_range("nms_iou", self.nms_iou, 0.0..=1.0)?;
+        self.check_overrides()?;
+        self.engine.complete(folder).map_err(|problem| problem.under("engine"))?;
+        self.complete_verify(folder)
+    }
+
+    fn check_overrides(&self) -> Checked {
         in_range("input.range", self.input.range, 0.001..=65_535.0)?;
-        self.input.mean.iter().flatten().try_for_each(|&mean| in_range("input.mean", mean, -65_535.0..=65_535.0))?;
-        self.input.std.iter().flatten().try_for_each(|&std| in_range("input.std", std, 0.001..=65_535.0))?;
-        self.output
-            .anchors
-            .iter()
-            .flatten()
-            .flatten()
-            .try_for_each(|&side| in_range("output.anchors", side, 1.0..=8192.0))?;
-        in_range("engine.workspace_mb", self.engine.workspace_mb, 16..=65_536)?;
-        in_range("engine.cache_mb", self.engine.cache_mb, 1..=1_048_576)?;
-        if self.verify.len() > MAX_PICTURES {
-            return Err(Problem::at(
-                "verify",
-                format!("there are {} pictures; keep at most {MAX_PICTURES}", self.verify.len()),
-            ));
+        if let Some(means) = &self.input.mean {
+            for &mean in means {
+                in_range("input.mean", mean, -65_535.0..=65_535.0)?;
+            }
+        }
+        if let Some(deviations) = &self.input.std {
+            for &deviation in deviations {
+                in_range("input.std", deviation, 0.001..=65_535.0)?;
+            }
+        }
+        if let Some(anchors) = &self.output.anchors {
+            for &side in anchors.iter().flatten() {
+                in_range("output.anchors", side, 1.0..=8192.0)?;
+            }
+        }
+        Ok(())
+    }
+
+    fn complete_verify(&mut self, folder: &Path) -> Checked {
+        let count = self.verify.len();
+        if count > MAX_VERIFY_IMAGES {
+            let message = format!("there are {count} pictures; keep at most {MAX_VERIFY_IMAGES}");
+            return Err(Problem::at("verify", message));
         }
         for (index, expected) in self.verify.iter_mut().enumerate() {
             expected.image = folder.join(&expected.image);
@@ -181,62 +199,26 @@ impl ModelConfig {
         Ok(())
     }
 
-    /// The first setting that belongs to the rig as a whole, if this model has one.
+    /// The key of the first setting that belongs to the rig as a whole, if this model changes one from its default.
     pub(super) fn rig_wide_setting(&self) -> Option<&'static str> {
-        let set = [
-            ("backend", self.backend != auto()),
-            ("classes", !self.classes.is_empty()),
-            ("min_score", self.min_score != min_score()),
-        ];
-        set.into_iter().find_map(|(key, set)| set.then_some(key))
-    }
-
-    pub fn overrides(&self, frame: Option<Size>) -> Overrides {
-        let labels = if let Some(Labels::Names(names)) = &self.labels { Some(names.clone()) } else { None };
-        Overrides { family: self.family, labels, input: self.input.clone(), output: self.output.clone(), frame }
-    }
-}
-
-/// Reads one name from each line, or the `names` of a YAML data set description.
-pub fn read_labels(path: &Path) -> Result<Vec<String>, String> {
-    #[derive(Deserialize)]
-    struct DataSet<T> {
-        names: T,
-    }
-    let text = crate::store::read_text(path, MAX_LABEL_BYTES)
-        .map_err(|error| format!("cannot read {}: {error}", path.display()))?;
-    let listed = serde_saphyr::from_str::<DataSet<Vec<String>>>(&text).map(|set| set.names).ok();
-    let numbered = || serde_saphyr::from_str::<DataSet<std::collections::BTreeMap<u32, String>>>(&text).ok();
-    let lines = || {
-        text.lines()
-            .map(str::trim)
-            .filter(|line| !line.is_empty() && !line.starts_with('#'))
-            .map(String::from)
-            .collect()
-    };
-    let names: Vec<String> = listed.or_else(|| Some(numbered()?.names.into_values().collect())).unwrap_or_else(lines);
-    if names.is_empty() {
-        Err(format!("{} has no names; write one class name on each line", path.display()))
-    } else {
-        Ok(names)
-    }
-}
-
-impl<'de> Deserialize<'de> for Labels {
-    fn deserialize<D: serde::Deserializer<'de>>(from: D) -> Result<Self, D::Error> {
-        struct Either;
-        impl<'de> serde::de::Visitor<'de> for Either {
-            type Value = Labels;
-            fn expecting(&self, f: &mut std::fmt::Formatter) -> std::fmt::Result {
-                f.write_str("a file name or a list of names")
-            }
-            fn visit_str<E>(self, path: &str) -> Result<Labels, E> {
-                Ok(Labels::File(path.into()))
-            }
-            fn visit_seq<A: serde::de::SeqAccess<'de>>(self, names: A) -> Result<Labels, A::Error> {
-                Vec::deserialize(serde::de::value::SeqAccessDeserializer::new(names)).map(Labels::Names)
-            }
+        if self.backend != default_backend() {
+            return Some("backend");
         }
-        from.deserialize_any(Either)
+        if !self.classes.is_empty() {
+            return Some("classes");
+        }
+        if self.min_score != default_min_score() {
+            return Some("min_score");
+        }
+        None
+    }
+
+    /// The settings that take precedence over what is recognised from the ONNX file.
+    pub fn overrides(&self, frame: Option<Size>) -> Overrides {
+        let labels = match &self.labels {
+            Some(Labels::Names(names)) => Some(names.clone()),
+            Some(Labels::File(_)) | None => None,
+        };
+        Overrides { family: self.family, labels, input: self.input.clone(), output: self.output.clone(), frame }
     }
 }

@@ -1,17 +1,18 @@
 //! `outputs.mqtt`.
 
-use std::net::Ipv6Addr;
 use std::path::Path;
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::SecretFile;
-use super::outputs::Switch;
-use super::yaml::{Checked, Problem, in_range, is_host_name};
+use super::broker::Broker;
+use super::secret::SecretFile;
+use super::switch::Switch;
+use super::validation::{Checked, Problem, in_range};
 
-const MAX_TEXT: usize = 256;
+const MAX_TEXT_BYTES: usize = 256;
 
+/// The MQTT broker, and what is published to it.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 #[schemars(extend("required" = ["url"]))]
@@ -38,6 +39,7 @@ pub struct MqttConfig {
     pub spool: Switch<SpoolConfig>,
     /// Announces each zone to Home Assistant.
     pub home_assistant: Switch<HomeAssistantConfig>,
+    /// What `url` says.
     #[serde(skip)]
     pub broker: Broker,
 }
@@ -63,6 +65,7 @@ impl Default for MqttConfig {
     }
 }
 
+/// The store on disk for messages that the broker has not taken.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 pub struct SpoolConfig {
@@ -76,6 +79,7 @@ impl Default for SpoolConfig {
     }
 }
 
+/// Home Assistant's MQTT discovery.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 pub struct HomeAssistantConfig {
@@ -88,62 +92,21 @@ impl Default for HomeAssistantConfig {
     }
 }
 
-/// What `url` says.
-#[derive(Clone, Debug, Default, PartialEq)]
-pub struct Broker {
-    pub tls: bool,
-    /// An IPv6 address is without its brackets.
-    pub host: String,
-    pub port: u16,
-}
-
-impl Broker {
-    fn parse(url: &str) -> Result<Self, &'static str> {
-        let (tls, rest) = match url.split_once("://") {
-            Some((scheme, rest)) if scheme.eq_ignore_ascii_case("mqtt") => (false, rest),
-            Some((scheme, rest)) if scheme.eq_ignore_ascii_case("mqtts") => (true, rest),
-            _ => return Err("write mqtt://host:1883, or mqtts://host:8883 for TLS"),
-        };
-        if rest.contains('@') {
-            return Err("a login does not belong in the address; use `username` and `password_file`");
-        }
-        let rest = rest.strip_suffix('/').unwrap_or(rest);
-        if rest.contains('/') {
-            return Err("the address has a path; remove it, and set topics with `topic_prefix`");
-        }
-        let (host, port) = match rest.rsplit_once(':').filter(|_| !rest.ends_with(']')) {
-            Some((host, port)) => (host, port.parse().ok().filter(|&port| port > 0)),
-            None => (rest, Some(if tls { 8883 } else { 1883 })),
-        };
-        let bracketed = host.strip_prefix('[').and_then(|host| host.strip_suffix(']'));
-        let host =
-            bracketed.filter(|host| host.parse::<Ipv6Addr>().is_ok()).or(Some(host).filter(|host| is_host_name(host)));
-        Ok(Self {
-            tls,
-            host: host.ok_or("the host is not valid; write a name, an IPv4 address, or an IPv6 address in [ ]")?.into(),
-            port: port.ok_or("the port is not valid; write a number from 1 to 65535")?,
-        })
-    }
-}
-
-impl std::fmt::Display for Broker {
-    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        let (open, close) = if self.host.contains(':') { ("[", "]") } else { ("", "") };
-        write!(f, "{}://{open}{}{close}:{}", if self.tls { "mqtts" } else { "mqtt" }, self.host, self.port)
-    }
-}
-
 fn check_text(key: &str, text: &str) -> Checked {
-    if !(1..=MAX_TEXT).contains(&text.len()) || text.contains(char::is_control) {
-        return Err(Problem::at(key, format!("write 1 to {MAX_TEXT} bytes of text on one line")));
+    if !(1..=MAX_TEXT_BYTES).contains(&text.len()) || text.contains(char::is_control) {
+        return Err(Problem::at(key, format!("write 1 to {MAX_TEXT_BYTES} bytes of text on one line")));
     }
     Ok(())
 }
 
 fn check_prefix(key: &str, prefix: &str) -> Checked {
     check_text(key, prefix)?;
-    if prefix.contains(['+', '#']) || prefix.starts_with('$') || prefix.split('/').any(str::is_empty) {
-        return Err(Problem::at(key, "write topic levels such as site/cameras, without + or #, or a $ or / at an end"));
+    let has_wildcard = prefix.contains(['+', '#']);
+    let is_reserved = prefix.starts_with('$');
+    let has_empty_level = prefix.split('/').any(str::is_empty);
+    if has_wildcard || is_reserved || has_empty_level {
+        let fix = "write topic levels such as site/cameras, without + or #, or a $ or / at an end";
+        return Err(Problem::at(key, fix));
     }
     Ok(())
 }
@@ -151,30 +114,55 @@ fn check_prefix(key: &str, prefix: &str) -> Checked {
 impl MqttConfig {
     pub(super) fn complete(&mut self, folder: &Path) -> Checked {
         self.broker = Broker::parse(&self.url).map_err(|fix| Problem::at("url", fix))?;
-        for (key, text) in [("username", &self.username), ("client_id", &self.client_id)] {
-            text.iter().try_for_each(|text| check_text(key, text))?;
+        self.check_names()?;
+        self.check_ranges()?;
+        self.check_secret_files()?;
+        let files = [&mut self.password_file, &mut self.ca_file, &mut self.cert_file, &mut self.key_file];
+        for file in files.into_iter().flatten() {
+            file.complete(folder);
+        }
+        Ok(())
+    }
+
+    fn check_names(&self) -> Checked {
+        if let Some(username) = &self.username {
+            check_text("username", username)?;
+        }
+        if let Some(client_id) = &self.client_id {
+            check_text("client_id", client_id)?;
         }
         check_prefix("topic_prefix", &self.topic_prefix)?;
         if let Some(settings) = self.home_assistant.clone().settings() {
             check_prefix("home_assistant.discovery_prefix", &settings.discovery_prefix)?;
         }
+        Ok(())
+    }
+
+    fn check_ranges(&self) -> Checked {
         in_range("keep_alive_s", self.keep_alive_s, 2..=600)?;
         in_range("max_per_second", self.max_per_second, 0.001..=1000.0)?;
-        in_range("spool.max_mb", self.spool.clone().settings().map(|spool| spool.max_mb), 0.1..=16_384.0)?;
+        if let Some(spool) = self.spool.clone().settings() {
+            in_range("spool.max_mb", spool.max_mb, 0.1..=16_384.0)?;
+        }
+        Ok(())
+    }
+
+    fn check_secret_files(&self) -> Checked {
         if self.password_file.is_some() && self.username.is_none() {
             return Err(Problem::at("password_file", "a password needs a user; add `username`"));
         }
         if self.cert_file.is_some() != self.key_file.is_some() {
-            return Err(Problem::at("", "a client certificate needs both `cert_file` and `key_file`; add the other"));
+            return Err(Problem::in_section(
+                "a client certificate needs both `cert_file` and `key_file`; add the other",
+            ));
         }
         if !self.broker.tls && (self.ca_file.is_some() || self.cert_file.is_some()) {
             return Err(Problem::at("url", "certificates are given, but mqtt:// is not encrypted; write mqtts://"));
         }
-        let files = [&mut self.password_file, &mut self.ca_file, &mut self.cert_file, &mut self.key_file];
-        files.into_iter().flatten().for_each(|file| file.complete(folder));
         Ok(())
     }
 
+    /// Whether any secret is a systemd credential.
     pub fn has_credentials(&self) -> bool {
         let files = [&self.password_file, &self.ca_file, &self.cert_file, &self.key_file];
         files.into_iter().flatten().any(|file| file.credential().is_some())

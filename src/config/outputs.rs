@@ -1,11 +1,16 @@
+//! `outputs`: which outputs are on, and the settings of those that have few.
+
 use std::path::Path;
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::yaml::{Checked, Problem, in_range};
-use super::{HttpConfig, MqttConfig};
+use super::http::HttpConfig;
+use super::mqtt::MqttConfig;
+use super::switch::Switch;
+use super::validation::{Checked, Problem, in_range};
 
+/// Where the messages go.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 pub struct OutputsConfig {
@@ -26,6 +31,7 @@ impl Default for OutputsConfig {
     }
 }
 
+/// Log entries about what is seen.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 pub struct JournalConfig {
@@ -38,29 +44,48 @@ impl Default for JournalConfig {
     }
 }
 
+/// Where the rig's name comes from.
+#[derive(Clone, Copy, PartialEq)]
+pub enum RigName {
+    /// The rig file sets `name`.
+    Written,
+    FromFileStem,
+}
+
 impl OutputsConfig {
-    /// `named` says whether the rig file sets `name`.
-    pub(super) fn complete(&mut self, folder: &Path, named: bool) -> Checked {
+    pub(super) fn complete(&mut self, folder: &Path, rig_name: RigName) -> Checked {
         if let Some(mqtt) = &mut self.mqtt {
             mqtt.complete(folder).map_err(|problem| problem.under("mqtt"))?;
-            if !named {
-                return Err(Problem::at(
-                    "mqtt",
-                    "rigs on one broker are told apart by name; add a line such as `name: gate-east` at the top of the file",
-                ));
+            if rig_name == RigName::FromFileStem {
+                let message = "rigs on one broker are told apart by name; add a line such as `name: gate-east` at the \
+                               top of the file";
+                return Err(Problem::at("mqtt", message));
             }
         }
         if let Some(Switch::Set(http)) = &mut self.http {
             http.complete(folder).map_err(|problem| problem.under("http"))?;
         }
         in_range("summary_s", self.summary_s, 0.1..=86_400.0)?;
-        in_range("journal.max_per_second", self.journal(false).map(|journal| journal.max_per_second), 0.001..=100.0)
+        if let Some(journal) = self.requested_journal() {
+            in_range("journal.max_per_second", journal.max_per_second, 0.001..=100.0)?;
+        }
+        Ok(())
     }
 
+    /// The journal output's settings, if it is on.
     pub fn journal(&self, under_systemd: bool) -> Option<JournalConfig> {
-        self.journal.clone().unwrap_or(Switch::Plain(under_systemd)).settings()
+        if self.journal.is_none() && under_systemd {
+            return Some(JournalConfig::default());
+        }
+        self.requested_journal()
     }
 
+    /// The journal output's settings, if the rig file itself turns it on.
+    fn requested_journal(&self) -> Option<JournalConfig> {
+        self.journal.clone()?.settings()
+    }
+
+    /// The HTTP server's settings, if it is on.
     pub fn http(&self) -> Option<HttpConfig> {
         self.http.clone()?.settings()
     }
@@ -70,45 +95,12 @@ impl OutputsConfig {
         self.http = Some(Switch::Set(HttpConfig { any_port: true, ..HttpConfig::default() }));
     }
 
+    /// Whether messages are printed on standard output.
     pub fn stdout(&self, under_systemd: bool) -> bool {
-        self.stdout
-            .unwrap_or(!under_systemd && self.journal(false).is_none() && self.mqtt.is_none() && self.http().is_none())
-    }
-}
-
-/// `false`, `true` for the defaults, or the settings.
-#[derive(Clone, Debug, PartialEq, Serialize, JsonSchema)]
-#[serde(untagged)]
-pub enum Switch<T> {
-    Plain(bool),
-    Set(T),
-}
-
-impl<T: Default> Switch<T> {
-    pub fn settings(self) -> Option<T> {
-        match self {
-            Self::Plain(on) => on.then(T::default),
-            Self::Set(settings) => Some(settings),
+        if let Some(requested) = self.stdout {
+            return requested;
         }
-    }
-}
-
-/// By hand, because a derived untagged enum would hide which key is wrong.
-impl<'de, T: Deserialize<'de>> Deserialize<'de> for Switch<T> {
-    fn deserialize<D: serde::Deserializer<'de>>(from: D) -> Result<Self, D::Error> {
-        struct Either<T>(std::marker::PhantomData<T>);
-        impl<'de, T: Deserialize<'de>> serde::de::Visitor<'de> for Either<T> {
-            type Value = Switch<T>;
-            fn expecting(&self, f: &mut std::fmt::Formatter) -> std::fmt::Result {
-                f.write_str("true, false or settings")
-            }
-            fn visit_bool<E>(self, on: bool) -> Result<Switch<T>, E> {
-                Ok(Switch::Plain(on))
-            }
-            fn visit_map<A: serde::de::MapAccess<'de>>(self, settings: A) -> Result<Switch<T>, A::Error> {
-                T::deserialize(serde::de::value::MapAccessDeserializer::new(settings)).map(Switch::Set)
-            }
-        }
-        from.deserialize_any(Either(std::marker::PhantomData))
+        let has_other_output = self.requested_journal().is_some() || self.mqtt.is_some() || self.http().is_some();
+        !under_systemd && !has_other_output
     }
 }

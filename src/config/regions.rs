@@ -1,13 +1,15 @@
 //! Zones, lines and masks. Their points are in the pixels of the messages' boxes.
 
+use std::collections::HashSet;
 use std::sync::Arc;
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::Config;
-use super::yaml::{Checked, Problem, check_name, in_range};
+use super::fusion::TrackingConfig;
+use super::validation::{Checked, Problem, check_name, in_range};
 
+/// The limit for zones, for lines and for masks, each on their own.
 const MAX_REGIONS: usize = 64;
 const MAX_POINTS: usize = 256;
 
@@ -25,6 +27,7 @@ pub struct Zone {
     pub dwell_s: Option<f32>,
 }
 
+/// A line whose crossings are reported.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct Line {
@@ -44,75 +47,95 @@ pub struct Mask {
     pub classes: Vec<String>,
 }
 
+pub(super) fn check(zones: &[Zone], lines: &[Line], masks: &[Mask], tracking: &TrackingConfig) -> Checked {
+    check_count("zones", zones.len())?;
+    check_tracked("zones", zones.len(), tracking)?;
+    check_count("lines", lines.len())?;
+    check_tracked("lines", lines.len(), tracking)?;
+    check_count("masks", masks.len())?;
+
+    // Events name their zone or line, so the two kinds share one set of names.
+    let mut used_names = HashSet::new();
+    for (index, zone) in zones.iter().enumerate() {
+        zone.check(&mut used_names).map_err(|problem| problem.under(&format!("zones.{index}")))?;
+    }
+    for (index, line) in lines.iter().enumerate() {
+        line.check(&mut used_names).map_err(|problem| problem.under(&format!("lines.{index}")))?;
+    }
+    for (index, mask) in masks.iter().enumerate() {
+        check_polygon(&mask.polygon).map_err(|problem| problem.under(&format!("masks.{index}")))?;
+    }
+    Ok(())
+}
+
+impl Zone {
+    fn check(&self, used_names: &mut HashSet<Arc<str>>) -> Checked {
+        claim_name(&self.name, used_names)?;
+        check_polygon(&self.polygon)?;
+        in_range("dwell_s", self.dwell_s, 0.0..=604_800.0)
+    }
+}
+
+impl Line {
+    fn check(&self, used_names: &mut HashSet<Arc<str>>) -> Checked {
+        claim_name(&self.name, used_names)?;
+        check_points("to", &[self.from, self.to])?;
+        if self.from == self.to {
+            return Err(Problem::at("to", "the line has no length; write two different points"));
+        }
+        Ok(())
+    }
+}
+
+fn check_count(key: &str, count: usize) -> Checked {
+    if count > MAX_REGIONS {
+        return Err(Problem::at(key, format!("there are {count}; keep at most {MAX_REGIONS}")));
+    }
+    Ok(())
+}
+
+fn check_tracked(key: &str, count: usize, tracking: &TrackingConfig) -> Checked {
+    if count > 0 && !tracking.enabled {
+        return Err(Problem::at(key, "these need tracks; remove `enabled: false` from `tracking`"));
+    }
+    Ok(())
+}
+
+/// Adds `name` to `used_names`, if it is valid and not there yet.
+fn claim_name(name: &Arc<str>, used_names: &mut HashSet<Arc<str>>) -> Checked {
+    check_name("name", name)?;
+    let is_new = used_names.insert(name.clone());
+    if !is_new {
+        return Err(Problem::at("name", format!("`{name}` is used twice; rename one")));
+    }
+    Ok(())
+}
+
 fn check_points(key: &str, points: &[[f32; 2]]) -> Checked {
-    points.iter().flatten().try_for_each(|&value| in_range(key, value, -100_000.0..=100_000.0))?;
-    if points.iter().flatten().all(|value| (0.0..=1.0).contains(value)) {
+    let coordinates = points.as_flattened();
+    for &coordinate in coordinates {
+        in_range(key, coordinate, -100_000.0..=100_000.0)?;
+    }
+    if coordinates.iter().all(|coordinate| (0.0..=1.0).contains(coordinate)) {
         return Err(Problem::at(key, "these look like fractions of the picture; write pixels"));
     }
     Ok(())
 }
 
-fn check_polygon(key: &str, points: &[[f32; 2]]) -> Checked {
-    if !(3..=MAX_POINTS).contains(&points.len()) {
-        return Err(Problem::at(
-            key,
-            format!("there are {} points; write 3 to {MAX_POINTS}, each as [x, y]", points.len()),
-        ));
+fn check_polygon(points: &[[f32; 2]]) -> Checked {
+    let count = points.len();
+    if !(3..=MAX_POINTS).contains(&count) {
+        let message = format!("there are {count} points; write 3 to {MAX_POINTS}, each as [x, y]");
+        return Err(Problem::at("polygon", message));
     }
-    check_points(key, points)?;
-    let [x, y] = points[0];
-    if points.windows(2).all(|pair| (pair[0][0] - x) * (pair[1][1] - y) == (pair[1][0] - x) * (pair[0][1] - y)) {
-        return Err(Problem::at(key, "the points lie on one line; write an area"));
+    check_points("polygon", points)?;
+    let has_no_area = points.windows(2).all(|edge| are_collinear(points[0], edge[0], edge[1]));
+    if has_no_area {
+        return Err(Problem::at("polygon", "the points lie on one line; write an area"));
     }
     Ok(())
 }
 
-pub(super) fn check(config: &Config) -> Checked {
-    let Config { zones, lines, masks, .. } = config;
-    for (key, count) in [("zones", zones.len()), ("lines", lines.len()), ("masks", masks.len())] {
-        if count > MAX_REGIONS {
-            return Err(Problem::at(key, format!("there are {count}; keep at most {MAX_REGIONS}")));
-        }
-        if count > 0 && key != "masks" && !config.tracking.enabled {
-            return Err(Problem::at(key, "these need tracks; remove `enabled: false` from `tracking`"));
-        }
-    }
-    let mut names = std::collections::HashSet::new();
-    let mut check_unique = |key: String, name: &Arc<str>| {
-        check_name(&key, name)?;
-        if names.insert(name.clone()) {
-            Ok(())
-        } else {
-            Err(Problem::at(&key, format!("`{name}` is used twice; rename one")))
-        }
-    };
-    for (index, zone) in zones.iter().enumerate() {
-        check_unique(format!("zones.{index}.name"), &zone.name)?;
-        check_polygon(&format!("zones.{index}.polygon"), &zone.polygon)?;
-        in_range(&format!("zones.{index}.dwell_s"), zone.dwell_s, 0.0..=604_800.0)?;
-    }
-    for (index, line) in lines.iter().enumerate() {
-        check_unique(format!("lines.{index}.name"), &line.name)?;
-        check_points(&format!("lines.{index}.to"), &[line.from, line.to])?;
-        if line.from == line.to {
-            return Err(Problem::at(
-                &format!("lines.{index}.to"),
-                "the line has no length; write two different points",
-            ));
-        }
-    }
-    masks
-        .iter()
-        .enumerate()
-        .try_for_each(|(index, mask)| check_polygon(&format!("masks.{index}.polygon"), &mask.polygon))
-}
-
-impl Config {
-    /// Every class name that a zone, line or mask filters by.
-    pub fn region_classes(&self) -> impl Iterator<Item = &String> {
-        let zones = self.zones.iter().flat_map(|zone| &zone.classes);
-        zones
-            .chain(self.lines.iter().flat_map(|line| &line.classes))
-            .chain(self.masks.iter().flat_map(|mask| &mask.classes))
-    }
+fn are_collinear([x0, y0]: [f32; 2], [x1, y1]: [f32; 2], [x2, y2]: [f32; 2]) -> bool {
+    (x1 - x0) * (y2 - y0) == (x2 - x0) * (y1 - y0)
 }

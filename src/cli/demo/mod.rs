@@ -1,14 +1,24 @@
+//! `pitviper demo`: runs the daemon on real footage if that can be had, and else on the simulated rig.
+
+mod at_end;
+mod download;
 mod footage;
 mod simulation;
 
-use std::path::PathBuf;
+use std::io;
+use std::path::{Path, PathBuf};
 
-pub use footage::install_model;
+use at_end::AtEnd;
+use footage::Footage;
+pub use footage::{install_real_model, install_simulated_model};
 
+use super::terminal;
 use crate::config::Config;
-use crate::error::{Result, failure};
+use crate::error::{Error, Result, failure};
 use crate::output::Style;
+use crate::{daemon, store};
 
+/// The arguments of `pitviper demo`.
 #[derive(clap::Args)]
 pub struct Arguments {
     /// Use the simulated rig even if the real footage is at hand
@@ -26,31 +36,46 @@ pub struct Arguments {
 }
 
 pub fn run(arguments: &Arguments) -> Result<()> {
-    let unwritable = |error: std::io::Error| failure!("cannot write the demo's files: {error}");
+    let at_end = if arguments.repeat { AtEnd::Repeat } else { AtEnd::Stop };
     if let Some(folder) = &arguments.write {
-        simulation::write(folder, arguments.repeat).map_err(unwritable)?;
-        return super::terminal::print(folder.join("rig.yaml").display()).map(drop);
+        simulation::write(folder, at_end).map_err(cannot_write)?;
+        terminal::print(folder.join("rig.yaml").display())?;
+        return Ok(());
     }
-    let folder = tempfile::tempdir().map_err(unwritable)?;
-    let path = folder.path().join("rig.yaml");
-    match (!arguments.simulated).then(footage::find) {
-        Some(Ok(footage)) => {
-            log::info!(
-                "Demo: people in smoke (M3SVD, MIT licence), detected by YOLOX-nano. LiveFeed the visible camera lose them."
-            );
-            crate::store::write(&path, &[footage.rig(arguments.repeat).as_bytes()]).map_err(unwritable)?;
-        }
-        missing => {
-            missing
-                .and_then(Result::err)
-                .into_iter()
-                .for_each(|why| log::warn!("the real model and footage are not at hand: {why}"));
-            log::info!("Demo: the simulated rig. Night falls after 9 s, and the infrared camera takes over.");
-            simulation::write(folder.path(), arguments.repeat).map_err(unwritable)?;
-        }
-    }
-    let mut config = Config::load(&path)?;
+
+    let folder = tempfile::tempdir().map_err(cannot_write)?;
+    let footage = if arguments.simulated { None } else { find_footage() };
+    write_rig(folder.path(), footage, at_end).map_err(cannot_write)?;
+
+    let mut config = Config::load(&folder.path().join("rig.yaml"))?;
     config.outputs.stdout = Some(true);
     config.outputs.serve_locally();
-    crate::daemon::run(config, if arguments.json { Style::Json } else { Style::Readable })
+    let style = if arguments.json { Style::Json } else { Style::Readable };
+    daemon::run(config, style)
+}
+
+fn find_footage() -> Option<Footage> {
+    match Footage::find() {
+        Ok(footage) => Some(footage),
+        Err(why) => {
+            log::warn!("the real model and footage are not at hand: {why}");
+            None
+        }
+    }
+}
+
+/// Writes `rig.yaml` for the footage, or without footage for the simulated rig, and says what the demo shows.
+fn write_rig(folder: &Path, footage: Option<Footage>, at_end: AtEnd) -> io::Result<()> {
+    let Some(footage) = footage else {
+        log::info!("Demo: the simulated rig. Night falls after 9 s, and the infrared camera takes over.");
+        return simulation::write(folder, at_end);
+    };
+    log::info!(
+        "Demo: people in smoke (M3SVD, MIT licence), detected by YOLOX-nano. Watch the visible camera lose them."
+    );
+    store::write(&folder.join("rig.yaml"), &[footage.rig_file(at_end).as_bytes()])
+}
+
+fn cannot_write(error: io::Error) -> Error {
+    failure!("cannot write the demo's files: {error}")
 }

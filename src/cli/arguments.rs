@@ -1,0 +1,32 @@
+//! The arguments that several commands share.
+
+use std::path::PathBuf;
+
+use clap::Args;
+
+use crate::config::{self, Config};
+use crate::error::Result;
+
+/// The argument that names the rig file.
+#[derive(Args)]
+pub struct Rig {
+    /// The rig file
+    #[arg(long, short, value_name = "FILE", default_value = config::DEFAULT_PATH)]
+    pub config: PathBuf,
+}
+
+impl Rig {
+    pub fn load(&self) -> Result<Config> {
+        Config::load(&self.config)
+    }
+}
+
+/// The arguments of a command that reports on a rig.
+#[derive(Args)]
+pub struct RigReport {
+    #[command(flatten)]
+    pub rig: Rig,
+    /// Print the report as JSON
+    #[arg(long)]
+    pub json: bool,
+}

@@ -1,0 +1,33 @@
+//! Loads a rig's detector for a command that runs without the daemon, and shows the progress.
+
+use super::progress::supervised;
+use crate::config::Config;
+use crate::engine::JobControl;
+use crate::error::Result;
+use crate::models::{CacheUse, DetectorSpec, Device, Loaded, Loader};
+use crate::rig::Playback;
+use crate::telemetry::Event;
+
+/// The rig's detector, with its engine built first if need be. On the CPU this leaves nothing in the state folder.
+pub fn load(config: &Config) -> Result<Loaded> {
+    load_plan(config, DetectorSpec::of(config))
+}
+
+/// As `load`, for a detector that differs from the rig file's.
+pub fn load_plan(config: &Config, spec: DetectorSpec) -> Result<Loaded> {
+    let loaded = supervised(|control| load_detector(config, spec, control))?;
+    Event::ModelReady.entry().info(format_args!("using {}", loaded.status));
+    Ok(loaded)
+}
+
+fn load_detector(config: &Config, spec: DetectorSpec, control: JobControl) -> Result<Loaded> {
+    let sample = || Playback::sample(config);
+    let loader = Loader { config, control, sample: &sample, cache_use: CacheUse::EnginesOnly };
+    let examined = loader.examine(spec)?;
+    let result = loader.assemble(&examined);
+    // The cache is trimmed after a failure too, which may have left files in it.
+    if examined.device == Device::Gpu {
+        loader.trim_cache(&examined);
+    }
+    result
+}

@@ -1,0 +1,9 @@
+//! What the commands share in talking to a person: results on standard output, progress on standard error.
+
+mod loading;
+mod progress;
+mod results;
+
+pub use loading::{load, load_plan};
+pub use progress::{Meter, supervised};
+pub use results::{print, print_json, report, row};

@@ -1,60 +1,112 @@
-//! Maps a camera's own time stamps to the monotonic clock, and learns its frame interval.
+//! A camera's timing: maps its own time stamps to the monotonic clock, and learns its frame interval.
 
 use std::collections::VecDeque;
 use std::time::Duration;
 
 use crate::domain::Timestamp;
 
-/// Stamps that put capture between this long before arrival and arrival itself are believed.
+/// Stamps that put capture between this many seconds before arrival and arrival itself are believed.
 const PLAUSIBLE_LAG: f64 = 1.0;
+/// A lag this many seconds above the smallest means that the source's clock has stepped back.
+const CLOCK_STEP: f64 = 2.0 * PLAUSIBLE_LAG;
 /// The smallest lag is remembered for one to two such periods, so that a drifting clock is followed.
 const PERIOD: Duration = Duration::from_secs(5);
-const GAPS: usize = 15;
 
+/// The frame interval is the median of this many gaps between frames.
+const MAX_GAPS: usize = 15;
+/// With fewer gaps than this, the interval that the source announces is preferred.
+const MIN_GAPS: usize = 3;
+/// The interval to assume while none is announced or measured.
+const DEFAULT_INTERVAL: Duration = Duration::from_millis(100);
+const MIN_INTERVAL: Duration = Duration::from_millis(1);
+const MAX_INTERVAL: Duration = Duration::from_secs(100);
+
+/// The smallest recent lag from a frame's stamp to its arrival, in seconds. It is negative if the stamps are ahead.
+#[derive(Clone, Copy)]
+struct SmallestLag {
+    previous_period: f64,
+    current_period: f64,
+    period_start: Timestamp,
+}
+
+impl SmallestLag {
+    fn new(lag: f64, now: Timestamp) -> Self {
+        Self { previous_period: lag, current_period: lag, period_start: now }
+    }
+
+    fn seconds(&self) -> f64 {
+        self.previous_period.min(self.current_period)
+    }
+
+    fn update(self, lag: f64, now: Timestamp) -> Self {
+        if lag > self.seconds() + CLOCK_STEP {
+            return Self::new(lag, now);
+        }
+        if now.since(self.period_start) > PERIOD {
+            return Self { previous_period: self.current_period, current_period: lag, period_start: now };
+        }
+        Self { current_period: self.current_period.min(lag), ..self }
+    }
+}
+
+/// Turns one camera's time stamps into capture times on the monotonic clock.
 #[derive(Default)]
 pub struct ClockMap {
-    /// The smallest lags of the last and the current period, and when the current one began.
-    floor: Option<([f64; 2], Timestamp)>,
-    last: Timestamp,
+    smallest_lag: Option<SmallestLag>,
+    last_capture: Timestamp,
 }
 
 impl ClockMap {
     /// The capture time: never after `arrival`, and always after the one before.
-    pub fn map(&mut self, stamp: Option<Timestamp>, arrival: Timestamp) -> Timestamp {
+    pub fn capture_time(&mut self, stamp: Option<Timestamp>, arrival: Timestamp) -> Timestamp {
         let lag = stamp.map_or(0.0, |stamp| arrival.seconds_after(stamp));
-        let ([before, current], began) = match self.floor {
-            // The source's clock stepped back.
-            Some(([a, b], _)) if lag > a.min(b) + 2.0 * PLAUSIBLE_LAG => ([lag; 2], arrival),
-            Some(([_, current], began)) if arrival.since(began) > PERIOD => ([current, lag], arrival),
-            Some(([before, current], began)) => ([before, current.min(lag)], began),
-            None => ([lag; 2], arrival),
+        let smallest = match self.smallest_lag {
+            Some(smallest) => smallest.update(lag, arrival),
+            None => SmallestLag::new(lag, arrival),
         };
-        self.floor = Some(([before, current], began));
-        // On a foreign clock, the frame that came quickest is taken to have come at once.
-        let floor = before.min(current);
-        let delay = if (0.0..=PLAUSIBLE_LAG).contains(&floor) { lag } else { lag - floor };
-        self.last = arrival.shifted(-delay).max(self.last + Duration::from_nanos(1));
-        self.last
+        self.smallest_lag = Some(smallest);
+        // Stamps from another clock only show how much later one frame came than another. The frame that came
+        // quickest is then taken to have had no delay.
+        let is_same_clock = (0.0..=PLAUSIBLE_LAG).contains(&smallest.seconds());
+        let delay = if is_same_clock { lag } else { lag - smallest.seconds() };
+        let earliest = self.last_capture + Duration::from_nanos(1);
+        self.last_capture = arrival.shifted(-delay).max(earliest);
+        self.last_capture
     }
 }
 
-/// The median of the latest gaps between frames, since the rate that a source announces is often wrong or missing.
+/// Measures the time between frames, since the rate that a source announces is often wrong or missing.
 #[derive(Default)]
-pub struct Cadence {
-    last: Option<Timestamp>,
+pub struct IntervalEstimator {
+    last_capture: Option<Timestamp>,
+    /// The latest gaps between frames, oldest first.
     gaps: VecDeque<Duration>,
 }
 
-impl Cadence {
-    pub fn interval(&mut self, captured: Timestamp, announced: Option<Duration>) -> Duration {
-        self.gaps.extend(self.last.replace(captured).map(|last| captured.since(last)));
-        self.gaps.drain(..self.gaps.len().saturating_sub(GAPS));
-        let mut gaps = [Duration::MAX; GAPS];
-        gaps.iter_mut().zip(&self.gaps).for_each(|(slot, gap)| *slot = *gap);
-        gaps.sort_unstable();
-        let measured = (!self.gaps.is_empty()).then(|| gaps[self.gaps.len() / 2]);
-        let best = if self.gaps.len() < 3 { announced.or(measured) } else { measured };
-        best.unwrap_or(Duration::from_millis(100)).clamp(Duration::from_millis(1), Duration::from_secs(100))
+impl IntervalEstimator {
+    /// Takes note of a frame, and gives the best estimate of the interval.
+    pub fn update(&mut self, captured: Timestamp, announced: Option<Duration>) -> Duration {
+        if let Some(last_capture) = self.last_capture {
+            self.gaps.push_back(captured.since(last_capture));
+        }
+        self.last_capture = Some(captured);
+        if self.gaps.len() > MAX_GAPS {
+            self.gaps.pop_front();
+        }
+        let measured = self.median_gap();
+        let best = if self.gaps.len() < MIN_GAPS { announced.or(measured) } else { measured };
+        best.unwrap_or(DEFAULT_INTERVAL).clamp(MIN_INTERVAL, MAX_INTERVAL)
+    }
+
+    fn median_gap(&self) -> Option<Duration> {
+        // The copy is on the stack, because this runs for every frame.
+        let mut buffer = [Duration::ZERO; MAX_GAPS];
+        let sorted = &mut buffer[..self.gaps.len()];
+        for (copy, gap) in sorted.iter_mut().zip(&self.gaps) {
+            *copy = *gap;
+        }
+        sorted.sort_unstable();
+        sorted.get(sorted.len() / 2).copied()
     }
 }
 
@@ -62,22 +114,27 @@ impl Cadence {
 mod tests {
     use super::*;
 
-    /// The largest error, in seconds, over ten minutes of frames that take 20 to 35 ms to arrive.
+    fn at(seconds: f64) -> Timestamp {
+        Timestamp::from_nanos(0).shifted(1000.0 + seconds)
+    }
+
+    /// The largest error, in seconds, over ten minutes of frames that take 20 to 35 ms to arrive. The map has two
+    /// seconds to settle at the start, and again halfway, where a clock may step.
     fn worst_error(stamp: impl Fn(f64) -> f64, expected_delay: f64) -> f64 {
-        let (mut map, mut random, at) = (ClockMap::default(), fastrand::Rng::with_seed(3), |seconds| {
-            Timestamp::from_nanos(0).shifted(1000.0 + seconds)
-        });
-        let error = |time: f64| {
-            map.map(Some(at(stamp(time))), at(time + 0.020 + 0.015 * random.f64()))
-                .seconds_after(at(time + expected_delay))
-                .abs()
-        };
-        (0..18_000)
-            .map(|frame| f64::from(frame) / 30.0)
-            .map(error)
-            .enumerate()
-            .filter(|(frame, _)| frame % 9000 > 60)
-            .fold(0.0, |worst, (_, error)| error.max(worst))
+        let mut clock = ClockMap::default();
+        let mut random = fastrand::Rng::with_seed(3);
+        let mut worst = 0.0;
+        for frame in 0..18_000 {
+            let time = f64::from(frame) / 30.0;
+            let arrival = at(time + 0.020 + 0.015 * random.f64());
+            let captured = clock.capture_time(Some(at(stamp(time))), arrival);
+            let error = captured.seconds_after(at(time + expected_delay)).abs();
+            let has_settled = frame % 9000 > 60;
+            if has_settled {
+                worst = error.max(worst);
+            }
+        }
+        worst
     }
 
     #[test]
@@ -94,10 +151,12 @@ mod tests {
 
     #[test]
     fn the_measured_interval_replaces_a_wrong_announcement() {
-        let mut cadence = Cadence::default();
-        let interval = (0..10)
-            .map(|frame| cadence.interval(Timestamp::from_nanos(frame * 115_000_000), Some(Duration::from_millis(16))))
-            .last();
-        assert_eq!(interval, Some(Duration::from_millis(115)));
+        let mut estimator = IntervalEstimator::default();
+        let announced = Some(Duration::from_millis(16));
+        let mut interval = Duration::ZERO;
+        for frame in 0..10 {
+            interval = estimator.update(Timestamp::from_nanos(frame * 115_000_000), announced);
+        }
+        assert_eq!(interval, Duration::from_millis(115));
     }
 }

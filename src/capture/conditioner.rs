@@ -1,122 +1,186 @@
-//! Turns a camera's pictures into frames: crops telemetry, sets the contrast window, and recognises a closed shutter
-//! or a frozen picture. It takes the time as an argument.
+//! Turns a camera's images into frames: crops telemetry, recognises a frozen image or a closed shutter, and sets the
+//! contrast window. It takes the time as an argument.
 
 use std::time::Duration;
 
-use super::repeats::Repeats;
-use super::thermal::{Levels, Steady, read_sensor};
+use super::repeats::{RepeatDetector, RepeatNotice};
+use super::thermal::{Percentiles, Sampling, SensorImage, SmoothedWindow, read_sensor};
 use crate::config::{CameraConfig, Sensor, SensorPolarity, Source};
 use crate::domain::{Camera, Frame, Image, PixelFormat, Timestamp};
 use crate::error::Result;
 
 /// Slow thermal cores repeat each frame to fill a faster stream. A longer repeat is the shutter.
 const SHUTTER_AFTER: Duration = Duration::from_millis(250);
-/// A frame whose median moves by this share of the window is not believed until the next one agrees.
-const WILD: f32 = 0.75;
+/// A frame whose median moves by this share of the window is an outlier, unless the frame before it agrees.
+const OUTLIER_STEP: f32 = 0.75;
 
+/// The narrowest contrast window, for a sensor that measures temperature and for those that do not.
+const MIN_WINDOW_KELVIN: f32 = 2.0;
+const MIN_WINDOW_16_BIT: f32 = 64.0;
+const MIN_WINDOW_8_BIT: f32 = 32.0;
+
+/// What became of an image.
 pub enum Conditioned {
     /// Its index and times are still to be set.
     Frame(Frame),
-    /// A repeated or wild frame, left out.
+    /// A repeat, a filler or an outlier, which is left out.
     Skipped,
+    /// A thermal sensor has closed its shutter to calibrate itself.
     Shutter,
-    /// The picture has not changed for `frozen_s`.
+    /// The image has not changed for `frozen_s`.
     Frozen,
 }
 
+/// Conditions the images of one camera, which must come in their order.
 pub struct Conditioner {
     camera: Camera,
     config: CameraConfig,
+    /// Whether the images are unrelated, so that each gets a window of its own.
     stills: bool,
-    /// Whether repeats and wild frames are looked for. Every frame of a recording is kept.
-    watchful: bool,
-    window: Steady,
-    turn: usize,
-    repeats: Repeats,
-    median: f32,
-    doubted: Option<f32>,
+    /// Whether a freeze, the shutter, fillers and outliers are looked for. Every frame of a recording is kept.
+    drops_bad_frames: bool,
+    repeats: RepeatDetector,
+    window: SmoothedWindow,
+    /// Counts the frames whose percentiles were taken, so that each is sampled in other rows.
+    sampled_frames: usize,
+    /// The median level of the last frame that was accepted.
+    last_median: f32,
+    /// The median level of the last frame, if that was left out as an outlier.
+    outlier_median: Option<f32>,
+    /// Whether the shutter has closed since the last frame that was accepted.
     after_shutter: bool,
 }
 
 impl Conditioner {
     pub fn new(camera: Camera, config: &CameraConfig) -> Self {
+        let acts_as_live = !config.is_recording() || config.resolved == Source::Simulated;
+        // A thermal camera's first repeat already matters, since it may be the start of the shutter.
+        let notice = if is_thermal(camera, config) { RepeatNotice::AtOnce } else { RepeatNotice::OneFrameLate };
         Self {
             camera,
             config: config.clone(),
             stills: config.is_stills(),
-            watchful: config.frozen_s > 0.0 && (!config.is_recording() || config.resolved == Source::Simulated),
-            window: Steady::default(),
-            turn: 0,
-            repeats: Repeats::default(),
-            median: 0.0,
-            doubted: None,
+            drops_bad_frames: config.frozen_s > 0.0 && acts_as_live,
+            repeats: RepeatDetector::new(notice),
+            window: SmoothedWindow::default(),
+            sampled_frames: 0,
+            last_median: 0.0,
+            outlier_median: None,
             after_shutter: false,
         }
     }
 
+    /// For unrelated images, whatever the source in `config` is.
     pub fn for_stills(camera: Camera, config: &CameraConfig) -> Self {
-        Self { stills: true, watchful: false, ..Self::new(camera, config) }
+        Self { stills: true, drops_bad_frames: false, ..Self::new(camera, config) }
     }
 
     pub fn condition(&mut self, image: Image, now: Timestamp) -> Result<Conditioned> {
-        let infrared = self.camera == Camera::Infrared;
-        let thermal = infrared && self.config.sensor != Some(Sensor::Nir);
-        let (image, radiometry, closed) = if thermal {
-            read_sensor(image, &self.config).map(|reading| (reading.image, reading.radiometry, reading.shutter))?
-        } else {
-            (image, None, false)
+        let sensor = if self.is_thermal() { read_sensor(image, &self.config)? } else { SensorImage::plain(image) };
+        if self.drops_bad_frames {
+            let repeated_for = self.repeats.repeated_for(&sensor.image, now);
+            if self.is_frozen(repeated_for) {
+                return Ok(Conditioned::Frozen);
+            }
+            if let Some(left_out) = self.check_shutter(&sensor, repeated_for) {
+                return Ok(left_out);
+            }
+        }
+        let frame = Frame {
+            orientation: self.config.orientation(),
+            still: self.stills,
+            radiometry: sensor.radiometry,
+            ..Frame::new(sensor.image)
         };
-        if self.watchful {
-            let repeated = self.repeats.lasted(&image, now, thermal);
-            // An encoder also repeats the picture when little moves, so a network camera's repeats are no shutter.
-            let raw = !matches!(self.config.resolved, Source::Rtsp(_));
-            match repeated.filter(|_| thermal && raw && self.repeats.moving) {
-                _ if repeated.is_some_and(|time| time.as_secs_f64() >= self.config.frozen_s) => {
-                    return Ok(Conditioned::Frozen);
-                }
-                Some(time) if time < SHUTTER_AFTER && !closed => return Ok(Conditioned::Skipped),
-                None if !closed => {}
-                _ => {
-                    self.after_shutter = true;
-                    return Ok(Conditioned::Shutter);
-                }
-            }
-        }
-        let mut frame =
-            Frame { orientation: self.config.orientation(), still: self.stills, radiometry, ..Frame::new(image) };
-        if infrared || frame.image.format() == PixelFormat::Gray16 {
-            self.turn = self.turn.wrapping_add(1);
-            let levels = Levels::of(&frame.image, (!self.stills).then_some(self.turn));
-            // A TC001's first frames are filler of one value.
-            let filler = self.watchful && radiometry.is_some() && levels.low == levels.high;
-            if filler || (self.watchful && thermal && self.is_wild(levels.median, now)) {
-                return Ok(Conditioned::Skipped);
-            }
-            let min_width = match (radiometry, frame.image.format()) {
-                (Some(radiometry), _) => 2.0 / radiometry.kelvin_per_count,
-                (None, PixelFormat::Gray16) => 64.0,
-                (None, _) => 32.0,
-            };
-            let target = levels.window(min_width);
-            frame.window = Some(if self.stills { target } else { self.window.follow(target, now) });
-            frame.white_hot = thermal.then_some(self.config.polarity == SensorPolarity::White);
-        }
-        Ok(Conditioned::Frame(frame))
+        let needs_window = self.camera == Camera::Infrared || frame.image.format() == PixelFormat::Gray16;
+        Ok(if needs_window { self.set_window(frame, now) } else { Conditioned::Frame(frame) })
     }
 
-    fn is_wild(&mut self, median: f32, now: Timestamp) -> bool {
-        let reach = self.window.current().map_or(f32::MAX, |window| WILD * (window.high - window.low));
-        let (step, doubted) = (median - self.median, self.doubted.take());
-        if step.abs() > reach && doubted.is_none_or(|before| (median - before).abs() > reach) {
-            self.doubted = Some(median);
-            return true;
+    fn is_thermal(&self) -> bool {
+        is_thermal(self.camera, &self.config)
+    }
+
+    fn is_frozen(&self, repeated_for: Option<Duration>) -> bool {
+        repeated_for.is_some_and(|time| time.as_secs_f64() >= self.config.frozen_s)
+    }
+
+    /// Says what to give in place of an image that shows a closed shutter, or that may be the start of one.
+    fn check_shutter(&mut self, sensor: &SensorImage, repeated_for: Option<Duration>) -> Option<Conditioned> {
+        // An encoder also repeats the image when little moves, so a network camera's repeats are no shutter.
+        let is_encoded = matches!(self.config.resolved, Source::Rtsp(_));
+        let repeat_may_be_shutter = self.is_thermal() && !is_encoded && self.repeats.has_seen_change();
+        let repeated_for = repeated_for.filter(|_| repeat_may_be_shutter);
+        if sensor.shutter_closed || repeated_for.is_some_and(|time| time >= SHUTTER_AFTER) {
+            self.after_shutter = true;
+            return Some(Conditioned::Shutter);
         }
-        if std::mem::take(&mut self.after_shutter) || step.abs() > reach {
+        repeated_for.is_some().then_some(Conditioned::Skipped)
+    }
+
+    /// Gives the frame its contrast window, unless its levels show that it is no image of the scene.
+    fn set_window(&mut self, mut frame: Frame, now: Timestamp) -> Conditioned {
+        self.sampled_frames = self.sampled_frames.wrapping_add(1);
+        let sampling = if self.stills { Sampling::Still } else { Sampling::Video { frame: self.sampled_frames } };
+        let levels = Percentiles::of(&frame.image, sampling);
+        if self.drops_bad_frames {
+            // A TC001's first frames are filler of one value.
+            let is_filler = frame.radiometry.is_some() && levels.low == levels.high;
+            if is_filler {
+                return Conditioned::Skipped;
+            }
+            if self.is_thermal() && !self.accept_median(levels.median, now) {
+                return Conditioned::Skipped;
+            }
+        }
+        let target = levels.window(min_window_width(&frame));
+        frame.window = Some(if self.stills { target } else { self.window.follow(target, now) });
+        frame.white_hot = self.is_thermal().then_some(self.config.polarity == SensorPolarity::White);
+        Conditioned::Frame(frame)
+    }
+
+    /// Refuses a single frame whose level jumps. If the level stays there, or the shutter has been closed, the
+    /// sensor's level itself has stepped, and the window moves with it at once.
+    fn accept_median(&mut self, median: f32, now: Timestamp) -> bool {
+        let max_step = match self.window.current() {
+            Some(window) => OUTLIER_STEP * (window.high - window.low),
+            None => f32::MAX,
+        };
+        let step = median - self.last_median;
+        let has_jumped = step.abs() > max_step;
+        let is_unconfirmed = self.outlier_median.is_none_or(|outlier| (median - outlier).abs() > max_step);
+        if has_jumped && is_unconfirmed {
+            self.outlier_median = Some(median);
+            return false;
+        }
+        if has_jumped || self.after_shutter {
             self.window.shift(step, now);
         }
-        self.median = median;
-        false
+        self.last_median = median;
+        self.outlier_median = None;
+        self.after_shutter = false;
+        true
     }
+}
+
+/// One image as a frame, as `camera` with default settings would give it.
+pub fn still_frame(image: Image, camera: Camera) -> Result<Option<Frame>> {
+    let mut conditioner = Conditioner::for_stills(camera, &CameraConfig::default());
+    match conditioner.condition(image, Timestamp::now())? {
+        Conditioned::Frame(frame) => Ok(Some(frame)),
+        _ => Ok(None),
+    }
+}
+
+fn is_thermal(camera: Camera, config: &CameraConfig) -> bool {
+    camera == Camera::Infrared && config.sensor != Some(Sensor::Nir)
+}
+
+/// In the sensor's own levels.
+fn min_window_width(frame: &Frame) -> f32 {
+    if let Some(radiometry) = frame.radiometry {
+        return MIN_WINDOW_KELVIN / radiometry.kelvin_per_count;
+    }
+    if frame.image.format() == PixelFormat::Gray16 { MIN_WINDOW_16_BIT } else { MIN_WINDOW_8_BIT }
 }
 
 #[cfg(test)]

@@ -1,24 +1,35 @@
-//! Sources of frames: opening them, making sense of thermal sensors, and keeping live cameras alive.
+//! Sources of frames: opening them, making sense of thermal sensors, and keeping live cameras connected.
+//!
+//! A `VideoSource` gives images, and a [`Conditioner`] turns them into frames. A [`Recording`] does both on demand. A
+//! [`SupervisedCamera`] does both on a thread of its own, in real time, and hands the frames to a [`Sink`].
 
 mod clock;
 mod conditioner;
-mod connection;
+mod device;
 mod discovery;
+mod epoch;
+mod folder;
 mod gst;
-mod pictures;
-mod pipelines;
+mod image_file;
+mod open;
+mod reader;
 mod recording;
 mod repeats;
 pub mod simulated;
+mod sink;
 mod source;
+mod stems;
 mod supervisor;
 mod thermal;
 mod webcam;
 
 pub use conditioner::{Conditioned, Conditioner};
-pub use connection::Epoch;
-pub use discovery::{Found, discover, explain_device};
+pub use device::explain_device;
+pub use discovery::{Found, discover};
+pub use epoch::Epoch;
+pub use folder::list_pictures;
 pub use gst::{check_pipeline, gstreamer_version, has_element};
-pub use pictures::{MAX_PICTURE_BYTES, list_pictures, still};
+pub use image_file::{MAX_PICTURE_BYTES, still};
 pub use recording::Recording;
-pub use supervisor::{Sink, SupervisedCamera};
+pub use sink::Sink;
+pub use supervisor::SupervisedCamera;

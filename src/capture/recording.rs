@@ -1,149 +1,167 @@
 //! Reads recordings frame by frame, on their own time line.
 
-use std::collections::BTreeMap;
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
-use super::clock::Cadence;
-use super::pictures::{Folder, list_pictures, natural_key};
-use super::source::{self, Pull, Source};
-use super::{Conditioned, Conditioner};
-use crate::config::{self, CameraConfig, Config};
+use super::clock::IntervalEstimator;
+use super::conditioner::{Conditioned, Conditioner};
+use super::folder::ImageFolder;
+use super::open::open_source;
+use super::source::{CapturedImage, Pull, VideoSource};
+use super::stems::pair_folders;
+use crate::config::{CameraConfig, Config};
 use crate::domain::{Camera, Frame, PerCamera, Timestamp};
-use crate::error::{Result, bad_input, failure};
+use crate::error::{Result, failure};
 
-const STALL: Duration = Duration::from_secs(30);
-
-/// `captured` counts from the recording's start, and `capture_latency` is the time spent reading.
-pub struct Recording {
-    camera: Camera,
-    config: CameraConfig,
-    source: Box<dyn Source>,
-    conditioner: Conditioner,
-    cadence: Cadence,
-    index: u64,
-    /// The first stamp, and the time of the frame after the last.
-    first: Option<Timestamp>,
-    end: Timestamp,
-}
+/// A recording that gives no image for this long has failed.
+const STALL_TIMEOUT: Duration = Duration::from_secs(30);
+const TIME_LINE_START: Timestamp = Timestamp::from_nanos(0);
 
 /// What a thread needs to open a recording, since an open one cannot move between threads.
-pub struct Unopened(Camera, CameraConfig, Option<Folder>);
+pub struct UnopenedRecording {
+    camera: Camera,
+    config: CameraConfig,
+    /// Set if the recording is a folder whose files are already paired with the other camera's.
+    paired_folder: Option<ImageFolder>,
+}
 
-impl Unopened {
+impl UnopenedRecording {
+    fn new(camera: Camera, config: &CameraConfig) -> Self {
+        Self { camera, config: config.clone(), paired_folder: None }
+    }
+
     pub fn open(self) -> Result<Recording> {
-        let Self(camera, config, folder) = self;
-        let source = match folder {
+        let source = match self.paired_folder {
             Some(folder) => Box::new(folder),
-            None => source::open(camera, &config).map_err(|error| error.about(&config.resolved))?,
+            None => open_source(self.camera, &self.config).map_err(|error| error.about(&self.config.resolved))?,
         };
-        let conditioner = Conditioner::new(camera, &config);
         Ok(Recording {
-            camera,
-            config,
+            camera: self.camera,
+            conditioner: Conditioner::new(self.camera, &self.config),
+            config: self.config,
             source,
-            conditioner,
-            cadence: Cadence::default(),
-            index: 0,
-            first: None,
-            end: Timestamp::from_nanos(0),
+            intervals: IntervalEstimator::default(),
+            next_index: 0,
+            origin: None,
+            next_time: TIME_LINE_START,
         })
     }
 }
 
+/// What became of one image of a recording.
+pub struct RecordingEntry {
+    /// The image's place on the time line, without `time_offset_ms`.
+    pub time: Timestamp,
+    pub conditioned: Conditioned,
+}
+
+/// An open video file, folder or simulation, read as fast as it is asked.
+///
+/// In its frames, `captured` counts from the recording's start, and `capture_latency` is the time spent reading.
+pub struct Recording {
+    camera: Camera,
+    config: CameraConfig,
+    source: Box<dyn VideoSource>,
+    conditioner: Conditioner,
+    intervals: IntervalEstimator,
+    next_index: u64,
+    /// The source's stamp that stands for the start of the time line. `None` until this pass has given an image.
+    origin: Option<Timestamp>,
+    /// One interval after the last image, on the time line.
+    next_time: Timestamp,
+}
+
 impl Recording {
-    /// The rig's recordings. Two folders at one rate pair by file stem, so each stem gets one place on a common time
-    /// line; the flag says so.
-    pub fn of_rig(config: &Config) -> Result<(PerCamera<Option<Unopened>>, bool)> {
-        let mut all =
-            PerCamera::from_fn(|camera| config.camera(camera).map(|config| Unopened(camera, config.clone(), None)));
-        let (Some(Unopened(_, a, first)), Some(Unopened(_, b, second))) = (&mut all.visible, &mut all.infrared) else {
-            return Ok((all, false));
-        };
-        let (config::Source::Pictures(one), config::Source::Pictures(other)) = (&a.resolved, &b.resolved) else {
-            return Ok((all, false));
-        };
-        if a.fps != b.fps || one.is_file() || other.is_file() {
-            return Ok((all, false));
-        }
-        let lists = [list_pictures(one)?, list_pictures(other)?];
-        let mut stems: BTreeMap<_, [Vec<_>; 2]> = BTreeMap::new();
-        for (side, file) in
-            lists.into_iter().enumerate().flat_map(|(side, files)| files.into_iter().map(move |file| (side, file)))
+    /// The rig's recordings, and whether they are two folders that are paired by file stem.
+    pub fn of_rig(config: &Config) -> Result<(PerCamera<Option<UnopenedRecording>>, bool)> {
+        let mut recordings = PerCamera::from_fn(|camera| Some(UnopenedRecording::new(camera, config.camera(camera)?)));
+        let folders = pair_folders(config)?;
+        let paired_by_stem = folders.is_some();
+        if let Some(folders) = folders
+            && let Some(visible) = &mut recordings.visible
+            && let Some(infrared) = &mut recordings.infrared
         {
-            stems.entry(natural_key(&file.file_stem().unwrap_or_default().to_string_lossy())).or_default()[side]
-                .push(file);
+            visible.paired_folder = Some(folders.visible);
+            infrared.paired_folder = Some(folders.infrared);
         }
-        if let Some(twins) = stems.values().flatten().find(|files| files.len() > 1) {
-            return Err(bad_input!(
-                "{} and {} have the same stem, by which folders pair; remove one",
-                twins[0].display(),
-                twins[1].display()
-            ));
-        }
-        if stems.values().all(|[a, b]| a.is_empty() || b.is_empty()) {
-            return Err(bad_input!(
-                "no picture in {} has a namesake in {}. Folders pair by file stem: give both pictures of a pair the same name",
-                one.display(),
-                other.display()
-            ));
-        }
-        let side = |side: usize| {
-            (0..).zip(stems.values()).filter_map(|(place, files)| Some((place, files[side].first()?.clone()))).collect()
-        };
-        (*first, *second) = (Some(Folder::of(side(0), a.fps)), Some(Folder::of(side(1), a.fps)));
-        Ok((all, true))
+        Ok((recordings, paired_by_stem))
     }
 
+    /// One camera's recording, without regard to the other's.
     pub fn single(camera: Camera, config: &CameraConfig) -> Result<Self> {
-        Unopened(camera, config.clone(), None).open()
+        UnopenedRecording::new(camera, config).open()
     }
 
     /// Starts again, with the time line and the frame numbers going on.
     pub fn rewind(&mut self) -> Result<()> {
-        self.source = source::open(self.camera, &self.config)?;
-        self.first = None;
+        self.source = open_source(self.camera, &self.config)?;
+        self.origin = None;
         Ok(())
     }
 
-    /// The next picture's place on the time line and what became of it, or `None` at the end.
-    pub fn read(&mut self) -> Result<Option<(Timestamp, Conditioned)>> {
-        let (started, name) = (Instant::now(), &self.config.resolved);
-        let picture = loop {
-            match self.source.pull().map_err(|error| error.about(name))? {
-                Pull::Picture(picture) => break picture,
-                Pull::End if self.first.is_none() => return Err(failure!("{name} holds no video frames")),
-                Pull::End => return Ok(None),
-                Pull::Waiting if started.elapsed() > STALL => {
-                    return Err(failure!("{name} gave no frame for {} s", STALL.as_secs()));
-                }
-                Pull::Waiting => {}
-            }
-        };
-        // A video's time line starts at its first frame, and a folder's at its first place.
-        let own_start =
-            if picture.file.is_some() { Timestamp::from_nanos(0) } else { picture.stamp.unwrap_or_default() };
-        let first = *self.first.get_or_insert(Timestamp::from_nanos(own_start.nanos - self.end.nanos));
-        let time = picture.stamp.map_or(self.end, |stamp| Timestamp::from_nanos(stamp.nanos - first.nanos));
-        let announced = picture.interval.or(self.config.fps.map(|fps| Duration::from_secs_f64(1.0 / fps)));
-        let interval =
-            announced.filter(|_| picture.file.is_some()).unwrap_or_else(|| self.cadence.interval(time, announced));
-        self.end = time + interval;
-        let mut conditioned = self.conditioner.condition(picture.image, time).map_err(|error| error.about(name))?;
-        if let Conditioned::Frame(frame) = &mut conditioned {
-            (frame.index, frame.file, frame.interval) = (self.index, picture.file, interval);
-            (frame.captured, frame.capture_latency) =
-                (time.shifted(self.config.time_offset_ms / 1000.0), started.elapsed());
-        }
-        self.index += 1;
-        Ok(Some((time, conditioned)))
-    }
-
+    /// The next frame that is not left out, or `None` at the end.
     pub fn next_frame(&mut self) -> Result<Option<Frame>> {
-        while let Some((_, conditioned)) = self.read()? {
-            if let Conditioned::Frame(frame) = conditioned {
+        while let Some(entry) = self.read()? {
+            if let Conditioned::Frame(frame) = entry.conditioned {
                 return Ok(Some(frame));
             }
         }
         Ok(None)
+    }
+
+    /// Reads and conditions the next image. `None` at the end.
+    pub fn read(&mut self) -> Result<Option<RecordingEntry>> {
+        let started = Timestamp::now();
+        let Some(input) = self.pull(started)? else { return Ok(None) };
+        let time = self.place_on_time_line(&input);
+        let interval = self.interval_after(&input, time);
+        self.next_time = time + interval;
+        let mut conditioned =
+            self.conditioner.condition(input.image, time).map_err(|error| error.about(&self.config.resolved))?;
+        if let Conditioned::Frame(frame) = &mut conditioned {
+            frame.index = self.next_index;
+            frame.file = input.file;
+            frame.interval = interval;
+            frame.captured = time.shifted(self.config.time_offset_ms / 1000.0);
+            frame.capture_latency = started.elapsed();
+        }
+        self.next_index += 1;
+        Ok(Some(RecordingEntry { time, conditioned }))
+    }
+
+    /// Waits for the source's next image, for at most [`STALL_TIMEOUT`] from `started`.
+    fn pull(&mut self, started: Timestamp) -> Result<Option<CapturedImage>> {
+        let name = &self.config.resolved;
+        loop {
+            match self.source.pull().map_err(|error| error.about(name))? {
+                Pull::Image(input) => return Ok(Some(input)),
+                Pull::End if self.origin.is_none() => return Err(failure!("{name} holds no video frames")),
+                Pull::End => return Ok(None),
+                Pull::Waiting if started.elapsed() > STALL_TIMEOUT => {
+                    return Err(failure!("{name} gave no frame for {} s", STALL_TIMEOUT.as_secs()));
+                }
+                Pull::Waiting => {}
+            }
+        }
+    }
+
+    fn place_on_time_line(&mut self, input: &CapturedImage) -> Timestamp {
+        // A video starts at its first frame. A folder starts at position 0, even if only the other camera has a file
+        // there. After a rewind, that start is put where the last pass ended.
+        let source_start = if input.file.is_some() { TIME_LINE_START } else { input.stamp.unwrap_or_default() };
+        let origin = *self.origin.get_or_insert(Timestamp::from_nanos(source_start.nanos - self.next_time.nanos));
+        match input.stamp {
+            Some(stamp) => Timestamp::from_nanos(stamp.nanos - origin.nanos),
+            None => self.next_time,
+        }
+    }
+
+    /// A folder's interval is exact. A video's is measured.
+    fn interval_after(&mut self, input: &CapturedImage, time: Timestamp) -> Duration {
+        let configured = self.config.fps.map(|fps| Duration::from_secs_f64(1.0 / fps));
+        let announced = input.interval.or(configured);
+        match announced {
+            Some(interval) if input.file.is_some() => interval,
+            _ => self.intervals.update(time, announced),
+        }
     }
 }

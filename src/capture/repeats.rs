@@ -1,4 +1,4 @@
-//! Notices a picture that comes again. A real sensor's noise makes every frame differ.
+//! Notices an image that comes again. A real sensor's noise makes every frame differ.
 
 use std::hash::{BuildHasher, Hasher};
 use std::time::Duration;
@@ -6,44 +6,71 @@ use std::time::Duration;
 use crate::domain::{Image, Timestamp};
 
 /// A fingerprint covers this many rows, spread evenly.
-const ROWS: usize = 24;
+const FINGERPRINT_ROWS: usize = 24;
 
-struct Seen {
-    /// Of the middle row alone.
-    glance: u64,
-    /// Not taken if the glance had already shown a new picture.
+/// How soon a repeat must be noticed.
+#[derive(Clone, Copy)]
+pub enum RepeatNotice {
+    /// Every image is fingerprinted.
+    AtOnce,
+    /// Only the middle row is hashed while it keeps changing. That costs less, and misses the first repeat.
+    OneFrameLate,
+}
+
+/// The last image that differed from the one before it.
+struct DistinctImage {
+    /// `None` with [`RepeatNotice::AtOnce`].
+    middle_row_hash: Option<u64>,
+    /// `None` if the middle row had already shown that the image was new.
     fingerprint: Option<u64>,
-    since: Timestamp,
+    first_seen: Timestamp,
 }
 
-#[derive(Default)]
-pub struct Repeats {
-    last: Option<Seen>,
-    /// Whether any two pictures have differed.
-    pub moving: bool,
+/// Compares each of a camera's images with the one before, by hashes of a few rows.
+pub struct RepeatDetector {
+    notice: RepeatNotice,
+    last: Option<DistinctImage>,
+    has_seen_change: bool,
 }
 
-impl Repeats {
-    /// How long this very picture has been coming, if it is a repeat. Unless `prompt`, a moving picture costs only a
-    /// glance, and the first repeat after it goes unnoticed.
-    pub fn lasted(&mut self, image: &Image, now: Timestamp, prompt: bool) -> Option<Duration> {
-        let (bytes, rows) = image.format().extents(image.size()).next()?;
-        let hash = |first: usize, step: usize| {
-            let mut hasher = foldhash::quality::FixedState::default().build_hasher();
-            (first..rows).step_by(step).for_each(|y| hasher.write(&image.row(0, y)[..bytes]));
-            hasher.finish()
-        };
-        let glance = if prompt { 0 } else { hash(rows / 2, rows) };
-        let alike = self.last.as_ref().is_none_or(|last| last.glance == glance);
-        let fingerprint = alike.then(|| hash(0, rows.div_ceil(ROWS)));
-        match &self.last {
-            Some(last) if alike && last.fingerprint == fingerprint => Some(now.since(last.since)),
-            last => {
-                (self.moving, self.last) = (last.is_some(), Some(Seen { glance, fingerprint, since: now }));
-                None
-            }
-        }
+impl RepeatDetector {
+    pub fn new(notice: RepeatNotice) -> Self {
+        Self { notice, last: None, has_seen_change: false }
     }
+
+    /// Whether any two images have differed.
+    pub fn has_seen_change(&self) -> bool {
+        self.has_seen_change
+    }
+
+    /// How long this very image has been coming, or `None` if it is new.
+    pub fn repeated_for(&mut self, image: &Image, now: Timestamp) -> Option<Duration> {
+        let (row_bytes, rows) = image.format().extents(image.size()).next()?;
+        let middle_row_hash = match self.notice {
+            RepeatNotice::AtOnce => None,
+            RepeatNotice::OneFrameLate => Some(hash_rows(image, row_bytes, [rows / 2])),
+        };
+        let may_be_repeat = self.last.as_ref().is_none_or(|last| last.middle_row_hash == middle_row_hash);
+        let spread_rows = (0..rows).step_by(rows.div_ceil(FINGERPRINT_ROWS));
+        let fingerprint = may_be_repeat.then(|| hash_rows(image, row_bytes, spread_rows));
+        if let Some(last) = &self.last {
+            if may_be_repeat && last.fingerprint == fingerprint {
+                return Some(now.since(last.first_seen));
+            }
+            self.has_seen_change = true;
+        }
+        self.last = Some(DistinctImage { middle_row_hash, fingerprint, first_seen: now });
+        None
+    }
+}
+
+/// Hashes some rows of the first plane, without their padding.
+fn hash_rows(image: &Image, row_bytes: usize, rows: impl IntoIterator<Item = usize>) -> u64 {
+    let mut hasher = foldhash::quality::FixedState::default().build_hasher();
+    for y in rows {
+        hasher.write(&image.row(0, y)[..row_bytes]);
+    }
+    hasher.finish()
 }
 
 #[cfg(test)]
@@ -51,27 +78,29 @@ mod tests {
     use super::*;
     use crate::domain::{PixelFormat, Size};
 
-    /// For pictures of these top and middle rows, one a second: the seconds that each has lasted.
-    fn lasted(prompt: bool, pictures: &[(u8, u8)]) -> Vec<Option<u64>> {
-        let mut repeats = Repeats::default();
-        let each = |(&(top, middle), second): (&(u8, u8), u64)| {
-            let image = Image::packed(PixelFormat::Gray8, Size::new(1, 3), [top, middle, 0]).unwrap();
-            repeats
-                .lasted(&image, Timestamp::from_nanos(0) + Duration::from_secs(second), prompt)
-                .map(|time| time.as_secs())
-        };
-        pictures.iter().zip(0..).map(each).collect()
+    /// The seconds for which each image has been repeated. The images are one pixel wide, and come one a second.
+    fn seconds_repeated(notice: RepeatNotice, images: &[[u8; 3]]) -> Vec<Option<u64>> {
+        let mut detector = RepeatDetector::new(notice);
+        let mut now = Timestamp::from_nanos(0);
+        let mut seconds = Vec::new();
+        for &rows in images {
+            let image = Image::packed(PixelFormat::Gray8, Size::new(1, 3), rows).unwrap();
+            seconds.push(detector.repeated_for(&image, now).map(|time| time.as_secs()));
+            now = now + Duration::from_secs(1);
+        }
+        seconds
     }
 
     #[test]
     fn a_freeze_is_noticed_at_once_or_one_frame_later() {
-        let pictures = [(0, 1), (0, 2), (0, 3), (0, 3), (0, 3)];
-        assert_eq!(lasted(true, &pictures), [None, None, None, Some(1), Some(2)]);
-        assert_eq!(lasted(false, &pictures), [None, None, None, None, Some(1)]);
+        let images = [[0, 1, 0], [0, 2, 0], [0, 3, 0], [0, 3, 0], [0, 3, 0]];
+        assert_eq!(seconds_repeated(RepeatNotice::AtOnce, &images), [None, None, None, Some(1), Some(2)]);
+        assert_eq!(seconds_repeated(RepeatNotice::OneFrameLate, &images), [None, None, None, None, Some(1)]);
     }
 
     #[test]
     fn movement_away_from_the_middle_row_is_no_freeze() {
-        assert_eq!(lasted(false, &[(1, 0), (2, 0), (3, 0), (3, 0)]), [None, None, None, Some(1)]);
+        let images = [[1, 0, 0], [2, 0, 0], [3, 0, 0], [3, 0, 0]];
+        assert_eq!(seconds_repeated(RepeatNotice::OneFrameLate, &images), [None, None, None, Some(1)]);
     }
 }

@@ -1,58 +1,81 @@
+//! Feeds the conditioner made-up and real thermal images, at chosen times.
+
 use super::*;
 use crate::domain::{Size, Window};
 
+const LEPTON: Size = Size::new(160, 120);
+const LEPTON_WITH_TELEMETRY: Size = Size::new(160, 122);
+
 fn gray16(size: Size, mut level: impl FnMut(u32, u32) -> u16) -> Image {
-    let pixels: Vec<u8> =
-        (0..size.area() as u32).flat_map(|at| level(at % size.width, at / size.width).to_le_bytes()).collect();
-    Image::packed(PixelFormat::Gray16, size, pixels).unwrap()
+    let mut bytes = Vec::new();
+    for y in 0..size.height {
+        for x in 0..size.width {
+            bytes.extend(level(x, y).to_le_bytes());
+        }
+    }
+    Image::packed(PixelFormat::Gray16, size, bytes).unwrap()
 }
 
-/// A room at `base` counts with a warm target, and noise that depends on `seed`.
-fn room(size: Size, base: u16, seed: u64) -> Image {
+/// A Lepton's image of a room at `base` counts with a warm target, and noise that depends on `seed`.
+fn room(base: u16, seed: u64) -> Image {
     let mut random = fastrand::Rng::with_seed(seed);
-    gray16(size, |x, y| base + random.u16(..8) + if (40..60).contains(&x) && (30..80).contains(&y) { 1000 } else { 0 })
+    gray16(LEPTON, |x, y| {
+        let is_target = (40..60).contains(&x) && (30..80).contains(&y);
+        let level = if is_target { base + 1000 } else { base };
+        level + random.u16(..8)
+    })
 }
 
-fn live() -> Conditioner {
-    Conditioner::new(Camera::Infrared, &CameraConfig { resolved: Source::Csi(0), ..CameraConfig::default() })
+fn conditioner_for(camera: Camera, source: Source) -> Conditioner {
+    Conditioner::new(camera, &CameraConfig { resolved: source, ..CameraConfig::default() })
 }
 
-fn frame(conditioned: Result<Conditioned>) -> Frame {
+fn live_thermal() -> Conditioner {
+    conditioner_for(Camera::Infrared, Source::Csi(0))
+}
+
+fn expect_frame(conditioned: Result<Conditioned>) -> Frame {
     let Conditioned::Frame(frame) = conditioned.unwrap() else { panic!("no frame") };
     frame
 }
 
-fn at(tenths: u64) -> Timestamp {
-    Timestamp::from_nanos(0) + Duration::from_millis(100 * tenths)
+fn expect_window(conditioned: Result<Conditioned>) -> Window {
+    expect_frame(conditioned).window.unwrap()
 }
 
-const LEPTON: Size = Size::new(160, 120);
+/// The time after this many ticks of 100 ms.
+fn at(ticks: u64) -> Timestamp {
+    Timestamp::from_nanos(0) + Duration::from_millis(100 * ticks)
+}
 
 #[test]
 fn telemetry_rows_are_cropped_before_the_window_is_set() {
-    for (size, telemetry, picture) in
-        [(Size::new(320, 258), 0..2, Size::new(320, 256)), (Size::new(160, 122), 120..122, LEPTON)]
-    {
-        let image =
-            gray16(size, |x, y| if telemetry.contains(&y) { 0xFFC0 * (x % 2) as u16 } else { 20_000 + 2 * x as u16 });
-        let frame = frame(live().condition(image, at(0)));
+    let check = |size: Size, telemetry_rows: std::ops::Range<u32>, cropped: Size| {
+        let level = |x, y| if telemetry_rows.contains(&y) { 0xFFC0 * (x % 2) as u16 } else { 20_000 + 2 * x as u16 };
+        let frame = expect_frame(live_thermal().condition(gray16(size, level), at(0)));
+        assert_eq!(frame.size(), cropped);
         let Window { low, high } = frame.window.unwrap();
-        assert!(frame.size() == picture && low >= 20_000.0 && high <= 20_640.0, "{size}: {low} to {high}");
-    }
+        assert!(low >= 20_000.0 && high <= 20_640.0, "{size}: {low} to {high}");
+    };
+    check(Size::new(320, 258), 0..2, Size::new(320, 256));
+    check(LEPTON_WITH_TELEMETRY, 120..122, LEPTON);
 }
 
 #[test]
 fn a_leptons_telemetry_gives_its_units_and_its_shutter() {
+    const CALIBRATED: u16 = 0x30;
+    const CALIBRATING: u16 = 0x20;
     let image = |status| {
-        gray16(Size::new(160, 122), |x, y| match (y, x) {
+        gray16(LEPTON_WITH_TELEMETRY, |x, y| match (y, x) {
             (120, 3) => status,
             (121, 48 | 49) => 1,
             (120.., _) => 0,
             _ => 29_315 + x as u16,
         })
     };
-    assert!((frame(live().condition(image(0x30), at(0))).radiometry.unwrap().celsius(29_315) - 20.0).abs() < 0.01);
-    assert!(matches!(live().condition(image(0x20), at(0)), Ok(Conditioned::Shutter)));
+    let frame = expect_frame(live_thermal().condition(image(CALIBRATED), at(0)));
+    assert!((frame.radiometry.unwrap().celsius(29_315) - 20.0).abs() < 0.01);
+    assert!(matches!(live_thermal().condition(image(CALIBRATING), at(0)), Ok(Conditioned::Shutter)));
 }
 
 #[test]
@@ -62,95 +85,91 @@ fn a_flat_scene_keeps_a_minimum_window_and_a_dead_pixel_moves_nothing() {
         (9, 9) => 0,
         _ => 8000 + (x % 3) as u16,
     });
-    assert_eq!(frame(live().condition(image, at(0))).window, Some(Window { low: 7969.0, high: 8033.0 }));
+    assert_eq!(expect_window(live_thermal().condition(image, at(0))), Window { low: 7969.0, high: 8033.0 });
 }
 
 #[test]
-fn a_shutter_with_a_wild_frame_is_sat_out_and_the_window_follows_the_level_step() {
-    let mut conditioner = live();
-    let before = (0..10)
-        .map(|tick| frame(conditioner.condition(room(LEPTON, 20_000, tick), at(tick))))
-        .last()
-        .unwrap()
-        .window
-        .unwrap();
-    let during: Vec<_> =
-        (10..40).map(|tick| conditioner.condition(room(LEPTON, 20_000, 9), at(tick)).unwrap()).collect();
-    assert!(
-        matches!(during[0], Conditioned::Skipped)
-            && during[3..].iter().all(|state| matches!(state, Conditioned::Shutter))
-    );
-    assert!(matches!(conditioner.condition(room(LEPTON, 3000, 40), at(40)), Ok(Conditioned::Skipped)));
-    let after = frame(conditioner.condition(room(LEPTON, 20_300, 41), at(41))).window.unwrap();
-    assert!(
-        (after.low - before.low - 300.0).abs() < 3.0 && (after.high - before.high - 300.0).abs() < 3.0,
-        "{before:?} {after:?}"
-    );
+fn a_shutter_and_its_outlier_are_left_out_and_the_window_follows_the_level_step() {
+    let mut conditioner = live_thermal();
+    for tick in 0..9 {
+        expect_frame(conditioner.condition(room(20_000, tick), at(tick)));
+    }
+    let last_image = room(20_000, 9);
+    let before = expect_window(conditioner.condition(last_image.clone(), at(9)));
+
+    let repeats: Vec<_> = (10..40).map(|tick| conditioner.condition(last_image.clone(), at(tick)).unwrap()).collect();
+    assert!(matches!(repeats[0], Conditioned::Skipped));
+    assert!(repeats[3..].iter().all(|repeat| matches!(repeat, Conditioned::Shutter)));
+    assert!(matches!(conditioner.condition(room(3000, 40), at(40)), Ok(Conditioned::Skipped)));
+
+    let after = expect_window(conditioner.condition(room(20_300, 41), at(41)));
+    assert!((after.low - before.low - 300.0).abs() < 3.0, "{before:?} {after:?}");
+    assert!((after.high - before.high - 300.0).abs() < 3.0, "{before:?} {after:?}");
 }
 
 #[test]
 fn a_hot_object_widens_the_window_gradually() {
-    let mut conditioner = live();
-    frame(conditioner.condition(room(LEPTON, 20_000, 0), at(0)));
-    let stove = |seed: u16| gray16(LEPTON, |x, _| seed + if x < 10 { 30_000 } else { 20_000 });
-    let highs: Vec<f32> =
-        (1..60).map(|tick| frame(conditioner.condition(stove(tick), at(tick.into()))).window.unwrap().high).collect();
+    let mut conditioner = live_thermal();
+    expect_frame(conditioner.condition(room(20_000, 0), at(0)));
+    let mut highs = Vec::new();
+    for tick in 1..60 {
+        let stove = gray16(LEPTON, |x, _| tick + if x < 10 { 30_000 } else { 20_000 });
+        highs.push(expect_window(conditioner.condition(stove, at(tick.into()))).high);
+    }
     assert!(highs[0] < 22_000.0 && highs[58] > 29_900.0, "{highs:?}");
 }
 
 #[test]
-fn a_repeated_picture_is_frozen_after_the_limit() {
-    let mut conditioner =
-        Conditioner::new(Camera::Visible, &CameraConfig { resolved: Source::Csi(0), ..CameraConfig::default() });
-    let frozen = (0..200)
-        .position(|tick| matches!(conditioner.condition(room(LEPTON, 100, 0), at(tick)), Ok(Conditioned::Frozen)));
-    assert_eq!(frozen, Some(100));
+fn a_repeated_image_is_frozen_after_the_limit() {
+    let mut conditioner = conditioner_for(Camera::Visible, Source::Csi(0));
+    let is_frozen = |tick| matches!(conditioner.condition(room(100, 0), at(tick)), Ok(Conditioned::Frozen));
+    assert_eq!((0..200).position(is_frozen), Some(100));
 }
 
 #[test]
 fn a_network_cameras_quiet_scene_is_no_shutter() {
-    let mut conditioner = Conditioner::new(
-        Camera::Infrared,
-        &CameraConfig { resolved: Source::Rtsp(String::new()), ..CameraConfig::default() },
-    );
-    assert!((0..30).all(|tick| matches!(
-        conditioner.condition(room(LEPTON, 20_000, tick.min(2)), at(tick)),
-        Ok(Conditioned::Frame(_))
-    )));
+    let mut conditioner = conditioner_for(Camera::Infrared, Source::Rtsp(String::new()));
+    for tick in 0..30 {
+        expect_frame(conditioner.condition(room(20_000, tick.min(2)), at(tick)));
+    }
 }
 
 #[test]
 fn near_infrared_is_not_thermal() {
     let config = CameraConfig { sensor: Some(Sensor::Nir), ..CameraConfig::default() };
-    assert_eq!(
-        frame(Conditioner::for_stills(Camera::Infrared, &config).condition(room(LEPTON, 100, 0), at(0))).white_hot,
-        None
-    );
+    let mut conditioner = Conditioner::for_stills(Camera::Infrared, &config);
+    assert_eq!(expect_frame(conditioner.condition(room(100, 0), at(0))).white_hot, None);
 }
 
 #[test]
 fn a_real_tc001_frame_reads_16_to_44_5_degrees() {
     let Some(data) = crate::testing::data() else { return };
     let bytes = std::fs::read(data.join("thermal16/tc001-256x384.raw")).unwrap();
-    let frame = frame(live().condition(Image::packed(PixelFormat::Yuyv, Size::new(256, 384), bytes).unwrap(), at(0)));
-    let (mut low, mut high) = (u16::MAX, 0);
-    (0..192).for_each(|y| frame.image.levels(y, 0..256, 1, |level| (low, high) = (low.min(level), high.max(level))));
-    let [low, high] = [low, high].map(|level| frame.radiometry.unwrap().celsius(level));
-    assert!(
-        frame.size() == Size::new(256, 192) && (low - 16.0).abs() < 0.1 && (high - 44.5).abs() < 0.1,
-        "{low} {high}"
-    );
+    let image = Image::packed(PixelFormat::Yuyv, Size::new(256, 384), bytes).unwrap();
+    let frame = expect_frame(live_thermal().condition(image, at(0)));
+    assert_eq!(frame.size(), Size::new(256, 192));
+
+    let mut levels = Vec::new();
+    for y in 0..192 {
+        frame.image.levels(y, 0..256, 1, |level| levels.push(level));
+    }
+    let radiometry = frame.radiometry.unwrap();
+    let coldest = radiometry.celsius(*levels.iter().min().unwrap());
+    let hottest = radiometry.celsius(*levels.iter().max().unwrap());
+    assert!((coldest - 16.0).abs() < 0.1, "{coldest}");
+    assert!((hottest - 44.5).abs() < 0.1, "{hottest}");
 }
 
 #[test]
 fn real_16_bit_frames_use_the_whole_grey_scale() {
     let Some(data) = crate::testing::data() else { return };
     for file in ["lepton/0040.png", "lepton/0049.png", "640x512.tiff"] {
-        let picture = crate::imaging::render_grey(
-            &crate::capture::still(&data.join("thermal16").join(file), Camera::Infrared).unwrap(),
-            640,
-        );
-        let share = |level: u8| picture.iter().filter(|&&value| value == level).count() as f32 / picture.len() as f32;
-        assert!([0, 255].iter().all(|&level| share(level) > 0.0 && share(level) < 0.02), "{file}");
+        let frame = crate::capture::still(&data.join("thermal16").join(file), Camera::Infrared).unwrap();
+        let grey = crate::imaging::render_grey(&frame, 640);
+        for extreme in [0, 255] {
+            let count = grey.iter().filter(|&&value| value == extreme).count();
+            let share = count as f32 / grey.len() as f32;
+            assert!(share > 0.0 && share < 0.02, "{file}");
+        }
     }
 }

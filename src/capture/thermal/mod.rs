@@ -3,5 +3,5 @@
 mod sensor;
 mod window;
 
-pub use sensor::read_sensor;
-pub use window::{Levels, Steady};
+pub use sensor::{SensorImage, TC001_FRAME, read_sensor};
+pub use window::{Percentiles, Sampling, SmoothedWindow};

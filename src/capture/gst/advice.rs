@@ -1,0 +1,104 @@
+//! Explains the error of a running pipeline to the operator.
+//!
+//! GStreamer translates its messages and changes their wording, so an error is recognised by its domain and code, and
+//! by the kind of element that posted it.
+
+use gstreamer::{self as gst, CoreError, ResourceError, StreamError, prelude::*};
+
+pub const INSTALL_PLUGINS: &str = "Install gstreamer1.0-plugins-good, gstreamer1.0-plugins-bad and gstreamer1.0-libav, \
+    and on a Jetson nvidia-l4t-gstreamer";
+const USB_BANDWIDTH: &str = "That means the USB bus has too little bandwidth. Use `format: mjpeg` or a smaller size, \
+    or move one camera to another USB controller";
+const MODE_OR_USB_BANDWIDTH: &str = "Check that `v4l2-ctl --list-formats-ext` lists this mode. If it does, the USB bus \
+    may have too little bandwidth. Use `format: mjpeg` or a smaller size, or move one camera to another USB controller";
+const DEVICE_BUSY: &str = "Another program has the camera open; `sudo fuser -v /dev/video*` names it";
+const NO_SUCH_MODE: &str = "The camera has no such mode; `v4l2-ctl --list-formats-ext` lists those it has";
+const CHECK_PASSWORD: &str =
+    "Check the user and password in the address; write characters such as @ and # as %40 and %23";
+const NOT_A_VIDEO: &str = "The file is not a video";
+const RESTART_ARGUS: &str = "Check the ribbon cable, then `sudo systemctl restart nvargus-daemon`";
+const CHECK_ADDRESS: &str = "Check the address, the cable and the camera's power";
+
+/// GStreamer's message, its last line of detail, and what to do about it.
+pub fn explain_error(message: &gst::message::Error) -> String {
+    let error = message.error();
+    let debug = message.debug();
+    // The first line is only the place in GStreamer's source code.
+    let detail = debug.as_deref().unwrap_or_default().lines().skip(1).last();
+    let mut sentences = Vec::new();
+    for part in [Some(error.message()), detail, advice(message)] {
+        let sentence = part.unwrap_or_default().trim().trim_end_matches('.');
+        if !sentence.is_empty() {
+            sentences.push(sentence);
+        }
+    }
+    sentences.join(". ")
+}
+
+fn advice(message: &gst::message::Error) -> Option<&'static str> {
+    let error = message.error();
+    if error.matches(ResourceError::NoSpaceLeft) {
+        return Some(USB_BANDWIDTH);
+    }
+    if error.matches(ResourceError::Busy) {
+        return Some(DEVICE_BUSY);
+    }
+    if is_not_negotiated(message) {
+        return Some(NO_SUCH_MODE);
+    }
+    if error.matches(ResourceError::NotAuthorized) {
+        return Some(CHECK_PASSWORD);
+    }
+    if error.matches(CoreError::MissingPlugin) {
+        return Some(INSTALL_PLUGINS);
+    }
+    if error.matches(StreamError::TypeNotFound) {
+        return Some(NOT_A_VIDEO);
+    }
+    let element = message.src()?.downcast_ref::<gst::Element>()?;
+    match element.factory()?.name().as_str() {
+        "nvarguscamerasrc" => Some(RESTART_ARGUS),
+        // One code stands both for a mode that the driver refuses and for a stream that it cannot start.
+        "v4l2src" if error.matches(ResourceError::Settings) => Some(MODE_OR_USB_BANDWIDTH),
+        "rtspsrc" if error.matches(ResourceError::OpenReadWrite) => Some(CHECK_ADDRESS),
+        "tcpclientsrc" if error.matches(ResourceError::OpenRead) => Some(CHECK_ADDRESS),
+        _ => None,
+    }
+}
+
+/// Whether the stream stopped because its elements found no caps in common. The error's own code is only "failed",
+/// and the reason is in its details.
+fn is_not_negotiated(message: &gst::message::Error) -> bool {
+    let Some(details) = message.details() else { return false };
+    details.get::<i32>("flow-return").is_ok_and(|flow| flow == gst::FlowReturn::NotNegotiated as i32)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    /// The explanation of an error with this code from this kind of element. The element is never started.
+    fn explained(factory: &str, code: impl gst::message::MessageErrorDomain) -> String {
+        gst::init().unwrap();
+        let element = gst::ElementFactory::make(factory).build().unwrap();
+        let message = gst::message::Error::builder(code, "Fehler.").debug("file.c(1):\nUrsache").src(&element).build();
+        let gst::MessageView::Error(error) = message.view() else { panic!("not an error") };
+        explain_error(error)
+    }
+
+    #[test]
+    fn advice_follows_the_code_in_any_language() {
+        let with = |advice| format!("Fehler. Ursache. {advice}");
+        assert_eq!(explained("v4l2src", ResourceError::NoSpaceLeft), with(USB_BANDWIDTH));
+        assert_eq!(explained("v4l2src", ResourceError::Settings), with(MODE_OR_USB_BANDWIDTH));
+        assert_eq!(explained("v4l2src", ResourceError::Busy), with(DEVICE_BUSY));
+        assert_eq!(explained("rtspsrc", ResourceError::NotAuthorized), with(CHECK_PASSWORD));
+        assert_eq!(explained("rtspsrc", ResourceError::OpenReadWrite), with(CHECK_ADDRESS));
+        assert_eq!(explained("decodebin", CoreError::MissingPlugin), with(INSTALL_PLUGINS));
+    }
+
+    #[test]
+    fn advice_about_the_network_is_not_given_for_a_device() {
+        assert_eq!(explained("v4l2src", ResourceError::OpenReadWrite), "Fehler. Ursache");
+    }
+}

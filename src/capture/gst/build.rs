@@ -1,0 +1,59 @@
+//! Starts GStreamer, and builds a camera's pipeline from its description.
+
+use gstreamer::{self as gst, glib, prelude::*};
+
+use super::advice::INSTALL_PLUGINS;
+use super::description::{JpegDecoder, SOURCE_NAME, describe_pipeline};
+use crate::config::CameraConfig;
+use crate::domain::Camera;
+use crate::error::{Error, Result, bad_input, failure};
+
+fn init() -> Result<()> {
+    gst::init().map_err(|error| failure!("GStreamer does not start: {error}"))
+}
+
+pub fn gstreamer_version() -> Result<String> {
+    init()?;
+    Ok(gst::version_string().into())
+}
+
+pub fn has_element(name: &str) -> bool {
+    init().is_ok() && gst::ElementFactory::find(name).is_some()
+}
+
+/// Checks an operator's pipeline without starting it. A missing element is blamed on the system and not on the rig
+/// file, because the device that the file is meant for may have it.
+pub fn check_pipeline(camera: Camera, config: &CameraConfig) -> Result<()> {
+    build_pipeline(camera, config)?;
+    Ok(())
+}
+
+/// The camera's pipeline, not yet started.
+pub fn build_pipeline(camera: Camera, config: &CameraConfig) -> Result<gst::Pipeline> {
+    init()?;
+    let description = describe_pipeline(camera, config, best_jpeg_decoder());
+    let parsed = gst::parse::launch_full(&description.text, None, gst::ParseFlags::FATAL_ERRORS);
+    let Ok(pipeline) = parsed.map_err(explain_parse_error)?.downcast::<gst::Pipeline>() else {
+        return Err(bad_input!("the `gstreamer` text is not one pipeline"));
+    };
+    if let Some(property) = description.source_property
+        && let Some(source) = pipeline.by_name(SOURCE_NAME)
+    {
+        source.set_property(property.name, property.value);
+    }
+    Ok(pipeline)
+}
+
+fn best_jpeg_decoder() -> JpegDecoder {
+    if has_element("nvv4l2decoder") && has_element("nvvidconv") { JpegDecoder::Hardware } else { JpegDecoder::Software }
+}
+
+fn explain_parse_error(error: glib::Error) -> Error {
+    if error.matches(gst::ParseError::NoSuchElement) {
+        return failure!("GStreamer has {error}. Check its spelling. {INSTALL_PLUGINS}");
+    }
+    bad_input!(
+        "GStreamer cannot build the pipeline: {error}. It must end in raw video in ordinary memory; try it with \
+         gst-launch-1.0"
+    )
+}

@@ -1,0 +1,120 @@
+//! Drives the supervisor with a fake source that fails in each way that a camera can.
+
+use std::collections::VecDeque;
+use std::sync::Mutex;
+use std::sync::mpsc::{Sender, channel};
+
+use super::*;
+use crate::capture::open::Opener;
+use crate::capture::source::{CapturedImage, Pull, VideoSource};
+use crate::config::Source;
+use crate::domain::{Frame, Image, PixelFormat, Size};
+use crate::error::Error;
+use Failure::*;
+
+const FAST_POLICY: RetryPolicy = RetryPolicy {
+    first_retry: Duration::from_millis(1),
+    longest_retry: Duration::from_millis(4),
+    hang_margin: Duration::from_secs(1),
+};
+
+#[derive(Clone, Copy, PartialEq)]
+enum Failure {
+    Absent,
+    HangsOnOpen,
+    FallsSilent,
+    Unplugged,
+    Ends,
+    Freezes,
+    HangsOnClose,
+}
+
+/// Gives one image, then fails in its own way.
+struct FakeSource {
+    failure: Failure,
+    has_given_image: bool,
+}
+
+impl VideoSource for FakeSource {
+    fn pull(&mut self) -> Result<Pull> {
+        std::thread::sleep(Duration::from_millis(2));
+        if !self.has_given_image || self.failure == Freezes {
+            self.has_given_image = true;
+            let image = Image::packed(PixelFormat::Gray8, Size::new(2, 2), [0; 4])?;
+            return Ok(Pull::Image(CapturedImage { image, stamp: None, interval: None, file: None }));
+        }
+        match self.failure {
+            FallsSilent => Ok(Pull::Waiting),
+            Unplugged => Err(failure!("unplugged")),
+            _ => Ok(Pull::End),
+        }
+    }
+}
+
+impl Drop for FakeSource {
+    fn drop(&mut self) {
+        if self.failure == HangsOnClose {
+            std::thread::sleep(Duration::MAX);
+        }
+    }
+}
+
+/// Sends on each state's name, and a fatal error's message.
+struct EventSink {
+    events: Sender<String>,
+}
+
+impl Sink for EventSink {
+    fn frame(&self, _: Camera, _: Frame) {}
+
+    fn state(&self, _: Camera, state: CameraState, _: &str) {
+        let _ = self.events.send(state.to_string());
+    }
+
+    fn fatal(&self, error: Error) {
+        let _ = self.events.send(error.message);
+    }
+}
+
+/// Each opening fails in the next of these ways. After the last, the camera is absent.
+fn fake_opener(failures: &[Failure]) -> Opener {
+    let failures = Mutex::new(VecDeque::from(failures.to_vec()));
+    Box::new(move || {
+        let failure = failures.lock().unwrap().pop_front().unwrap_or(Absent);
+        if failure == Absent {
+            return Err(failure!("absent"));
+        }
+        if failure == HangsOnOpen {
+            std::thread::sleep(Duration::MAX);
+        }
+        Ok(Box::new(FakeSource { failure, has_given_image: false }))
+    })
+}
+
+/// The first `count` events that follow the state `opening`.
+fn events_after(failures: &[Failure], count: usize) -> Vec<String> {
+    let (sender, events) = channel();
+    let context = CameraContext {
+        camera: Camera::Visible,
+        config: CameraConfig { resolved: Source::Csi(0), timeout_s: 0.05, frozen_s: 0.05, ..CameraConfig::default() },
+        opener: fake_opener(failures),
+        sink: Arc::new(EventSink { events: sender }),
+        epoch: Epoch::for_recordings(0),
+        next_index: AtomicU64::new(0),
+    };
+    let _camera = SupervisedCamera::start_with(context, FAST_POLICY).unwrap();
+    events.iter().skip(1).take(count).collect()
+}
+
+#[test]
+fn every_kind_of_failure_leads_to_a_new_connection() {
+    let events = events_after(&[Absent, FallsSilent, Unplugged, Ends, Freezes, HangsOnOpen, Ends], 11);
+    assert_eq!(events.join(" "), "lost streaming lost streaming lost streaming lost streaming frozen hung streaming");
+}
+
+#[test]
+fn three_stuck_attempts_end_the_process() {
+    let events = events_after(&[HangsOnOpen, HangsOnClose, HangsOnOpen], 6);
+    assert_eq!(events[..5].join(" "), "hung streaming lost hung hung");
+    assert!(events[5].contains("3 attempts are stuck"), "{events:?}");
+}

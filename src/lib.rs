@@ -15,6 +15,7 @@ mod engine;
 mod error;
 mod fusion;
 mod gpu;
+mod health;
 mod imaging;
 mod model;
 mod models;

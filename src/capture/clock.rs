@@ -6,11 +6,10 @@ use std::time::Duration;
 use crate::domain::Timestamp;
 
 /// Stamps that put capture between this many seconds before arrival and arrival itself are believed.
-const PLAUSIBLE_LAG: f64 = 1.0;
-/// A lag this many seconds above the smallest means that the source's clock has stepped back.
-const CLOCK_STEP: f64 = 2.0 * PLAUSIBLE_LAG;
-/// The smallest lag is remembered for one to two such periods, so that a drifting clock is followed.
-const PERIOD: Duration = Duration::from_secs(5);
+const PLAUSIBLE_LAG: f64 = 5.0;
+/// The smallest lag is remembered for one to two such periods, so that stamps which drift or step are followed. An RTSP
+/// camera's do step, after the burst of frames with which it starts.
+const PERIOD: Duration = Duration::from_millis(600);
 
 /// The frame interval is the median of this many gaps between frames.
 const MAX_GAPS: usize = 15;
@@ -39,9 +38,6 @@ impl SmallestLag {
     }
 
     fn update(self, lag: f64, now: Timestamp) -> Self {
-        if lag > self.seconds() + CLOCK_STEP {
-            return Self::new(lag, now);
-        }
         if now.since(self.period_start) > PERIOD {
             return Self { previous_period: self.current_period, current_period: lag, period_start: now };
         }

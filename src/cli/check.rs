@@ -5,15 +5,16 @@ use serde_json::{Value, json};
 use super::arguments::RigReport;
 use super::inspect::{self, DEFAULT_RELEASE};
 use super::terminal::{self, row};
-use crate::config::{Backend, Config, Source};
+use crate::config::{Backend, Config};
 use crate::detect::DetectorSettings;
 use crate::engine::Report;
-use crate::error::{Blame, Result};
+use crate::error::Result;
 use crate::gpu::tensorrt::Library;
 use crate::model::Description;
 use crate::models::DetectorSpec;
+use crate::output;
+use crate::rig::validate_sources;
 use crate::telemetry::jetson;
-use crate::{capture, output};
 
 /// What the models are checked against.
 struct Target {
@@ -40,7 +41,7 @@ pub fn run(arguments: &RigReport) -> Result<()> {
 }
 
 fn check_rig(config: &Config) -> Result<Outcome<'_>> {
-    let mut warnings = check_cameras(config)?;
+    let mut warnings: Vec<String> = validate_sources(config)?.into_iter().map(|lack| lack.message).collect();
     warnings.extend(output::check_secrets(config)?);
     if config.calibration.is_none() && config.cameras().count() == 2 {
         warnings.push("there is no calibration, so both cameras are taken to show the same view".into());
@@ -66,28 +67,6 @@ fn check_rig(config: &Config) -> Result<Outcome<'_>> {
     let descriptions: Vec<&Description> = descriptions.iter().collect();
     let settings = spec.settings(&descriptions, config.region_classes())?;
     Ok(Outcome { config, target, settings, reports, warnings })
-}
-
-/// Returns the warnings.
-fn check_cameras(config: &Config) -> Result<Vec<String>> {
-    let mut warnings = Vec::new();
-    for (camera, settings) in config.cameras() {
-        if let Source::Pictures(folder) = &settings.resolved {
-            capture::list_pictures(folder)?;
-        }
-        if let Source::Pipeline(_) = &settings.resolved
-            && let Err(error) = capture::check_pipeline(camera, settings)
-        {
-            let error = error.about(format_args!("`cameras.{camera}.gstreamer`"));
-            if error.blame != Blame::System {
-                return Err(error);
-            }
-            // The rig may be meant for another machine, which has what this one lacks.
-            warnings.push(error.message);
-        }
-    }
-    capture::Recording::of_rig(config)?;
-    Ok(warnings)
 }
 
 impl Target {

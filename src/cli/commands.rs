@@ -60,13 +60,15 @@ enum Command {
 pub fn main() -> ExitCode {
     let command = Cli::parse().command;
     logging::install();
-    match run(command) {
+    let exit_code = match run(command) {
         Ok(()) => ExitCode::SUCCESS,
         Err(error) => {
             Event::Fatal.entry().error(&error);
             ExitCode::from(error.exit_status())
         }
-    }
+    };
+    log::logger().flush();
+    exit_code
 }
 
 fn run(command: Command) -> Result<()> {

@@ -1,6 +1,9 @@
 //! `pitviper replay`: a message for every frame of a rig's recordings.
 
+use std::collections::HashSet;
+
 use super::{Rig, terminal};
+use crate::domain::FaultKind;
 use crate::error::{Result, failure};
 use crate::rig::{Pipeline, Playback, new_run_id};
 use crate::telemetry::Event;
@@ -11,9 +14,15 @@ pub fn run(rig: &Rig) -> Result<()> {
     let mut loaded = terminal::load(&config)?;
     let model = loaded.status.state();
     let mut pipeline = Pipeline::new(&config, new_run_id());
+    let mut warned_of = HashSet::new();
     while let Some(set) = playback.next_set()? {
         let message = pipeline.process(&mut loaded.detector, &model, &set)?;
-        for fault in &message.faults {
+        for symptom in pipeline.symptoms() {
+            if warned_of.insert(symptom.name.clone()) {
+                Event::Problem.entry().field("PROBLEM", &symptom.name).warn(symptom);
+            }
+        }
+        for fault in message.faults.iter().filter(|fault| fault.kind == FaultKind::NotFinite) {
             Event::NotFinite.about(fault.camera).error(format_args!(
                 "the network gave NaN or infinity for the {} frame of message {}",
                 fault.camera, message.seq

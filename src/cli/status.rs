@@ -6,7 +6,9 @@ use super::arguments::RigReport;
 use super::terminal::{self, row};
 use crate::daemon;
 use crate::domain::Latency;
+use crate::domain::{Problem, Rate};
 use crate::error::Result;
+use crate::health::STARTING;
 use crate::telemetry::{MqttStatus, Status};
 
 pub fn run(arguments: &RigReport) -> Result<()> {
@@ -16,9 +18,7 @@ pub fn run(arguments: &RigReport) -> Result<()> {
 
 fn as_text(status: &Status) -> String {
     let mut text = rig_row(status);
-    for problem in status.problems.values() {
-        text += &row("PROBLEM", problem);
-    }
+    text += &health_rows(status);
     if let Some(work) = &status.work {
         text += &row("Working on", work);
     }
@@ -27,6 +27,9 @@ fn as_text(status: &Status) -> String {
     }
     text += &camera_rows(status);
     text += &messages_row(status);
+    if let Some(rate) = &status.health.rate {
+        text += &rate_row(rate);
+    }
     if let Some(alignment) = alignment_row(status) {
         text += &alignment;
     }
@@ -44,6 +47,23 @@ fn as_text(status: &Status) -> String {
         text += &row("Jetson", sensors);
     }
     text
+}
+
+fn health_rows(status: &Status) -> String {
+    let mut text = row("Health", if status.health.healthy { "healthy" } else { "NOT healthy" });
+    for Problem { name, cause, fix, since } in &status.health.problems {
+        let label = if name == STARTING { "Waiting" } else { "PROBLEM" };
+        text += &row(label, format!("{name}, since {since}\n{cause}\nFix: {fix}"));
+    }
+    text
+}
+
+fn rate_row(rate: &Rate) -> String {
+    let verdict = if rate.keeps_up { "keeps up" } else { "does NOT keep up" };
+    let goal =
+        rate.asked.map_or_else(|| "the cameras".to_owned(), |asked| format!("the {asked} a second of `max_fps`"));
+    let made = rate.messages_per_second;
+    row("Rate", format!("{verdict} with {goal}: {made:.1} a second, limited by {}", rate.limited_by))
 }
 
 fn rig_row(status: &Status) -> String {

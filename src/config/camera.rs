@@ -5,7 +5,10 @@ use std::path::Path;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
+use super::secret::SecretFile;
 use super::source::Source;
+use super::switch::Switch;
+use super::tamper::TamperConfig;
 use super::validation::{Checked, Problem, in_range};
 use crate::domain::{Camera, Orientation, Size, word_enum};
 
@@ -75,6 +78,8 @@ word_enum! {
 pub struct CameraConfig {
     /// `csi://N`, a V4L2 device, `rtsp://...`, a video file, a folder of images, or `simulated://`.
     pub source: Option<String>,
+    /// The password of the user that an `rtsp://` source names.
+    pub password_file: Option<SecretFile>,
     /// In place of `source`: any pipeline, to which the daemon adds its sink.
     pub gstreamer: Option<String>,
     /// `false` makes a `gstreamer` pipeline a recording.
@@ -95,6 +100,12 @@ pub struct CameraConfig {
     /// For a radiometric 16-bit sensor: the temperature step of one count.
     pub kelvin_per_count: Option<f32>,
     pub polarity: SensorPolarity,
+    /// Fixes the contrast window: the sensor levels that are shown as black and as white.
+    pub window: Option<[f32; 2]>,
+    /// The same in degrees Celsius, for a radiometric sensor.
+    pub window_c: Option<[f32; 2]>,
+    /// The part of the source to use: left, top, right and bottom, before `rotate` and `flip`.
+    pub crop: Option<[u32; 4]>,
     /// Degrees clockwise: 0, 90, 180 or 270.
     pub rotate: u32,
     /// Applied after `rotate`.
@@ -105,6 +116,8 @@ pub struct CameraConfig {
     pub timeout_s: f64,
     /// A camera that repeats one frame for this long is reopened; 0 never.
     pub frozen_s: f64,
+    /// Notices a covered, blurred or turned camera. It is on by default for live cameras.
+    pub tamper: Option<Switch<TamperConfig>>,
     /// What `source` or `gstreamer` names.
     #[serde(skip)]
     pub resolved: Source,
@@ -114,6 +127,7 @@ impl Default for CameraConfig {
     fn default() -> Self {
         Self {
             source: None,
+            password_file: None,
             gstreamer: None,
             live: None,
             backend: CaptureBackend::Gstreamer,
@@ -126,11 +140,15 @@ impl Default for CameraConfig {
             telemetry: None,
             kelvin_per_count: None,
             polarity: SensorPolarity::White,
+            window: None,
+            window_c: None,
+            crop: None,
             rotate: 0,
             flip: None,
             time_offset_ms: 0.0,
             timeout_s: 3.0,
             frozen_s: 10.0,
+            tamper: None,
             resolved: Source::default(),
         }
     }
@@ -140,6 +158,8 @@ impl CameraConfig {
     pub(super) fn complete(&mut self, camera: Camera, folder: &Path) -> Checked {
         self.resolved = self.resolve_source(folder)?;
         self.check_ranges()?;
+        self.check_window()?;
+        self.check_crop()?;
         if self.live.is_some() && self.gstreamer.is_none() {
             return Err(Problem::at("live", "this is only for a `gstreamer` pipeline; remove it"));
         }
@@ -173,8 +193,36 @@ impl CameraConfig {
         in_range("time_offset_ms", self.time_offset_ms, -5000.0..=5000.0)?;
         in_range("timeout_s", self.timeout_s, 0.1..=3600.0)?;
         in_range("frozen_s", self.frozen_s, 0.0..=86_400.0)?;
+        in_range("tamper.for_s", self.tamper().map(|tamper| tamper.for_s), 1.0..=3600.0)?;
         if !matches!(self.rotate, 0 | 90 | 180 | 270) {
             return Err(Problem::at("rotate", "write 0, 90, 180 or 270; `pitviper calibrate` handles small angles"));
+        }
+        Ok(())
+    }
+
+    fn check_window(&self) -> Checked {
+        if self.window.is_some() && self.window_c.is_some() {
+            return Err(Problem::at("window_c", "a camera has a `window` or a `window_c`; remove one"));
+        }
+        for (key, window, range) in
+            [("window", self.window, 0.0..=65_535.0), ("window_c", self.window_c, -273.15..=3000.0)]
+        {
+            let Some([low, high]) = window else { continue };
+            in_range(key, low, range.clone())?;
+            in_range(key, high, range)?;
+            if low >= high {
+                return Err(Problem::at(key, "write the lower end first, and a higher one after it"));
+            }
+        }
+        Ok(())
+    }
+
+    fn check_crop(&self) -> Checked {
+        let Some([left, top, right, bottom]) = self.crop else { return Ok(()) };
+        in_range("crop", right, 1..=self.width.unwrap_or(Size::MAX_SIDE))?;
+        in_range("crop", bottom, 1..=self.height.unwrap_or(Size::MAX_SIDE))?;
+        if left >= right || top >= bottom {
+            return Err(Problem::at("crop", "write the left, top, right and bottom edges, not a width and a height"));
         }
         Ok(())
     }
@@ -203,6 +251,11 @@ impl CameraConfig {
         matches!(self.resolved, Source::Pictures(_)) && self.fps.is_none()
     }
 
+    /// The settings of the tamper watch, if it is on.
+    pub fn tamper(&self) -> Option<TamperConfig> {
+        self.tamper.clone().unwrap_or(Switch::Plain(!self.is_recording())).settings()
+    }
+
     /// `rotate` and `flip` together.
     pub fn orientation(&self) -> Orientation {
         let mut quarter_turns = self.rotate / 90;
@@ -213,9 +266,12 @@ impl CameraConfig {
         Orientation { quarter_turns: (quarter_turns % 4) as u8, mirrored: self.flip.is_some() }
     }
 
-    /// The size of the frames after `rotate`, if the rig file gives both `width` and `height`.
+    /// The size of the frames after `rotate`, if the rig file gives a `crop`, or both `width` and `height`.
     pub fn upright_size(&self) -> Option<Size> {
-        let captured = Size::new(self.width?, self.height?);
+        let captured = match self.crop {
+            Some([left, top, right, bottom]) => Size::new(right - left, bottom - top),
+            None => Size::new(self.width?, self.height?),
+        };
         Some(self.orientation().upright_size(captured))
     }
 }

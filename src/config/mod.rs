@@ -18,6 +18,7 @@ mod rig;
 mod secret;
 mod source;
 mod switch;
+mod tamper;
 mod validation;
 mod yaml;
 
@@ -37,3 +38,4 @@ pub use regions::{Line, Mask, Zone};
 pub use rig::{Config, DEFAULT_PATH, default_name};
 pub use secret::SecretFile;
 pub use source::Source;
+pub use tamper::TamperConfig;

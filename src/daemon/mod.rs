@@ -2,8 +2,10 @@
 
 mod control;
 mod heap;
+mod reload;
 mod service;
 mod systemd;
+mod verdict;
 
 pub use control::ask_status;
 pub use service::run;

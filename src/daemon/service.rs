@@ -8,15 +8,17 @@ use tokio::sync::mpsc::{Receiver, channel};
 use tokio::time::MissedTickBehavior;
 
 use super::heap::Heap;
+use super::reload::{self, Refusal};
+use super::verdict::HealthReporter;
 use super::{control, systemd};
 use crate::config::Config;
-use crate::domain::{DropCause, FrameSet, Timestamp};
-use crate::error::{Result, bad_input, failure};
+use crate::domain::{FrameSet, Symptom, Timestamp};
+use crate::error::{Error, Result, failure};
 use crate::models::{DetectorChange, FrameSource, JobNews, JobServices, ModelManager};
 use crate::output::{Outputs, Style};
 use crate::rig::{Command, FrameSampler, Playback, Rig, RigServices, new_run_id};
 use crate::sync::Task;
-use crate::telemetry::{Event, Monitor, Phase, Summary, jetson, logging};
+use crate::telemetry::{Event, Monitor, Phase, jetson, logging};
 
 const TICK: Duration = Duration::from_millis(500);
 const SENSORS_EVERY: Duration = Duration::from_secs(5);
@@ -28,6 +30,8 @@ const GPU_PATIENCE: Duration = Duration::from_secs(4);
 /// What other threads tell the main loop.
 enum Notice {
     Model(JobNews),
+    /// The reload of that number has read and checked the rig file.
+    RigFile(u64, Result<Box<Config>, Refusal>),
     /// The daemon is done, for a good reason or a bad one.
     Ended(Result<()>),
 }
@@ -39,7 +43,12 @@ struct Service {
     outputs: Outputs,
     rig: Rig,
     models: ModelManager,
+    health: HealthReporter,
     notices: Receiver<Notice>,
+    tell: Arc<dyn Fn(Notice) + Send + Sync>,
+    /// Counts the reloads. Only the last one's rig file is applied.
+    reloads: u64,
+    reload_check: Option<Task>,
     heap: Heap,
     /// Whether a model has served, and systemd has been told.
     ready: bool,
@@ -53,6 +62,7 @@ struct Service {
 pub fn run(config: Config, style: Style) -> Result<()> {
     let heap = Heap::limit();
     logging::name_rig(&config.name);
+    logging::never_block()?;
     let runtime = tokio::runtime::Builder::new_current_thread()
         .enable_all()
         .build()
@@ -102,19 +112,24 @@ impl Service {
         };
         let rig = Rig::start(&config, run_id, services)?;
 
+        let tell_of_model = tell.clone();
         let models = ModelManager::new(JobServices {
             monitor: monitor.clone(),
             frames: Arc::new(rig.sampler()),
-            tell: Arc::new(move |news| tell(Notice::Model(news))),
+            tell: Arc::new(move |news| tell_of_model(Notice::Model(news))),
         });
         let now = Timestamp::now();
         Ok(Self {
             config,
+            health: HealthReporter::new(monitor.clone()),
             monitor,
             outputs,
             rig,
             models,
             notices,
+            tell: Arc::new(tell),
+            reloads: 0,
+            reload_check: None,
             heap,
             ready: false,
             turns: 0,
@@ -135,16 +150,19 @@ impl Service {
             tokio::select! {
                 _ = terminate.recv() => return Ok(()),
                 _ = interrupt.recv() => return Ok(()),
-                _ = hangup.recv() => self.reload(),
+                _ = hangup.recv() => self.begin_reload(),
                 _ = ticks.tick() => self.tick()?,
                 Some(notice) = self.notices.recv() => match notice {
                     Notice::Ended(result) => return result,
+                    Notice::RigFile(reload, _) if reload != self.reloads => {}
+                    Notice::RigFile(_, checked) => self.finish_reload(checked),
                     Notice::Model(news) => {
                         let changes = self.models.take_news(&self.config, news)?;
                         self.change_detector(changes)?;
                     }
                 },
             }
+            self.health.update(&self.config, self.rig.evidence());
         }
     }
 
@@ -156,7 +174,9 @@ impl Service {
                 "`pitviper status` will not reach this daemon; another may be running with the same rig file: {error}"
             ));
         }
-        review(&self.config)?;
+        reload::check_sources(&self.config)?;
+        warn_if_uncalibrated(&self.config);
+        self.health.update(&self.config, self.rig.evidence());
         self.outputs.configure(&self.config)?;
         self.rig.configure(&self.config)?;
         let changes = self.models.configure(&self.config)?;
@@ -200,8 +220,7 @@ impl Service {
         let summary_age = now.since(self.summary_logged) + TICK / 2;
         if self.ready && summary_age.as_secs_f64() >= self.config.outputs.summary_s {
             self.summary_logged = now;
-            let summary = self.monitor.log_summary();
-            self.monitor.report("pairing", pairing_problem(&summary), || Event::Unpaired.entry());
+            self.monitor.log_summary();
         }
         let changes = self.models.tick(&self.config, self.rig.sees_objects())?;
         self.change_detector(changes)
@@ -227,43 +246,75 @@ impl Service {
             return;
         }
         let sensors = jetson::Sensors::read(&jetson::root());
-        let advice = "the Jetson is slowing down to cool itself; check its fan and airflow";
-        let problem = sensors.throttled.then(|| advice.to_owned());
-        self.monitor.report("temperature", problem, || Event::Throttled.entry());
+        if sensors.throttled {
+            let cause = "the Jetson is slowing down to cool itself";
+            self.monitor.symptoms.raise(Symptom::new("temperature", cause, "check its fan and airflow"));
+        } else {
+            self.monitor.symptoms.clear("temperature");
+        }
         self.monitor.set_sensors(sensors);
     }
 
-    fn reload(&mut self) {
+    /// The rig runs on as it is while the new file is checked, which takes seconds.
+    fn begin_reload(&mut self) {
         if self.ready {
             systemd::reloading();
         }
-        match self.take_rig_file() {
-            Ok(()) => {
-                Event::Reloaded.entry().info("the rig file was reloaded");
-                self.monitor.set_problem("reload", None);
+        self.reloads += 1;
+        let number = self.reloads;
+        let running = self.config.clone();
+        let tell = self.tell.clone();
+        let check = Task::spawn("reload", move |shutdown| {
+            tell(Notice::RigFile(number, reload::read_checked(&running, shutdown).map(Box::new)));
+        });
+        match check {
+            Ok(task) => self.reload_check = Some(task),
+            Err(error) => self.report_reload(Err(error)),
+        }
+    }
+
+    fn finish_reload(&mut self, checked: Result<Box<Config>, Refusal>) {
+        self.reload_check = None;
+        let result = match checked {
+            Ok(config) => self.apply(*config),
+            Err(Refusal::RigFile(error)) => Err(error),
+            Err(Refusal::Model(error)) => {
+                self.models.report_refusal(&error);
+                Err(error.about("its model was REJECTED"))
             }
+        };
+        self.report_reload(result);
+    }
+
+    fn report_reload(&mut self, result: Result<(), Error>) {
+        match &result {
+            Ok(()) => self.monitor.symptoms.clear("reload"),
             Err(error) => {
-                let problem = format!("the reload FAILED, and the previous settings stay: {error}");
-                Event::ReloadFailed.entry().error(&problem);
-                self.monitor.set_problem("reload", Some(problem));
+                let cause = format!("the reload FAILED, and the previous settings stay: {error}");
+                self.monitor.symptoms.raise(Symptom::new("reload", cause, "reload again when that is corrected"));
             }
+        }
+        // Whoever sees the end of the reload, in the log or from systemd, finds it in the status too.
+        self.health.update(&self.config, self.rig.evidence());
+        match result {
+            Ok(()) => Event::Reloaded.entry().info("the rig file was reloaded"),
+            Err(error) => Event::ReloadFailed
+                .entry()
+                .error(format_args!("the reload FAILED, and the previous settings stay: {error}")),
         }
         if self.ready {
             systemd::ready();
         }
     }
 
-    fn take_rig_file(&mut self) -> Result<()> {
-        let config = Config::load(&self.config.path)?;
-        if config.name != self.config.name || config.state_dir != self.config.state_dir {
-            return Err(bad_input!("`name` and `state_dir` cannot change while the daemon runs; restart it"));
-        }
-        review(&config)?;
+    /// Only the outputs can still refuse, such as for a port that is taken, so they come first.
+    fn apply(&mut self, config: Config) -> Result<()> {
         if let Err(error) = self.outputs.configure(&config) {
             // The old settings worked a moment ago; the first error is the one to tell.
             let _ = self.outputs.configure(&self.config);
             return Err(error);
         }
+        warn_if_uncalibrated(&config);
         self.rig.configure(&config)?;
         self.config = config;
         let changes = self.models.configure(&self.config)?;
@@ -284,26 +335,11 @@ impl Service {
     }
 }
 
-/// Whether most of the slower camera's frames found no partner near enough in time.
-fn pairing_problem(summary: &Summary) -> Option<String> {
-    const ADVICE: &str = "both cameras stream, but their frames are too far apart in time to fuse; \
-                          check `time_offset_ms` and `fusion.max_skew_ms`";
-    let slowest_fps = summary.frames_per_second.values().copied().fold(f32::MAX, f32::min);
-    let unpaired = summary.drops.get(&DropCause::Skew).copied().unwrap_or(0);
-    (unpaired >= 10 && unpaired as f32 > slowest_fps * summary.seconds / 2.0).then(|| ADVICE.to_owned())
-}
-
-/// Refuses a pipeline that can never work, and warns of a live rig that was never calibrated.
-fn review(config: &Config) -> Result<()> {
-    for (camera, settings) in config.cameras().filter(|(_, settings)| settings.gstreamer.is_some()) {
-        crate::capture::check_pipeline(camera, settings)
-            .map_err(|error| bad_input!("`cameras.{camera}.gstreamer`: {error}"))?;
-    }
+fn warn_if_uncalibrated(config: &Config) {
     if config.calibration.is_none() && config.cameras().count() == 2 && !config.is_recorded() {
         Event::Alignment.entry().warn(
             "there is no calibration, so both cameras are taken to show the same view. \
              10 px of error cancel the gain of fusion: run `pitviper calibrate`",
         );
     }
-    Ok(())
 }

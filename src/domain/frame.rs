@@ -3,7 +3,7 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use super::{Homography, Image, PerCamera, PixelFormat, Size, Timestamp, word_enum};
+use super::{Homography, Image, PerCamera, PixelFormat, Size, Symptom, Timestamp, word_enum};
 
 const ZERO_CELSIUS_IN_KELVIN: f32 = 273.15;
 
@@ -84,6 +84,8 @@ pub struct Frame {
     pub white_hot: Option<bool>,
     /// Set if the levels are temperatures.
     pub radiometry: Option<Radiometry>,
+    /// What the capture stage found wrong with the camera or its settings, though the frame can be used.
+    pub symptom: Option<Arc<Symptom>>,
 }
 
 impl Frame {
@@ -105,6 +107,7 @@ impl Frame {
             interval: Duration::from_secs(1),
             white_hot: None,
             radiometry: None,
+            symptom: None,
         }
     }
 

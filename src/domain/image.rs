@@ -143,6 +143,11 @@ impl Image {
         (*self.data).as_ref()
     }
 
+    /// The same image in memory of its own, which lets go of the camera's buffer.
+    pub fn copied(&self) -> Self {
+        Self { data: Arc::new(self.bytes().to_vec()), ..self.clone() }
+    }
+
     /// The buffer from the start of a row onwards.
     pub fn row(&self, plane: usize, y: usize) -> &[u8] {
         let Plane { offset, stride } = self.planes[plane];

@@ -113,6 +113,8 @@ word_enum! {
         NotFinite = "not_finite",
         /// The thermal camera's shutter is closed.
         Shutter = "shutter",
+        /// This camera is covered, blurred or turned.
+        Tampered = "tampered",
     }
 }
 

@@ -33,6 +33,8 @@ pub struct Fused {
     pub misalignment_px: Option<f32>,
     /// How many tracks were dropped at the cap.
     pub over_cap: u64,
+    /// What keeps a zone, line or mask from working.
+    pub symptoms: Vec<crate::domain::Symptom>,
 }
 
 /// Turns sightings into objects, and holds what lasts from one message to the next.
@@ -93,6 +95,7 @@ impl Fuser {
             alignment: if self.drift.is_suspect() { Alignment::Suspect } else { self.geometry.alignment() },
             misalignment_px: self.drift.pixels().map(|pixels| rounded(pixels, PIXEL_DECIMALS)),
             over_cap: tracked.over_cap,
+            symptoms: Vec::new(),
         }
     }
 

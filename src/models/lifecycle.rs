@@ -184,7 +184,7 @@ impl Lifecycle {
         let mut actions = vec![Action::Serve, Action::EngineProblem(None)];
         match self.job.take() {
             Some(RunningJob::Load) => actions.push(Action::ModelProblem(None)),
-            Some(RunningJob::Restore(cause)) => actions.push(Action::ModelProblem(Some(rejection(&model, &cause)))),
+            Some(RunningJob::Restore(cause)) => actions.push(Action::ModelProblem(Some(rejection(&model.id, &cause)))),
             Some(RunningJob::Retest) | None => {}
         }
         let inconclusive = model.check == Check::Inconclusive;
@@ -211,7 +211,7 @@ impl Lifecycle {
                 wait.length = (wait.length * 2).min(LONGEST_RETEST);
             }
         } else {
-            actions.push(Action::ModelProblem(error.map(|error| rejection(model, &error))));
+            actions.push(Action::ModelProblem(error.map(|error| rejection(&model.id, &error))));
         }
         actions.extend(self.start_waiting_reload(now));
         actions
@@ -238,8 +238,9 @@ impl Lifecycle {
     }
 }
 
-fn rejection(serving: &ModelSummary, cause: &Error) -> String {
-    format!("the rig file's model was REJECTED, and the previous model {} is serving: {cause}", serving.id)
+/// What the operator is told when the model `serving` stays, in place of the rig file's.
+pub fn rejection(serving: &str, cause: &Error) -> String {
+    format!("the rig file's model was REJECTED, and the previous model {serving} is serving: {cause}")
 }
 
 #[cfg(test)]

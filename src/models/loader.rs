@@ -30,7 +30,7 @@ pub struct ExaminedModel {
     pub file: PathBuf,
 }
 
-/// A spec whose models have passed their preflight, and suit its settings.
+/// A spec whose models have passed their preflight.
 pub struct Examined {
     pub spec: DetectorSpec,
     pub models: Vec<ExaminedModel>,
@@ -40,6 +40,12 @@ pub struct Examined {
 impl Examined {
     fn descriptions(&self) -> Vec<&Description> {
         self.models.iter().map(|model| &model.description).collect()
+    }
+
+    /// Whether the rig file's classes and fusion mode suit these models.
+    pub fn check_settings(&self, config: &Config) -> Result<()> {
+        self.spec.settings(&self.descriptions(), config.region_classes())?;
+        Ok(())
     }
 
     pub(super) fn as_last_good(&self) -> LastGoodModel {
@@ -80,6 +86,13 @@ impl Loader<'_> {
 
     /// Reads each model in a child process, and checks the settings against them.
     pub fn examine(&self, spec: DetectorSpec) -> Result<Examined> {
+        let examined = self.examine_models(spec)?;
+        examined.check_settings(self.config)?;
+        Ok(examined)
+    }
+
+    /// The first half of [`Self::examine`].
+    pub fn examine_models(&self, spec: DetectorSpec) -> Result<Examined> {
         let device = spec.device()?;
         if let Device::CpuBecause(lack) = device {
             let note = format!("this machine has {lack}, so the CPU back end is used; `pitviper doctor` says more");
@@ -90,9 +103,7 @@ impl Loader<'_> {
             let examined = self.examine_model(&spec, index, device);
             models.push(examined.map_err(|error| error.about(model.path.display()))?);
         }
-        let examined = Examined { spec, models, device };
-        examined.spec.settings(&examined.descriptions(), self.config.region_classes())?;
-        Ok(examined)
+        Ok(Examined { spec, models, device })
     }
 
     fn examine_model(&self, spec: &DetectorSpec, index: usize, device: Device) -> Result<ExaminedModel> {

@@ -7,10 +7,13 @@ use super::last_good::LastGoodModel;
 use super::lifecycle::{self, Action, JobKind, Lifecycle, ModelSummary, Shortage};
 use crate::config::Config;
 use crate::detect::Detector;
-use crate::domain::{Check, ModelState, Timestamp};
-use crate::error::Result;
+use crate::domain::{Check, ModelState, Symptom, Timestamp};
+use crate::error::{Error, Result};
 use crate::sync::Task;
 use crate::telemetry::{Event, Phase, jetson};
+
+const MODEL_FIX: &str = "correct that, or name the previous model again, and reload";
+const ENGINE_FIX: &str = "correct that and restart, or set `model.engine.precision: fp32` and reload";
 
 /// What the rig has to do about its detector.
 pub enum DetectorChange {
@@ -28,13 +31,21 @@ pub struct ModelManager {
     job: Option<Task>,
     /// How to load the serving model again.
     serving: Option<LastGoodModel>,
+    serving_id: Option<String>,
     /// What the job has just loaded, until the life cycle says to serve it.
     replacement: Option<Box<Replacement>>,
 }
 
 impl ModelManager {
     pub fn new(services: JobServices) -> Self {
-        Self { lifecycle: Lifecycle::default(), services, job: None, serving: None, replacement: None }
+        Self {
+            lifecycle: Lifecycle::default(),
+            services,
+            job: None,
+            serving: None,
+            serving_id: None,
+            replacement: None,
+        }
     }
 
     /// Called at the start, and after each reload.
@@ -65,6 +76,13 @@ impl ModelManager {
         self.handle(event, config)
     }
 
+    /// Says that the rig file's model was refused before any job began. Nothing is said until a model has served.
+    pub fn report_refusal(&self, error: &Error) {
+        if let Some(serving) = &self.serving_id {
+            Event::ModelRejected.entry().error(lifecycle::rejection(serving, error));
+        }
+    }
+
     /// The running job, for the daemon to stop.
     pub fn job(&self) -> Option<&Task> {
         self.job.as_ref()
@@ -86,10 +104,12 @@ impl ModelManager {
                 }
                 Action::MarkFailed => {
                     self.services.monitor.set_check(Check::Failed);
+                    let cause = "the engine failed its acceptance test";
+                    self.services.monitor.symptoms.raise(Symptom::new("engine", cause, "wait while it is repaired"));
                     changes.push(DetectorChange::MarkFailed);
                 }
-                Action::ModelProblem(problem) => self.set_problem("model", problem),
-                Action::EngineProblem(problem) => self.set_problem("engine", problem),
+                Action::ModelProblem(problem) => self.post("model", problem, MODEL_FIX),
+                Action::EngineProblem(problem) => self.post("engine", problem, ENGINE_FIX),
                 Action::LogProgress => self.services.monitor.log_work(),
                 Action::Exit(error) => return Err(error),
             }
@@ -107,6 +127,7 @@ impl ModelManager {
         let Replacement { loaded, model } = *self.replacement.take()?;
         self.serving = Some(model);
         let status = loaded.status;
+        self.serving_id = Some(status.id.clone());
         let proven = matches!(status.check, Check::Passed | Check::Reference);
         Event::ModelReady
             .entry()
@@ -120,11 +141,11 @@ impl ModelManager {
         Some(change)
     }
 
-    fn set_problem(&self, subject: &str, problem: Option<String>) {
-        if let Some(problem) = &problem {
-            Event::ModelRejected.entry().error(problem);
-        }
-        self.services.monitor.set_problem(subject, problem);
+    fn post(&self, name: &str, cause: Option<String>, fix: &str) {
+        let symptoms = &self.services.monitor.symptoms;
+        let Some(cause) = cause else { return symptoms.clear(name) };
+        Event::ModelRejected.entry().error(&cause);
+        symptoms.raise(Symptom::new(name, cause, fix));
     }
 }
 

@@ -1,6 +1,8 @@
 //! Matches the two cameras' frames by capture time. Pure: the time is always an argument.
 
+mod lag;
 mod live;
+mod queue;
 mod recorded;
 mod settings;
 

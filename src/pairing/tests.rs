@@ -15,23 +15,28 @@ struct Timing {
     fps: f64,
     /// When the first frame is captured.
     phase_s: f64,
-    /// From capture to arrival.
+    /// From capture to arrival. A positive `time_offset_ms` can make it negative.
     delay_s: f64,
     /// Nothing arrives from then on.
     stops_s: f64,
+    /// Frames are held back and delivered this many at once.
+    burst: u64,
+    /// Each delivery is up to this much later still.
+    jitter_s: f64,
 }
 
-const THIRTY: Timing = Timing { fps: 30.0, phase_s: 0.0, delay_s: 0.004, stops_s: f64::MAX };
+const START: Timestamp = Timestamp::from_nanos(100_000_000_000);
+const THIRTY: Timing = Timing { fps: 30.0, phase_s: 0.0, delay_s: 0.004, stops_s: f64::MAX, burst: 1, jitter_s: 0.0 };
 
 impl Timing {
     fn frame(&self, index: u64) -> Frame {
-        let captured = Timestamp::default().shifted(self.phase_s + index as f64 / self.fps);
-        let capture_latency = Duration::from_secs_f64(self.delay_s);
+        let captured = START.shifted(self.phase_s + index as f64 / self.fps);
+        let held_s = (self.burst - 1 - index % self.burst) as f64 / self.fps;
+        let jitter_s = self.jitter_s * fastrand::Rng::with_seed(index / self.burst).f64();
         Frame {
             index,
             captured,
-            arrived: captured + capture_latency,
-            capture_latency,
+            arrived: captured.shifted(self.delay_s + held_s + jitter_s),
             interval: Duration::from_secs_f64(1.0 / self.fps),
             still: false,
             ..Frame::new(Image::packed(PixelFormat::Gray8, Size::new(1, 1), [0]).unwrap())
@@ -42,6 +47,8 @@ impl Timing {
 /// Ten seconds of a live rig.
 struct Outcome {
     sets: Vec<FrameSet>,
+    /// When each set was made.
+    times: Vec<Timestamp>,
     /// For each set, how long its newest frame had waited.
     waits: Vec<Duration>,
     pushed: PerCamera<u64>,
@@ -60,12 +67,13 @@ impl Outcome {
         let mut next = PerCamera::from_fn(|camera| timings[camera].frame(0));
         let mut free_at_ms = 0;
         let mut sets = Vec::new();
+        let mut times = Vec::new();
         let mut waits = Vec::new();
         for ms in 0..10_000 {
-            let now = Timestamp::default() + Duration::from_millis(ms);
+            let now = START + Duration::from_millis(ms);
             for camera in Camera::BOTH {
                 while next[camera].arrived <= now && (ms as f64) < timings[camera].stops_s * 1000.0 {
-                    pairer.push(camera, next[camera].clone());
+                    pairer.push(camera, Frame { arrived: now, ..next[camera].clone() });
                     next[camera] = timings[camera].frame(next[camera].index + 1);
                 }
             }
@@ -75,11 +83,12 @@ impl Outcome {
                 let new_frames = set.present().filter(|(_, slot)| !slot.reused);
                 waits.push(new_frames.map(|(_, slot)| now.since(slot.frame.arrived)).min().unwrap());
                 sets.push(set);
+                times.push(now);
                 free_at_ms = ms + work_ms;
             }
         }
         let dropped = pairer.take_dropped().collect();
-        Self { sets, waits, pushed: PerCamera::from_fn(|camera| next[camera].index), dropped, pairer }
+        Self { sets, times, waits, pushed: PerCamera::from_fn(|camera| next[camera].index), dropped, pairer }
     }
 
     fn with_a_quick_detector(visible: Timing, infrared: Timing) -> Self {
@@ -111,13 +120,45 @@ fn a_slow_camera_is_reused_and_never_holds_up_the_fast_one() {
     assert!(new_frames(&outcome.sets, Camera::Infrared).into_iter().eq(0..87));
 }
 
+/// The sets of the last five seconds, by when each lag has been learnt.
+fn settled(outcome: &Outcome) -> &[FrameSet] {
+    let start = outcome.times.partition_point(|time| time.since(START).as_secs() < 5);
+    &outcome.sets[start..]
+}
+
 #[test]
-fn a_camera_that_is_delivered_late_is_still_paired_exactly() {
-    let late = Timing { delay_s: 0.2, ..THIRTY };
-    for (visible, infrared) in [(THIRTY, late), (late, THIRTY)] {
-        let sets = Outcome::with_a_quick_detector(visible, infrared).sets;
-        assert!(sets.len() > 285, "{}", sets.len());
-        assert!(sets[20..].iter().all(|set| set.skew() == Some(Duration::ZERO)));
+fn a_late_camera_is_paired_exactly_and_costs_the_other_no_frame() {
+    for delay_s in [-0.1, 0.04, 0.1, 0.2, 0.4, 1.0, 1.4] {
+        for (burst, jitter_s) in [(1, 0.0), (1, 0.03), (3, 0.0)] {
+            let late = Timing { delay_s, burst, jitter_s, ..THIRTY };
+            for (visible, infrared) in [(THIRTY, late), (late, THIRTY)] {
+                let outcome = Outcome::with_a_quick_detector(visible, infrared);
+                let sets = settled(&outcome);
+                assert!(sets.len() >= 147, "{visible:?} {infrared:?}: {}", sets.len());
+                assert!(sets.iter().all(|set| set.skew() == Some(Duration::ZERO)), "{visible:?} {infrared:?}");
+            }
+        }
+    }
+}
+
+#[test]
+fn a_stated_offset_is_waited_for_in_full() {
+    let settings = PairingSettings { max_wait: Duration::from_millis(5500), ..PairingSettings::default() };
+    let outcome = Outcome::of(THIRTY, Timing { delay_s: 4.0, ..THIRTY }, 5, settings);
+    let last_second = &outcome.sets[outcome.sets.len() - 30..];
+    assert!(last_second.iter().all(|set| set.skew() == Some(Duration::ZERO)));
+    assert_eq!(outcome.pairer.too_late(), None);
+}
+
+#[test]
+fn past_the_limit_the_other_camera_keeps_its_rate_and_the_late_one_is_named() {
+    for late in Camera::BOTH {
+        let timings =
+            PerCamera::from_fn(|camera| if camera == late { Timing { delay_s: 2.0, ..THIRTY } } else { THIRTY });
+        let outcome = Outcome::with_a_quick_detector(timings.visible, timings.infrared);
+        assert_eq!(new_frames(&outcome.sets, late.other()).len(), 300);
+        assert!(outcome.waits.iter().skip(2).all(|wait| wait.as_millis() < 20));
+        assert_eq!(outcome.pairer.too_late().map(|lateness| lateness.camera), Some(late));
     }
 }
 
@@ -171,13 +212,24 @@ fn the_longer_recording_goes_on_alone() {
     assert_eq!(cameras, [vec![2; 11], vec![1; 9]].concat());
 }
 
-fn any_timing() -> impl Strategy<Value = Timing> {
-    (1.0..60.0, 0.0..0.25, 0.0..0.6, 2.0..30.0).prop_map(|(fps, phase_s, delay_s, stops_s)| Timing {
-        fps,
-        phase_s,
-        delay_s,
-        stops_s,
-    })
+prop_compose! {
+    fn any_timing()(
+        fps in 1.0..60.0,
+        phase_s in 0.0..0.25,
+        delay_s in -0.5..2.5,
+        stops_s in 5.0..30.0,
+        burst in 1..4u64,
+        jitter_s in 0.0..0.015,
+    ) -> Timing {
+        Timing { fps, phase_s, delay_s, stops_s, burst, jitter_s }
+    }
+}
+
+prop_compose! {
+    /// A camera that runs throughout, within the limits of what is waited for.
+    fn a_usable_timing()(timing in any_timing(), fps in 8.0..60.0, delay_s in 0.0..1.0) -> Timing {
+        Timing { fps, delay_s, stops_s: f64::MAX, ..timing }
+    }
 }
 
 proptest! {
@@ -212,11 +264,23 @@ proptest! {
         min_gap_ms in 10..500u64,
     ) {
         let max_skew = Duration::from_millis(max_skew_ms);
-        let settings = PairingSettings { max_skew: Some(max_skew), min_gap: Duration::from_millis(min_gap_ms) };
+        let min_gap = Duration::from_millis(min_gap_ms);
+        let settings = PairingSettings { max_skew: Some(max_skew), min_gap, ..PairingSettings::default() };
         let sets = Outcome::of(visible, infrared, 5, settings).sets;
         prop_assert!(!sets.is_empty());
         prop_assert!(sets.iter().filter_map(FrameSet::skew).all(|skew| skew <= max_skew));
         prop_assert!(sets.len() as u64 <= 10_000 / min_gap_ms + 2);
+    }
+
+    #[test]
+    fn usable_cameras_are_fused_at_the_leaders_rate(visible in a_usable_timing(), infrared in a_usable_timing()) {
+        let outcome = Outcome::with_a_quick_detector(visible, infrared);
+        let sets = settled(&outcome);
+        let leader_fps = if infrared.fps > visible.fps * 4.0 / 3.0 { infrared.fps } else { visible.fps };
+        let in_flight = leader_fps * 0.3 + 3.0;
+        prop_assert!(sets.len() as f64 >= 5.0 * leader_fps - in_flight, "{} sets", sets.len());
+        let slower_interval = Duration::from_secs_f64(1.0 / visible.fps.min(infrared.fps));
+        prop_assert!(sets.iter().all(|set| set.skew().is_some_and(|skew| skew <= slower_interval)));
     }
 
     #[test]

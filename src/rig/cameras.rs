@@ -96,7 +96,7 @@ impl Cameras {
 
     fn announce(&self, camera: Camera, state: CameraState) {
         self.context.services.monitor.set_camera(camera, state, "");
-        self.context.inbox.set_camera_state(camera, state);
+        self.context.inbox.set_camera_state(camera, state, "");
     }
 
     pub fn stop(&mut self, cameras: &[Camera]) {

@@ -1,10 +1,11 @@
 //! What a running rig's threads share.
 
-use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, AtomicU64};
+use std::sync::{Arc, Mutex};
 
 use super::inbox::Inbox;
 use crate::error::Result;
+use crate::health::Evidence;
 use crate::output::Dispatcher;
 use crate::telemetry::Monitor;
 
@@ -24,6 +25,8 @@ pub struct Context {
     pub turns: AtomicU64,
     /// Whether the latest message had a detection.
     pub sees_objects: AtomicBool,
+    /// The inference thread's part of the evidence. No other lock is taken under it.
+    pub achieved: Mutex<Evidence>,
 }
 
 impl Context {
@@ -34,6 +37,7 @@ impl Context {
             inbox: Inbox::new(move |camera, cause| monitor.count_drop(camera, cause)),
             turns: AtomicU64::new(0),
             sees_objects: AtomicBool::new(false),
+            achieved: Mutex::default(),
         }
     }
 }

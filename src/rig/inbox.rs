@@ -8,9 +8,10 @@ use std::sync::mpsc::{SyncSender, sync_channel};
 use std::sync::{Condvar, Mutex};
 use std::time::Duration;
 
+use crate::config::Config;
 use crate::detect::Detector;
-use crate::domain::{Camera, CameraState, DropCause, Frame, FrameSet, ModelState, PerCamera, Timestamp};
-use crate::fusion;
+use crate::domain::{Camera, CameraState, DropCause, Frame, FrameSet, Lateness, ModelState, PerCamera, Timestamp};
+use crate::health::CameraEvidence;
 use crate::pairing::{Pairer, PairingSettings, Poll};
 use crate::sync::{Shutdown, lock, wait_timeout};
 
@@ -27,7 +28,7 @@ pub enum Command {
     Pause,
     /// Say in every message that the engine has failed its acceptance test.
     MarkFailed,
-    ConfigureFusion(Box<fusion::Settings>),
+    Configure(Box<Config>),
 }
 
 /// What the inference thread is to do next.
@@ -44,7 +45,7 @@ pub enum Next {
 struct Waiting {
     pairer: Pairer,
     /// `None` for a camera that has not been started.
-    cameras: PerCamera<Option<CameraState>>,
+    cameras: PerCamera<Option<CameraEvidence>>,
     /// Only the main loop sends commands, a few for each reload or model job.
     commands: VecDeque<Command>,
     /// A set of stills, which needs no pairing.
@@ -52,6 +53,25 @@ struct Waiting {
     finished: bool,
     /// Whoever wants a copy of the next set.
     borrower: Option<SyncSender<FrameSet>>,
+}
+
+impl Waiting {
+    fn count_frame(&mut self, camera: Camera) {
+        if let Some(facts) = &mut self.cameras[camera] {
+            facts.frames += 1;
+        }
+    }
+
+    fn set_state(&mut self, camera: Camera, state: CameraState, detail: &str) {
+        let now = Timestamp::now();
+        let new = CameraEvidence { state, since: now, detail: String::new(), frames: 0 };
+        let facts = self.cameras[camera].get_or_insert(new);
+        if facts.state != state {
+            facts.state = state;
+            facts.since = now;
+        }
+        facts.detail = if state.is_up() { String::new() } else { detail.to_owned() };
+    }
 }
 
 /// The cameras' threads push, and the inference thread takes.
@@ -85,8 +105,15 @@ impl Inbox {
         self.change(|waiting| waiting.pairer.configure(settings));
     }
 
-    pub fn push_frame(&self, camera: Camera, frame: Frame) {
-        self.change(|waiting| waiting.pairer.push(camera, frame));
+    pub fn push_frame(&self, camera: Camera, mut frame: Frame) {
+        let wants_a_copy = lock(&self.waiting).pairer.wants_a_copy(camera);
+        if wants_a_copy {
+            frame.image = frame.image.copied();
+        }
+        self.change(|waiting| {
+            waiting.count_frame(camera);
+            waiting.pairer.push(camera, frame);
+        });
     }
 
     pub fn push_command(&self, command: Command) {
@@ -94,16 +121,16 @@ impl Inbox {
     }
 
     /// The frames of a camera that is down are let go, because they hold its buffers.
-    pub fn set_camera_state(&self, camera: Camera, state: CameraState) {
+    pub fn set_camera_state(&self, camera: Camera, state: CameraState, detail: &str) {
         self.change(|waiting| {
-            waiting.cameras[camera] = Some(state);
+            waiting.set_state(camera, state, detail);
             match state {
                 CameraState::Streaming | CameraState::Shutter => {}
                 CameraState::Opening => waiting.pairer.expect(camera),
                 CameraState::Frozen | CameraState::Lost | CameraState::Hung => waiting.pairer.forget(camera),
                 CameraState::Ended => {
                     waiting.pairer.end(camera);
-                    waiting.finished |= waiting.cameras.present().all(|(_, state)| *state == CameraState::Ended);
+                    waiting.finished |= waiting.cameras.present().all(|(_, facts)| facts.state == CameraState::Ended);
                 }
             }
         });
@@ -117,7 +144,15 @@ impl Inbox {
     }
 
     pub fn camera_state(&self, camera: Camera) -> Option<CameraState> {
-        lock(&self.waiting).cameras[camera]
+        Some(lock(&self.waiting).cameras[camera].as_ref()?.state)
+    }
+
+    pub fn cameras(&self) -> PerCamera<Option<CameraEvidence>> {
+        lock(&self.waiting).cameras.clone()
+    }
+
+    pub fn too_late(&self) -> Option<Lateness> {
+        lock(&self.waiting).pairer.too_late()
     }
 
     /// Hands over a set of stills once the one before has been taken, unless `shutdown` is requested meanwhile.
@@ -128,6 +163,9 @@ impl Inbox {
                 return;
             }
             waiting = wait_timeout(&self.changed, waiting, IDLE);
+        }
+        for (camera, _) in set.present() {
+            waiting.count_frame(camera);
         }
         waiting.stills = Some(set);
         self.changed.notify_all();
@@ -200,11 +238,11 @@ mod tests {
     #[test]
     fn recordings_finish_when_all_have_ended_and_their_frames_are_used() {
         let inbox = Inbox::new(|_, _| {});
-        inbox.set_camera_state(Camera::Infrared, CameraState::Streaming);
-        inbox.set_camera_state(Camera::Visible, CameraState::Ended);
+        inbox.set_camera_state(Camera::Infrared, CameraState::Streaming, "");
+        inbox.set_camera_state(Camera::Visible, CameraState::Ended, "");
         assert!(matches!(inbox.next(), Next::Idle));
         inbox.push_frame(Camera::Infrared, frame());
-        inbox.set_camera_state(Camera::Infrared, CameraState::Ended);
+        inbox.set_camera_state(Camera::Infrared, CameraState::Ended, "");
         assert!(matches!(inbox.next(), Next::Frames(_)));
         assert!(matches!(inbox.next(), Next::Finished));
     }
@@ -213,7 +251,7 @@ mod tests {
     fn a_lost_cameras_frames_are_let_go() {
         let inbox = Inbox::new(|_, _| {});
         inbox.push_frame(Camera::Visible, frame());
-        inbox.set_camera_state(Camera::Visible, CameraState::Lost);
+        inbox.set_camera_state(Camera::Visible, CameraState::Lost, "");
         assert!(matches!(inbox.next(), Next::Idle));
     }
 }

@@ -7,11 +7,12 @@ use super::inbox::{Command, Next};
 use super::pipeline::Pipeline;
 use crate::detect::Detector;
 use crate::domain::{
-    Alignment, Camera, CameraState, Check, DropCause, Fault, FaultKind, FrameSet, Message, ModelState,
+    Camera, CameraState, Check, DropCause, Fault, FaultKind, FrameSet, Message, ModelState, Timestamp,
 };
 use crate::error::Result;
+use crate::health::DetectorPhase;
 use crate::output::ReportFrames;
-use crate::sync::{Shutdown, spawn};
+use crate::sync::{Shutdown, lock, spawn};
 use crate::telemetry::Event;
 
 struct Serving {
@@ -25,13 +26,11 @@ pub struct Inference<'a> {
     pipeline: Pipeline,
     /// Absent until the first model is ready, and while a build needs its memory.
     serving: Option<Serving>,
-    /// Whether the last message's alignment was suspect.
-    suspect: bool,
 }
 
 impl<'a> Inference<'a> {
     pub fn new(context: &'a Context, pipeline: Pipeline) -> Self {
-        Self { context, pipeline, serving: None, suspect: false }
+        Self { context, pipeline, serving: None }
     }
 
     /// Runs until it is asked to stop, or the recordings end. An error, such as a dead CUDA context, ends the process.
@@ -51,18 +50,24 @@ impl<'a> Inference<'a> {
     fn carry_out(&mut self, command: Command) {
         match command {
             Command::Serve { detector, model } => {
+                if self.serving.is_none() {
+                    lock(&self.context.achieved).detector = DetectorPhase::Serving(Timestamp::now());
+                }
                 if let Some(retired) = self.serving.replace(Serving { detector, model }) {
                     // Freeing an engine takes many frames' time. If no thread can be had, it is freed here.
                     let _ = spawn("retire", move || drop(retired));
                 }
             }
-            Command::Pause => self.serving = None,
+            Command::Pause => {
+                self.serving = None;
+                lock(&self.context.achieved).detector = DetectorPhase::Paused;
+            }
             Command::MarkFailed => {
                 if let Some(serving) = &mut self.serving {
                     serving.model.check = Check::Failed;
                 }
             }
-            Command::ConfigureFusion(settings) => self.pipeline.fuser.configure(*settings),
+            Command::Configure(config) => self.pipeline.configure(&config),
         }
     }
 
@@ -86,47 +91,38 @@ impl<'a> Inference<'a> {
         Ok(())
     }
 
-    /// Counts a message, and raises the problems that it shows.
+    /// Counts a message, for the status and as evidence of health.
     fn account_for(&mut self, set: &FrameSet, message: &mut Message) {
-        let monitor = &self.context.services.monitor;
-        for Fault { camera, .. } in &message.faults {
+        let mut not_finite = false;
+        for Fault { camera, .. } in message.faults.iter().filter(|fault| fault.kind == FaultKind::NotFinite) {
+            not_finite = true;
             Event::NotFinite.about(*camera).error(format_args!(
                 "the network gave NaN or infinity for the {camera} frame of message {}, so that frame's objects are \
                  unknown. If this goes on, set `model.engine.precision: fp32`",
                 message.seq
             ));
         }
-        if set.infrared.is_none() && self.context.inbox.camera_state(Camera::Infrared) == Some(CameraState::Shutter) {
-            message.faults.push(Fault { kind: FaultKind::Shutter, camera: Camera::Infrared });
+        let missing = Camera::BOTH.into_iter().find(|&camera| set[camera].is_none());
+        let state_of_missing = missing.and_then(|camera| self.context.inbox.camera_state(camera));
+        if let Some(camera) = missing
+            && state_of_missing == Some(CameraState::Shutter)
+        {
+            message.faults.push(Fault { kind: FaultKind::Shutter, camera });
         }
-        self.watch_alignment(message);
         self.context.sees_objects.store(!message.detections.is_empty(), Relaxed);
-        monitor.count_message(message, self.pipeline.take_over_cap());
-    }
+        self.context.services.monitor.count_message(message, self.pipeline.take_over_cap());
 
-    fn watch_alignment(&mut self, message: &Message) {
-        let suspect = message.alignment == Alignment::Suspect;
-        if suspect == self.suspect {
-            return;
+        let mut achieved = lock(&self.context.achieved);
+        achieved.messages += 1;
+        // A still may simply have no partner in the other folder.
+        if state_of_missing == Some(CameraState::Streaming) && !set.is_still() {
+            achieved.unpaired += 1;
         }
-        self.suspect = suspect;
-        let monitor = &self.context.services.monitor;
-        if !suspect {
-            Event::Alignment.entry().info("the cameras are in register again");
-            monitor.set_problem("alignment", None);
-            return;
+        if not_finite {
+            achieved.not_finite += 1;
         }
-        let cause = match self.pipeline.fuser.geometry.reshaped() {
-            Some((camera, now, then)) => {
-                format!("the {camera} camera gives {now} frames but was calibrated at {then}, another shape")
-            }
-            None => {
-                let pixels = message.misalignment_px.unwrap_or_default();
-                format!("the cameras are {pixels} px out of register: the rig may have been knocked")
-            }
-        };
-        let problem = format!("{cause}; run `pitviper calibrate`");
-        Event::Alignment.entry().warn(&problem);
-        monitor.set_problem("alignment", Some(problem));
+        achieved.last_message = Some(Timestamp::now());
+        achieved.latency = message.latency_ms;
+        achieved.symptoms = self.pipeline.symptoms().to_vec();
     }
 }

@@ -3,6 +3,7 @@
 //! The daemon runs a [`Rig`], with threads of its own. Commands take frames from a [`Playback`] or a [`LiveFeed`], and
 //! call the [`Pipeline`] themselves.
 
+mod alignment;
 mod argus;
 mod cameras;
 mod context;
@@ -13,6 +14,7 @@ mod pipeline;
 mod playback;
 mod reporter;
 mod running;
+mod validate;
 
 pub use context::RigServices;
 pub use inbox::Command;
@@ -20,3 +22,4 @@ pub use live_feed::LiveFeed;
 pub use pipeline::{Pipeline, new_run_id};
 pub use playback::Playback;
 pub use running::{FrameSampler, Rig};
+pub use validate::validate_sources;

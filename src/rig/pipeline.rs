@@ -4,14 +4,16 @@ use std::hash::{BuildHasher, RandomState};
 use std::sync::Arc;
 use std::time::Duration;
 
+use super::alignment::AlignmentWatch;
 use crate::config::Config;
 use crate::detect::Detector;
 use crate::domain::{
     Camera, Fault, FaultKind, Findings, Frame, FrameRef, FrameSet, Frames, Latency, MESSAGE_SCHEMA, Message, Mode,
-    ModelState, Slot, Timestamp, milliseconds,
+    ModelState, Slot, Symptom, Timestamp, milliseconds,
 };
 use crate::error::Result;
 use crate::fusion::{self, Fuser};
+use crate::health::TamperWatch;
 
 /// Sixteen hexadecimal digits that differ at every start. The hasher brings in the kernel's randomness, because a
 /// device with no clock battery starts at the same time on every boot.
@@ -20,19 +22,43 @@ pub fn new_run_id() -> Arc<str> {
     format!("{id:016x}").into()
 }
 
-/// What lasts from one message of a run to the next: the numbering, and fusion's tracks and zones.
+/// What lasts from one message of a run to the next: the numbering, fusion's tracks and zones, and the watch on
+/// the cameras' views.
 pub struct Pipeline {
     rig: Arc<str>,
     run_id: Arc<str>,
     next_seq: u64,
     pub fuser: Fuser,
+    tamper: TamperWatch,
+    alignment: AlignmentWatch,
+    symptoms: Vec<Symptom>,
     over_cap: u64,
 }
 
 impl Pipeline {
     pub fn new(config: &Config, run_id: Arc<str>) -> Self {
-        let fuser = Fuser::new(fusion::Settings::of(config));
-        Self { rig: config.name.as_str().into(), run_id, next_seq: 0, fuser, over_cap: 0 }
+        Self {
+            rig: config.name.as_str().into(),
+            run_id,
+            next_seq: 0,
+            fuser: Fuser::new(fusion::Settings::of(config)),
+            tamper: TamperWatch::new(config),
+            alignment: AlignmentWatch::new(config),
+            symptoms: Vec::new(),
+            over_cap: 0,
+        }
+    }
+
+    /// Takes a reloaded rig file, and keeps the tracks.
+    pub fn configure(&mut self, config: &Config) {
+        self.fuser.configure(fusion::Settings::of(config));
+        self.tamper.configure(config);
+        self.alignment.configure(config);
+    }
+
+    /// What the stages found wrong when they made the last message.
+    pub fn symptoms(&self) -> &[Symptom] {
+        &self.symptoms
     }
 
     /// The candidates, detections and tracks that were dropped at their caps since the last call.
@@ -52,7 +78,8 @@ impl Pipeline {
 
         let (space, size) = self.fuser.geometry.space();
         let not_finite = |&camera: &Camera| Fault { kind: FaultKind::NotFinite, camera };
-        Ok(Message {
+        self.symptoms = fused.symptoms;
+        let mut message = Message {
             schema: MESSAGE_SCHEMA,
             rig: self.rig.clone(),
             run_id: self.run_id.clone(),
@@ -74,8 +101,23 @@ impl Pipeline {
             events: fused.events,
             occupancy: fused.occupancy,
             faults: findings.not_finite.iter().map(not_finite).collect(),
-            latency_ms: latency(set, &findings, started, detected),
-        })
+            latency_ms: Latency::default(),
+        };
+        self.watch_cameras(set, &mut message);
+        message.latency_ms = latency(set, &findings, started, detected);
+        Ok(message)
+    }
+
+    fn watch_cameras(&mut self, set: &FrameSet, message: &mut Message) {
+        self.tamper.observe(set, &self.fuser.geometry.infrared_to_space());
+        for camera in Camera::BOTH {
+            if let Some(symptom) = self.tamper.symptom(camera) {
+                message.faults.push(Fault { kind: FaultKind::Tampered, camera });
+                self.symptoms.push(symptom);
+            }
+        }
+        self.symptoms.extend(set.present().filter_map(|(_, slot)| slot.frame.symptom.as_deref().cloned()));
+        self.symptoms.extend(self.alignment.observe(set, &self.fuser.geometry, message));
     }
 }
 

@@ -68,7 +68,7 @@ impl Sink for Reporter {
     fn state(&self, camera: Camera, state: CameraState, detail: &str) {
         let services = &self.context.services;
         services.monitor.set_camera(camera, state, detail);
-        self.context.inbox.set_camera_state(camera, state);
+        self.context.inbox.set_camera_state(camera, state, detail);
         if !state.is_up() && state != CameraState::Ended {
             services.dispatcher.release_frames();
         }

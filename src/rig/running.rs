@@ -13,8 +13,8 @@ use super::pipeline::Pipeline;
 use crate::config::Config;
 use crate::domain::{Camera, FrameSet};
 use crate::error::{Result, failure};
-use crate::fusion;
-use crate::sync::Task;
+use crate::health::Evidence;
+use crate::sync::{Task, lock};
 
 /// A running camera pair: a few threads for each camera, and one for inference.
 pub struct Rig {
@@ -37,10 +37,10 @@ impl Rig {
         Ok(Self { cameras: Cameras::new(context.clone()), context, inference })
     }
 
-    /// Restarts the cameras whose settings changed, and gives fusion its new settings.
+    /// Restarts the cameras whose settings changed, and gives the pipeline its new settings.
     pub fn configure(&mut self, config: &Config) -> Result<()> {
         self.cameras.configure(config)?;
-        self.command(Command::ConfigureFusion(Box::new(fusion::Settings::of(config))));
+        self.command(Command::Configure(Box::new(config.clone())));
         Ok(())
     }
 
@@ -62,6 +62,12 @@ impl Rig {
     /// Whether the latest message had a detection.
     pub fn sees_objects(&self) -> bool {
         self.context.sees_objects.load(Relaxed)
+    }
+
+    /// What the rig has achieved so far.
+    pub fn evidence(&self) -> Evidence {
+        let achieved = lock(&self.context.achieved).clone();
+        Evidence { cameras: self.context.inbox.cameras(), too_late: self.context.inbox.too_late(), ..achieved }
     }
 
     pub fn sampler(&self) -> FrameSampler {

@@ -31,6 +31,8 @@ events! {
     Reloaded = "reloaded" in "daemon",
     ReloadFailed = "reload_failed" in "daemon",
     Summary = "summary" in "daemon",
+    Problem = "problem" in "daemon",
+    ProblemOver = "problem_over" in "daemon",
     Throttled = "throttled" in "daemon",
     CameraUp = "camera_up" in "capture",
     CameraLost = "camera_lost" in "capture",

@@ -7,10 +7,20 @@ use super::{Phase, Status};
 use crate::domain::{Alignment, CameraState, Check, DropCause, Mode};
 
 pub fn add_status(scrape: &mut Scrape, status: &Status) {
+    health(scrape, status);
     daemon(scrape, status);
     cameras(scrape, status);
     outputs(scrape, status);
     sensors(scrape, status);
+}
+
+fn health(scrape: &mut Scrape, status: &Status) {
+    scrape.gauge("healthy", "Whether there is no problem", Some(zero_or_one(status.health.healthy)));
+    let problems = status.problems.keys().map(|name| (label("subject", name), 1.0));
+    scrape.gauges("problem", "What needs the operator", problems);
+    let keeps_up = status.health.rate.as_ref().map(|rate| zero_or_one(rate.keeps_up));
+    scrape.gauge("keeps_up", "Whether the rig makes the messages that were asked for", keeps_up);
+    scrape.counter("log_dropped", "Log entries dropped because the log was not read", status.log_drops);
 }
 
 fn daemon(scrape: &mut Scrape, status: &Status) {
@@ -19,7 +29,6 @@ fn daemon(scrape: &mut Scrape, status: &Status) {
     scrape.gauge("uptime_seconds", "Time since the start", Some(status.uptime_s as f64));
     scrape.gauge("resident_memory_bytes", "The daemon's memory", Some(f64::from(status.memory_mb) * 1_048_576.0));
     scrape.states("phase", "What the daemon is doing", Phase::ALL, Some(status.phase));
-    scrape.gauges("problem", "What needs the operator", status.problems.keys().map(|key| (label("subject", key), 1.0)));
     scrape.counter("messages", "Messages made", status.messages);
     scrape.counter("not_finite", "Runs of the network that gave NaN or infinity", status.not_finite);
     scrape.counter("over_cap", "Boxes and tracks dropped at their caps", status.over_cap);

@@ -1,20 +1,22 @@
 //! Sends the log to the journal under systemd and to standard error elsewhere, without passwords and at a bounded rate.
 
 use std::collections::HashMap;
-use std::io::Write;
 use std::sync::{Mutex, OnceLock};
 
-use log::kv::Key;
-use log::{Level, LevelFilter, Log, Metadata, Record};
+use log::kv::{Key, Value, VisitSource};
+use log::{LevelFilter, Log, Metadata, Record};
 use systemd_journal_logger::JournalLog;
 
 use super::Event;
+use super::log_writer::{Line, LogCounts, LogWriter};
 use crate::domain::{Timestamp, redact};
+use crate::error::Result;
 use crate::sync::lock;
 
 /// An entry's text is cut to this many bytes.
 const MAX_LENGTH: usize = 4000;
 
+static LOGGER: OnceLock<Logger> = OnceLock::new();
 static RIG: OnceLock<String> = OnceLock::new();
 
 /// How many entries of one kind may be written.
@@ -67,7 +69,7 @@ impl TokenBucket {
 }
 
 struct Logger {
-    journal: Option<JournalLog>,
+    writer: LogWriter,
     /// By kind of entry. The keys come from the code, never from input, so the map stays small.
     buckets: Mutex<HashMap<String, TokenBucket>>,
 }
@@ -81,25 +83,23 @@ impl Logger {
         };
         let name = field("EVENT");
         let limit = RateLimit::of(Event::ALL.iter().copied().find(|event| event.name() == name));
-        let kind = format!("{name} {} {} {} {:?}", field("CAMERA"), field("OUTPUT"), record.level(), record.line());
+        let subject = ["CAMERA", "OUTPUT", "PROBLEM"].map(field).join(" ");
+        let kind = format!("{name} {subject} {} {:?}", record.level(), record.line());
         let now = Timestamp::now();
         lock(&self.buckets).entry(kind).or_insert(TokenBucket::full(limit, now)).take(now)
     }
+}
 
-    fn write(&self, record: &Record, text: &str) -> std::io::Result<()> {
-        let Some(journal) = &self.journal else {
-            let prefix = match record.level() {
-                Level::Error => "error: ",
-                Level::Warn => "warning: ",
-                _ => "",
-            };
-            return std::io::stderr().write_all(format!("{prefix}{text}\n").as_bytes());
-        };
-        let rig = RIG.get().map(|rig| ("RIG", rig.as_str()));
-        let fields: [&dyn log::kv::Source; 2] = [record.key_values(), &rig];
-        let mut builder = Record::builder();
-        builder.level(record.level()).target("pitviper").key_values(&fields);
-        journal.journal_send(&builder.args(format_args!("{text}")).build())
+/// Collects an entry's fields.
+#[derive(Default)]
+struct Fields {
+    all: Vec<(String, String)>,
+}
+
+impl VisitSource<'_> for Fields {
+    fn visit_pair(&mut self, key: Key, value: Value) -> Result<(), log::kv::Error> {
+        self.all.push((key.to_string(), value.to_string()));
+        Ok(())
     }
 }
 
@@ -118,11 +118,16 @@ impl Log for Logger {
         if suppressed > 0 {
             text += &format!(" ({suppressed} entries like this were left out)");
         }
-        // With the log itself failing there is nowhere to say so, and detection must go on.
-        let _ = self.write(record, &text);
+        let mut fields = Fields::default();
+        // Collecting them cannot fail.
+        let _ = record.key_values().visit(&mut fields);
+        fields.all.extend(RIG.get().map(|rig| ("RIG".to_owned(), rig.clone())));
+        self.writer.write(Line { level: record.level(), text, fields: fields.all });
     }
 
-    fn flush(&self) {}
+    fn flush(&self) {
+        self.writer.flush();
+    }
 }
 
 pub fn under_systemd() -> bool {
@@ -135,7 +140,18 @@ pub fn install() {
     let journal = journal.map(|journal| journal.with_syslog_identifier("pitviper".into()));
     let level = std::env::var("PITVIPER_LOG").ok().and_then(|level| level.parse().ok());
     log::set_max_level(level.unwrap_or(LevelFilter::Info));
-    let _ = log::set_boxed_logger(Box::new(Logger { journal, buckets: Mutex::default() }));
+    let logger = LOGGER.get_or_init(|| Logger { writer: LogWriter::new(journal), buckets: Mutex::default() });
+    // It fails only if it is installed already.
+    let _ = log::set_logger(logger);
+}
+
+/// From now on, logging never waits: entries that cannot be written are queued, and then dropped and counted.
+pub fn never_block() -> Result<()> {
+    LOGGER.get().map_or(Ok(()), |logger| logger.writer.detach())
+}
+
+pub fn counts() -> LogCounts {
+    LOGGER.get().map(|logger| logger.writer.counts()).unwrap_or_default()
 }
 
 /// Every later journal entry carries the rig's name.

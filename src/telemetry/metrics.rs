@@ -81,7 +81,8 @@ impl Metrics {
     }
 
     /// All the metrics, in Prometheus's text format.
-    pub fn text(&self, status: &Status, detecting: bool) -> String {
+    pub fn text(&self, status: &Status) -> String {
+        let detecting = status.health.detecting;
         let mut scrape = Scrape::new(&self.rig);
         scrape.register("latency_seconds", "Time in each stage", self.latency.clone());
         scrape.register("skew_seconds", "Time between the two captures of a fused pair", self.skew.clone());

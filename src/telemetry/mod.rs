@@ -3,12 +3,14 @@
 mod event;
 mod exposition;
 pub mod jetson;
+mod log_writer;
 pub mod logging;
 mod metrics;
 mod monitor;
 mod period;
 mod scrape;
 mod status;
+mod symptoms;
 
 pub use event::Event;
 pub use monitor::Monitor;

@@ -6,11 +6,11 @@
 use std::collections::BTreeMap;
 use std::sync::Mutex;
 
-use super::event::Entry;
 use super::metrics::Metrics;
 use super::period::{self, Period};
+use super::symptoms::Symptoms;
 use super::{CameraStatus, Event, ModelStatus, MqttStatus, Phase, Status, Summary, Work, jetson};
-use crate::domain::{Camera, CameraState, Check, DropCause, FaultKind, Message, Timestamp, redact};
+use crate::domain::{Camera, CameraState, Check, DropCause, FaultKind, Health, Message, Timestamp, redact};
 use crate::sync::lock;
 
 struct State {
@@ -27,6 +27,8 @@ pub struct Monitor {
     started: Timestamp,
     state: Mutex<State>,
     pub metrics: Metrics,
+    /// These are evidence for the verdict, and no part of the status.
+    pub symptoms: Symptoms,
 }
 
 impl Monitor {
@@ -52,6 +54,8 @@ impl Monitor {
             http: None,
             recent: Summary::default(),
             problems: BTreeMap::new(),
+            health: Health::default(),
+            log_drops: 0,
             jetson: None,
             memory_mb: 0.0,
         };
@@ -59,6 +63,7 @@ impl Monitor {
         Self {
             started: now,
             metrics: Metrics::new(rig),
+            symptoms: Symptoms::default(),
             state: Mutex::new(State {
                 status,
                 period: Period::new(now),
@@ -119,24 +124,17 @@ impl Monitor {
         self.change(|status| status.http = url);
     }
 
-    /// Raises a problem, or with `None` clears it.
-    pub fn set_problem(&self, subject: &str, text: Option<String>) {
-        let problems = &mut lock(&self.state).status.problems;
-        match text {
-            Some(text) => problems.insert(subject.into(), redact(&text)),
-            None => problems.remove(subject),
-        };
+    pub fn set_health(&self, health: Health) {
+        let needing_action = health.problems.iter().filter(|problem| problem.name != "starting");
+        let problems = needing_action.map(|problem| (problem.name.clone(), problem.to_string())).collect();
+        self.change(|status| {
+            status.problems = problems;
+            status.health = health;
+        });
     }
 
-    /// As [`Self::set_problem`], and also warns of a problem that is new.
-    pub fn report(&self, subject: &str, problem: Option<String>, entry: impl FnOnce() -> Entry) {
-        let before = lock(&self.state).status.problems.get(subject).cloned();
-        self.set_problem(subject, problem.clone());
-        if let Some(problem) = problem
-            && before != Some(redact(&problem))
-        {
-            entry().warn(problem);
-        }
+    pub fn set_log_drops(&self, count: u64) {
+        self.change(|status| status.log_drops = count);
     }
 
     /// Says what a model job is doing now.
@@ -224,15 +222,14 @@ impl Monitor {
     }
 
     /// Ends the period and writes its summary to the log.
-    pub fn log_summary(&self) -> Summary {
+    pub fn log_summary(&self) {
         let now = Timestamp::now();
         let fresh = Period::new(now);
         let mut state = lock(&self.state);
         let summary = state.period.summary(state.status.cameras.keys().copied(), now);
         state.period = fresh;
-        state.last_summary = Some(summary.clone());
+        state.last_summary = Some(summary);
         drop(state);
         period::log_summary(&self.status());
-        summary
     }
 }

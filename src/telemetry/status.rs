@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use serde::{Deserialize, Serialize};
 
 use super::jetson::Sensors;
-use crate::domain::{Alignment, Camera, CameraState, Check, DropCause, Mode, ModelState, Precision, word_enum};
+use crate::domain::{Alignment, Camera, CameraState, Check, DropCause, Health, Mode, ModelState, Precision, word_enum};
 
 word_enum! {
     /// What the daemon is doing.
@@ -48,8 +48,14 @@ pub struct Status {
     pub http: Option<String>,
     /// Rates and latencies of the last summary period, or of the current one until the first has ended.
     pub recent: Summary,
-    /// What needs the operator, by subject.
+    /// The problems of `health` as sentences, by name, without `starting`.
     pub problems: BTreeMap<String, String>,
+    /// `status` may be asking a daemon of an earlier release, which has none.
+    #[serde(default)]
+    pub health: Health,
+    /// Log entries that were dropped, because the log was not read.
+    #[serde(default)]
+    pub log_drops: u64,
     pub jetson: Option<Sensors>,
     pub memory_mb: f32,
 }
@@ -148,39 +154,22 @@ pub struct Percentiles {
 }
 
 impl Status {
-    /// Whether there was a message in the last 10 s, or in the last three turns of a slower `max_fps`.
-    pub fn is_detecting(&self, max_fps: Option<f64>) -> bool {
-        let patience = max_fps.map_or(0.0, |fps| 3.0 / fps).max(10.0);
-        self.phase == Phase::Running && self.last_message_s.is_some_and(|age| f64::from(age) < patience)
-    }
-
-    /// Every reason why the rig is not healthy.
-    pub fn ailments(&self, max_fps: Option<f64>) -> Vec<String> {
-        let mut ailments = Vec::new();
-        if !self.is_detecting(max_fps) {
-            ailments.push(format!("no messages are being made ({})", self.phase));
-        }
-        for (name, camera) in self.cameras.iter().filter(|(_, camera)| !camera.state.is_up()) {
-            ailments.push(format!("{name} camera {}", camera.state));
-        }
-        if self.model.as_ref().is_some_and(|model| model.check == Check::Failed) {
-            ailments.push("the engine failed its acceptance test".to_owned());
-        }
-        ailments.extend(self.problems.values().cloned());
-        ailments
-    }
-
     /// One line, for `systemctl status`.
     pub fn headline(&self) -> String {
         let mut parts = Vec::new();
-        for problem in self.problems.values() {
-            parts.push(format!("PROBLEM: {}", problem.lines().next().unwrap_or_default()));
+        if self.health.healthy {
+            parts.push("healthy".to_owned());
+        }
+        for (name, problem) in &self.problems {
+            parts.push(format!("PROBLEM {name}: {}", problem.lines().next().unwrap_or_default()));
         }
         if let Some(work) = &self.work {
             parts.push(work.to_string());
         }
-        for (name, camera) in self.cameras.iter().filter(|(_, camera)| camera.state != CameraState::Streaming) {
-            parts.push(format!("{name} camera {}", camera.state));
+        for (name, camera) in &self.cameras {
+            if matches!(camera.state, CameraState::Opening | CameraState::Shutter) {
+                parts.push(format!("{name} camera {}", camera.state));
+            }
         }
         parts.push(self.activity());
         if let Some(model) = &self.model {

@@ -4,6 +4,8 @@ mod support;
 
 // Tests start in the order of their names, and this module has the longest.
 mod broker_outages;
+mod delivery;
+mod health;
 mod http;
 mod metrics;
 mod mqtt;

@@ -14,7 +14,7 @@ const ROWS: [&[&str]; 9] = [
     &["domain"],
     &["netspec", "store", "sync"],
     &["config", "gpu", "imaging", "model", "telemetry"],
-    &["capture", "detect", "fusion", "pairing"],
+    &["capture", "detect", "fusion", "health", "pairing"],
     &["calibrate", "engine", "output"],
     &["models", "rig"],
     &["daemon"],

@@ -18,7 +18,7 @@ use super::guard::{self, Guard};
 use super::images;
 use super::settings::NAME;
 use super::state::AppState;
-use crate::domain::Camera;
+use crate::domain::{Camera, Problem};
 use crate::output::report::Report;
 use crate::sync::lock;
 use crate::telemetry::{Monitor, Status};
@@ -64,19 +64,17 @@ async fn not_found() -> (StatusCode, &'static str) {
 }
 
 async fn metrics(State(state): SharedState) -> Response {
-    let status = state.monitor.status();
-    let max_fps = lock(&state.config).max_fps;
-    let text = state.monitor.metrics.text(&status, status.is_detecting(max_fps));
+    let text = state.monitor.metrics.text(&state.monitor.status());
     ([(header::CONTENT_TYPE, "text/plain; version=0.0.4; charset=utf-8")], text).into_response()
 }
 
 async fn health(State(state): SharedState) -> (StatusCode, String) {
-    let max_fps = lock(&state.config).max_fps;
-    let ailments = state.monitor.status().ailments(max_fps);
-    if ailments.is_empty() {
+    let health = state.monitor.status().health;
+    if health.healthy {
         return (StatusCode::OK, "ok\n".into());
     }
-    (StatusCode::SERVICE_UNAVAILABLE, ailments.join("\n") + "\n")
+    let line = |problem: &Problem| format!("{}: {problem}", problem.name).replace('\n', " ") + "\n";
+    (StatusCode::SERVICE_UNAVAILABLE, health.problems.iter().map(line).collect())
 }
 
 async fn status(State(state): SharedState) -> Json<Status> {

@@ -12,7 +12,7 @@ pub const NAME: &str = "http";
 /// The settings of the HTTP output.
 pub struct HttpSettings {
     pub server: ServerSettings,
-    /// The routes read the cameras, the zones and `max_fps` from it. A change disturbs no client.
+    /// The routes read the cameras and the zones from it. A change disturbs no client.
     pub config: Config,
 }
 

@@ -1,5 +1,6 @@
 //! How the MQTT output tells the operator of its problems and losses.
 
+use crate::domain::Symptom;
 use crate::telemetry::{Event, Monitor};
 
 /// The output's key in the rig file, and the subject of problems with the broker.
@@ -9,11 +10,13 @@ pub const SPOOL: &str = "spool";
 
 /// Shows a problem in the status, and logs it if it is new.
 pub fn raise_problem(monitor: &Monitor, subject: &str, problem: String) {
-    monitor.report(subject, Some(problem), || Event::Output.entry().field("OUTPUT", subject));
+    if monitor.symptoms.raise(Symptom::from_error_text(subject, &problem)) {
+        Event::Output.entry().field("OUTPUT", subject).warn(problem);
+    }
 }
 
 pub fn clear_problem(monitor: &Monitor, subject: &str) {
-    monitor.set_problem(subject, None);
+    monitor.symptoms.clear(subject);
 }
 
 /// Counts and logs messages that will never reach the broker.

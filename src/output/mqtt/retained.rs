@@ -87,9 +87,10 @@ impl Retained {
     }
 
     pub fn update_status(&mut self, settings: &MqttSettings, status: &Status, now: Timestamp) {
-        let detecting = status.is_detecting(settings.max_fps);
+        let detecting = status.health.detecting;
         let check = status.model.as_ref().map(|model| model.check);
-        let key_fields = json!([detecting, status.phase, status.ailments(settings.max_fps), status.alignment, check]);
+        let problems: Vec<&String> = status.health.problems.iter().map(|problem| &problem.name).collect();
+        let key_fields = json!([detecting, status.phase, problems, status.alignment, check]);
         if let Some(last) = &self.last_status
             && last.key_fields == key_fields
             && now.since(last.time) < HEARTBEAT

@@ -74,7 +74,6 @@ pub struct MqttSettings {
     /// The start of Home Assistant's discovery topics. Without one, nothing is announced.
     pub discovery_prefix: Option<String>,
     pub zones: Vec<Arc<str>>,
-    pub max_fps: Option<f64>,
 }
 
 impl MqttSettings {
@@ -88,7 +87,6 @@ impl MqttSettings {
             spool_limit: mqtt.spool.clone().settings().map(|spool| (spool.max_mb * BYTES_PER_MB) as u64),
             discovery_prefix: mqtt.home_assistant.clone().settings().map(|settings| settings.discovery_prefix),
             zones: config.zones.iter().map(|zone| zone.name.clone()).collect(),
-            max_fps: config.max_fps,
         })
     }
 }

@@ -115,7 +115,7 @@ function showWork(work) {
 async function showStatus() {
   const status = await ask("status").then((response) => response.json()).catch(() => null);
   describe(status?.cameras, status?.recent.frames_per_second);
-  showProblems(status ? Object.values(status.problems) : ["The daemon does not answer. This page keeps trying."]);
+  showProblems(status ? status.health.problems.map(({ cause, fix }) => `${cause}; ${fix}`) : ["The daemon does not answer. This page keeps trying."]);
   showWork(status?.work);
   const shown = status ? badges(status) : [["no connection", "bad"]];
   byId("badges").replaceChildren(...shown.map(([text, style]) => element("li", text, style)));

@@ -130,7 +130,7 @@ fn a_busy_spool_lets_newer_messages_go_ahead_and_is_tried_again_after_a_pause() 
     push(&mut holder, 0..1);
     holder.flush(START);
     let mut backlog = open(&folder, ROOMY);
-    assert!(backlog.monitor.status().problems.contains_key(SPOOL));
+    assert!(backlog.monitor.symptoms.all().iter().any(|symptom| symptom.name == SPOOL));
     drop(holder);
 
     push(&mut backlog, 1..2);

@@ -7,8 +7,9 @@ use clap_complete::Shell;
 use clap_mangen::Man;
 
 use super::terminal;
+use crate::capture::simulated::{Renderer, SECONDS};
 use crate::config::{Config, DEFAULT_PATH};
-use crate::domain::Message;
+use crate::domain::{Camera, Message};
 use crate::error::{Result, failure};
 
 /// The file to print.
@@ -20,6 +21,8 @@ pub enum What {
     Fish,
     RigSchema,
     MessageSchema,
+    // Raw frames of the simulated rig, for tests that play cameras.
+    SimulatedFrames,
 }
 
 /// `program` is the definition of the whole command line.
@@ -32,8 +35,21 @@ pub fn run(what: What, program: &Command) -> Result<()> {
         What::Fish => completions(Shell::Fish, program),
         What::RigSchema => return terminal::print_json(&schemars::schema_for!(Config)),
         What::MessageSchema => return terminal::print_json(&schemars::schema_for!(Message)),
+        What::SimulatedFrames => return simulated_frames(),
     };
     terminal::print(String::from_utf8_lossy(&bytes).trim_end())?;
+    Ok(())
+}
+
+/// For each tenth of a second, the visible frame in RGB and then the infrared one in 16-bit little-endian grey.
+fn simulated_frames() -> Result<()> {
+    let renderers = Camera::BOTH.map(Renderer::new);
+    for tenth in 0..SECONDS as u32 * 10 {
+        for renderer in &renderers {
+            let image = renderer.render(tenth as f32 / 10.0)?;
+            io::stdout().write_all(image.bytes()).map_err(|error| failure!("cannot write a frame: {error}"))?;
+        }
+    }
     Ok(())
 }
 

@@ -7,5 +7,6 @@ mod rig;
 mod scene;
 
 pub use camera::{SimulatedCamera, stills};
+pub use render::Renderer;
 pub use rig::{CALIBRATION, FPS, MODEL};
 pub use scene::{SECONDS, truth};

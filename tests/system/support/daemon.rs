@@ -104,7 +104,11 @@ impl Daemon {
     }
 
     pub fn messages(&self) -> Vec<Value> {
-        self.messages.lock().unwrap().iter().map(|line| serde_json::from_str(line).unwrap()).collect()
+        self.messages_from(0)
+    }
+
+    pub fn messages_from(&self, first: usize) -> Vec<Value> {
+        self.messages.lock().unwrap()[first..].iter().map(|line| serde_json::from_str(line).unwrap()).collect()
     }
 
     #[track_caller]

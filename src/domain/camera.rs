@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 
 use super::word_enum;
 
-// One of the two cameras. A doc comment here would be published in the JSON schemas.
+/// One of the two cameras.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "lowercase")]
 pub enum Camera {

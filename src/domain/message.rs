@@ -54,7 +54,7 @@ pub struct Message {
     pub latency_ms: Latency,
 }
 
-// The model that made the detections, and how far its engine has been proved.
+/// The model that made the detections, and how far its engine has been proved.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct ModelState {
     /// The start of the SHA-256 of the model's content.
@@ -133,14 +133,14 @@ word_enum! {
     }
 }
 
-// A reason why one camera's detections may be missing from a message.
+/// A reason why one camera's detections may be missing from a message.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Fault {
     pub kind: FaultKind,
     pub camera: Camera,
 }
 
-// The frames that a message was made from.
+/// The frames that a message was made from.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Frames {
     #[serde(default, skip_serializing_if = "Option::is_none")]
@@ -149,7 +149,7 @@ pub struct Frames {
     pub infrared: Option<FrameRef>,
 }
 
-// Names one frame of one camera.
+/// Names one frame of one camera.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct FrameRef {
     pub index: u64,
@@ -160,7 +160,7 @@ pub struct FrameRef {
     pub file: Option<Arc<str>>,
 }
 
-// One detection as it is published: after merging and tracking, with its box in pixels of `space`.
+/// One detection as it is published: after merging and tracking, with its box in pixels of `space`.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Object {
     pub label: Arc<str>,
@@ -178,7 +178,7 @@ pub struct Object {
     pub zones: Vec<Arc<str>>,
 }
 
-// Something that a track did at a zone or a line. Exactly one of `zone` and `line` is set.
+/// Something that a track did at a zone or a line. Exactly one of `zone` and `line` is set.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct ZoneEvent {
     #[serde(rename = "type")]

@@ -255,8 +255,8 @@ mod tests {
 
     #[test]
     fn caps_that_do_not_meet_are_explained_as_a_missing_mode() {
-        // `capssetter` hides the conflict until the stream runs, as a camera does until it is opened.
-        let pipeline = "videotestsrc ! capssetter caps=video/x-raw,format=none";
+        // The decoder's size is known only once the stream runs, as a camera's modes are only once it is open.
+        let pipeline = "videotestsrc ! video/x-raw,width=32 ! pngenc ! pngdec ! video/x-raw,width=64";
         let error = first_image(Source::Pipeline(pipeline.into())).unwrap_err();
         assert!(error.message.contains("The camera has no such mode"), "{error}");
     }

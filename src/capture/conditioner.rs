@@ -3,6 +3,7 @@
 
 use std::time::Duration;
 
+use super::crop::crop_image;
 use super::repeats::{RepeatDetector, RepeatNotice};
 use super::thermal::{Percentiles, Sampling, SensorImage, SmoothedWindow, read_sensor};
 use crate::config::{CameraConfig, Sensor, SensorPolarity, Source};
@@ -77,6 +78,7 @@ impl Conditioner {
 
     pub fn condition(&mut self, image: Image, now: Timestamp) -> Result<Conditioned> {
         let sensor = if self.is_thermal() { read_sensor(image, &self.config)? } else { SensorImage::plain(image) };
+        let sensor = SensorImage { image: crop_image(sensor.image, self.config.crop)?, ..sensor };
         if self.drops_bad_frames {
             let repeated_for = self.repeats.repeated_for(&sensor.image, now);
             if self.is_frozen(repeated_for) {

@@ -3,47 +3,27 @@
 use std::time::Duration;
 
 use super::clock::IntervalEstimator;
-use super::conditioner::{Conditioned, Conditioner};
-use super::folder::ImageFolder;
-use super::open::open_source;
+use super::conditioner::Conditioned;
 use super::source::{CapturedImage, Pull, VideoSource};
-use super::stems::pair_folders;
-use crate::config::{CameraConfig, Config};
-use crate::domain::{Camera, Frame, PerCamera, Timestamp};
+use super::stems::PairedFolder;
+use super::stream::Stream;
+use super::view::View;
+use crate::config::Config;
+use crate::domain::{Frame, PerCamera, Timestamp};
 use crate::error::{Result, failure};
 
 /// A recording that gives no image for this long has failed.
 const STALL_TIMEOUT: Duration = Duration::from_secs(30);
 const TIME_LINE_START: Timestamp = Timestamp::from_nanos(0);
 
-/// What a thread needs to open a recording, since an open one cannot move between threads.
+/// One camera's recording, without the other camera's part of the same source.
 pub struct UnopenedRecording {
-    camera: Camera,
-    config: CameraConfig,
-    /// Set if the recording is a folder whose files are already paired with the other camera's.
-    paired_folder: Option<ImageFolder>,
+    stream: Stream,
 }
 
 impl UnopenedRecording {
-    fn new(camera: Camera, config: &CameraConfig) -> Self {
-        Self { camera, config: config.clone(), paired_folder: None }
-    }
-
     pub fn open(self) -> Result<Recording> {
-        let source = match self.paired_folder {
-            Some(folder) => Box::new(folder),
-            None => open_source(self.camera, &self.config).map_err(|error| error.about(&self.config.resolved))?,
-        };
-        Ok(Recording {
-            camera: self.camera,
-            conditioner: Conditioner::new(self.camera, &self.config),
-            config: self.config,
-            source,
-            intervals: IntervalEstimator::default(),
-            next_index: 0,
-            origin: None,
-            next_time: TIME_LINE_START,
-        })
+        Recording::open(self.stream)
     }
 }
 
@@ -51,61 +31,79 @@ impl UnopenedRecording {
 pub struct RecordingEntry {
     /// The image's place on the time line, without `time_offset_ms`.
     pub time: Timestamp,
-    pub conditioned: Conditioned,
+    /// For each camera that the recording serves.
+    pub conditioned: PerCamera<Option<Conditioned>>,
 }
 
 /// An open video file, folder or simulation, read as fast as it is asked.
 ///
 /// In its frames, `captured` counts from the recording's start, and `capture_latency` is the time spent reading.
 pub struct Recording {
-    camera: Camera,
-    config: CameraConfig,
+    stream: Stream,
     source: Box<dyn VideoSource>,
-    conditioner: Conditioner,
+    views: Vec<View>,
     intervals: IntervalEstimator,
     next_index: u64,
     /// The source's stamp that stands for the start of the time line. `None` until this pass has given an image.
     origin: Option<Timestamp>,
     /// One interval after the last image, on the time line.
     next_time: Timestamp,
+    last_interval: Duration,
 }
 
 impl Recording {
-    /// The rig's recordings, and whether they are two folders that are paired by file stem.
+    /// Each camera's recording on its own, and whether the two [pair exactly](Stream::pairs_exactly).
     pub fn of_rig(config: &Config) -> Result<(PerCamera<Option<UnopenedRecording>>, bool)> {
-        let mut recordings = PerCamera::from_fn(|camera| Some(UnopenedRecording::new(camera, config.camera(camera)?)));
-        let folders = pair_folders(config)?;
-        let paired_by_stem = folders.is_some();
-        if let Some(folders) = folders
-            && let Some(visible) = &mut recordings.visible
-            && let Some(infrared) = &mut recordings.infrared
-        {
-            visible.paired_folder = Some(folders.visible);
-            infrared.paired_folder = Some(folders.infrared);
+        let mut recordings = PerCamera::default();
+        for whole in Stream::of_rig(config)? {
+            for (camera, settings) in whole.cameras.present() {
+                let stream = Stream { paired_folder: whole.paired_folder.clone(), ..Stream::single(camera, settings) };
+                recordings[camera] = Some(UnopenedRecording { stream });
+            }
         }
-        Ok((recordings, paired_by_stem))
+        Ok((recordings, Stream::pairs_exactly(config)))
     }
 
-    /// One camera's recording, without regard to the other's.
-    pub fn single(camera: Camera, config: &CameraConfig) -> Result<Self> {
-        UnopenedRecording::new(camera, config).open()
+    /// An open recording cannot move between threads.
+    pub fn open(stream: Stream) -> Result<Self> {
+        Ok(Self {
+            source: stream.open().map_err(|error| error.about(&stream.config.resolved))?,
+            views: stream.cameras.present().map(|(camera, settings)| View::new(camera, settings)).collect(),
+            stream,
+            intervals: IntervalEstimator::default(),
+            next_index: 0,
+            origin: None,
+            next_time: TIME_LINE_START,
+            last_interval: Duration::ZERO,
+        })
     }
 
-    /// Starts again, with the time line and the frame numbers going on.
+    /// Starts again, with the time line and the frame numbers going on. Paired folders start again together.
     pub fn rewind(&mut self) -> Result<()> {
-        self.source = open_source(self.camera, &self.config)?;
+        let gap = self.stream.paired_folder.as_ref().map_or(0, PairedFolder::trailing_gap);
+        self.next_time = self.next_time + self.last_interval * gap;
+        self.source = self.stream.open()?;
         self.origin = None;
         Ok(())
     }
 
-    /// The next frame that is not left out, or `None` at the end.
+    /// The first camera's next frame that is not left out, or `None` at the end.
     pub fn next_frame(&mut self) -> Result<Option<Frame>> {
-        while let Some(entry) = self.read()? {
-            if let Conditioned::Frame(frame) = entry.conditioned {
+        while let Some(mut frames) = self.next_frames()? {
+            if let Some(frame) = frames[self.stream.camera].take() {
                 return Ok(Some(frame));
             }
         }
         Ok(None)
+    }
+
+    /// Each camera's frame of the next image, unless it is left out. `None` at the end.
+    pub fn next_frames(&mut self) -> Result<Option<PerCamera<Option<Frame>>>> {
+        let Some(mut entry) = self.read()? else { return Ok(None) };
+        Ok(Some(PerCamera::from_fn(|camera| match entry.conditioned[camera].take() {
+            Some(Conditioned::Frame(frame)) => Some(frame),
+            _ => None,
+        })))
     }
 
     /// Reads and conditions the next image. `None` at the end.
@@ -115,22 +113,27 @@ impl Recording {
         let time = self.place_on_time_line(&input);
         let interval = self.interval_after(&input, time);
         self.next_time = time + interval;
-        let mut conditioned =
-            self.conditioner.condition(input.image, time).map_err(|error| error.about(&self.config.resolved))?;
-        if let Conditioned::Frame(frame) = &mut conditioned {
-            frame.index = self.next_index;
-            frame.file = input.file;
-            frame.interval = interval;
-            frame.captured = time.shifted(self.config.time_offset_ms / 1000.0);
-            frame.capture_latency = started.elapsed();
+        self.last_interval = interval;
+        let mut entry = RecordingEntry { time, conditioned: PerCamera::default() };
+        for view in &mut self.views {
+            let conditioned = view.condition(input.image.clone(), self.source.orientation(), time);
+            let mut conditioned = conditioned.map_err(|error| error.about(&view.config.resolved))?;
+            if let Conditioned::Frame(frame) = &mut conditioned {
+                frame.index = self.next_index;
+                frame.file = input.file.clone();
+                frame.interval = interval;
+                frame.captured = time.shifted(view.config.time_offset_ms / 1000.0);
+                frame.capture_latency = started.elapsed();
+            }
+            entry.conditioned[view.camera] = Some(conditioned);
         }
         self.next_index += 1;
-        Ok(Some(RecordingEntry { time, conditioned }))
+        Ok(Some(entry))
     }
 
     /// Waits for the source's next image, for at most [`STALL_TIMEOUT`] from `started`.
     fn pull(&mut self, started: Timestamp) -> Result<Option<CapturedImage>> {
-        let name = &self.config.resolved;
+        let name = &self.stream.config.resolved;
         loop {
             match self.source.pull().map_err(|error| error.about(name))? {
                 Pull::Image(input) => return Ok(Some(input)),
@@ -157,7 +160,7 @@ impl Recording {
 
     /// A folder's interval is exact. A video's is measured.
     fn interval_after(&mut self, input: &CapturedImage, time: Timestamp) -> Duration {
-        let configured = self.config.fps.map(|fps| Duration::from_secs_f64(1.0 / fps));
+        let configured = self.stream.config.fps.map(|fps| Duration::from_secs_f64(1.0 / fps));
         let announced = input.interval.or(configured);
         match announced {
             Some(interval) if input.file.is_some() => interval,

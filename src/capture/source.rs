@@ -3,7 +3,7 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use crate::domain::{Image, Timestamp};
+use crate::domain::{Image, Orientation, Timestamp};
 use crate::error::Result;
 
 /// An image as its source gave it, before it is conditioned into a frame.
@@ -30,4 +30,9 @@ pub enum Pull {
 /// Opening, pulling and dropping may each hang in a driver; the supervisor allows for that.
 pub trait VideoSource {
     fn pull(&mut self) -> Result<Pull>;
+
+    /// How the video's header says that the last image is turned upright.
+    fn orientation(&self) -> Orientation {
+        Orientation::default()
+    }
 }

@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
 use super::folder::{FolderEntry, ImageFolder, StemKey, list_pictures};
 use crate::config::{CameraConfig, Config, Source};
@@ -11,17 +12,43 @@ use crate::error::{Result, bad_input};
 /// Each camera's files that have each stem, in the order of the stems.
 type FilesByStem = BTreeMap<StemKey, PerCamera<Vec<PathBuf>>>;
 
-/// The rig's two folders on one time line, or `None` unless both cameras are folders at the same rate.
-pub fn pair_folders(config: &Config) -> Result<Option<PerCamera<ImageFolder>>> {
-    let Some(visible) = config.camera(Camera::Visible) else { return Ok(None) };
-    let Some(infrared) = config.camera(Camera::Infrared) else { return Ok(None) };
-    if visible.fps != infrared.fps {
-        return Ok(None);
-    }
-    let Some(visible_folder) = folder_of(visible) else { return Ok(None) };
-    let Some(infrared_folder) = folder_of(infrared) else { return Ok(None) };
-    let folders = PerCamera { visible: visible_folder, infrared: infrared_folder };
+/// One camera's files, on the time line that it shares with the other camera.
+#[derive(Clone)]
+pub struct PairedFolder {
+    /// One for each stem. A stem that only the other camera has leaves a gap.
+    files: Arc<[Option<PathBuf>]>,
+    fps: Option<f64>,
+}
 
+impl PairedFolder {
+    fn new(camera: Camera, stems: &FilesByStem, fps: Option<f64>) -> Self {
+        Self { files: stems.values().map(|files| files[camera].first().cloned()).collect(), fps }
+    }
+
+    pub fn open(&self) -> ImageFolder {
+        let mut entries = Vec::new();
+        for (position, file) in (0..).zip(self.files.iter()) {
+            if let Some(path) = file {
+                entries.push(FolderEntry { position, path: path.clone() });
+            }
+        }
+        ImageFolder::from_entries(entries, self.fps)
+    }
+
+    /// The positions after its last file, which the other camera still plays.
+    pub fn trailing_gap(&self) -> u32 {
+        self.files.iter().rev().take_while(|file| file.is_none()).count() as u32
+    }
+}
+
+/// Whether both cameras are folders at the same rate.
+pub fn are_paired_folders(config: &Config) -> bool {
+    folders_to_pair(config).is_some()
+}
+
+/// The rig's two folders on one time line, or neither unless they [are paired](are_paired_folders).
+pub fn pair_folders(config: &Config) -> Result<PerCamera<Option<PairedFolder>>> {
+    let Some(folders) = folders_to_pair(config) else { return Ok(PerCamera::default()) };
     let stems = files_by_stem(&folders)?;
     check_stems_are_unique(&stems)?;
     let has_pair = stems.values().any(|files| !files.visible.is_empty() && !files.infrared.is_empty());
@@ -33,7 +60,14 @@ pub fn pair_folders(config: &Config) -> Result<Option<PerCamera<ImageFolder>>> {
             folders.infrared.display()
         ));
     }
-    Ok(Some(PerCamera::from_fn(|camera| ImageFolder::from_entries(entries_of(camera, &stems), visible.fps))))
+    Ok(PerCamera::from_fn(|camera| Some(PairedFolder::new(camera, &stems, config.camera(camera)?.fps))))
+}
+
+fn folders_to_pair(config: &Config) -> Option<PerCamera<&Path>> {
+    let visible = config.camera(Camera::Visible)?;
+    let infrared = config.camera(Camera::Infrared)?;
+    let folders = PerCamera { visible: folder_of(visible)?, infrared: folder_of(infrared)? };
+    (visible.fps == infrared.fps).then_some(folders)
 }
 
 fn folder_of(config: &CameraConfig) -> Option<&Path> {
@@ -67,15 +101,4 @@ fn check_stems_are_unique(stems: &FilesByStem) -> Result<()> {
         }
     }
     Ok(())
-}
-
-/// One camera's files. A stem that only the other camera has leaves a gap in the positions.
-fn entries_of(camera: Camera, stems: &FilesByStem) -> Vec<FolderEntry> {
-    let mut entries = Vec::new();
-    for (position, files) in (0..).zip(stems.values()) {
-        if let Some(path) = files[camera].first() {
-            entries.push(FolderEntry { position, path: path.clone() });
-        }
-    }
-    entries
 }

@@ -1,11 +1,10 @@
-//! Keeps one camera connected: reopens it after silence, an end, an error or a frozen image, and abandons a reader
+//! Keeps one stream connected: reopens it after silence, an end, an error or a frozen image, and abandons a reader
 //! that hangs.
 //!
-//! Each camera has two threads. The reader makes every call into the source, and so may hang. The supervisor only
+//! Each stream has two threads. The reader makes every call into the source, and so may hang. The supervisor only
 //! watches the reader, and starts another when it has to.
 
 use std::sync::Arc;
-use std::sync::atomic::AtomicU64;
 use std::sync::mpsc::{Receiver, RecvTimeoutError, sync_channel};
 use std::time::Duration;
 
@@ -14,8 +13,8 @@ use super::gst::gstreamer_version;
 use super::open::opener;
 use super::reader::{CameraContext, CameraReader, Ending, ReaderActivity};
 use super::sink::Sink;
-use crate::config::CameraConfig;
-use crate::domain::{Camera, CameraState, Timestamp};
+use super::stream::Stream;
+use crate::domain::{CameraState, Timestamp};
 use crate::error::{Result, failure};
 use crate::sync::{Shutdown, Task};
 
@@ -44,26 +43,19 @@ const RETRY_POLICY: RetryPolicy = RetryPolicy {
     hang_margin: Duration::from_secs(12),
 };
 
-/// A supervised camera. Dropping it asks it to close; [`Self::stop`] also waits a little for that.
+/// A supervised camera, or two that share a stream. Dropping it asks it to close; [`Self::stop`] also waits a little.
 pub struct SupervisedCamera {
     supervisor: Task,
 }
 
 impl SupervisedCamera {
-    pub fn start(camera: Camera, config: &CameraConfig, sink: Arc<dyn Sink>, epoch: Arc<Epoch>) -> Result<Self> {
-        let context = CameraContext {
-            camera,
-            config: config.clone(),
-            opener: opener(camera, config.clone()),
-            sink,
-            epoch,
-            next_index: AtomicU64::new(0),
-        };
-        Self::start_with(context, RETRY_POLICY)
+    pub fn start(stream: Stream, sink: Arc<dyn Sink>, epoch: Arc<Epoch>) -> Result<Self> {
+        let opener = opener(stream.camera, stream.config.clone());
+        Self::start_with(CameraContext::new(stream, opener, sink, epoch), RETRY_POLICY)
     }
 
     fn start_with(context: CameraContext, policy: RetryPolicy) -> Result<Self> {
-        let camera = context.camera;
+        let camera = context.stream.camera;
         let context = Arc::new(context);
         let supervisor = Task::spawn(&format!("{camera}-watch"), move |shutdown| {
             let supervisor = CameraSupervisor { context: &context, policy, shutdown };
@@ -94,7 +86,7 @@ impl ReaderHandle {
         let activity = Arc::new(ReaderActivity::starting_at(Timestamp::now()));
         let thread_activity = activity.clone();
         let (sender, endings) = sync_channel(1);
-        let task = Task::spawn(context.camera.name(), move |shutdown| {
+        let task = Task::spawn(context.stream.camera.name(), move |shutdown| {
             CameraReader::new(&context, &thread_activity, shutdown).run(&sender);
         })?;
         Ok(Self { task, activity, endings })
@@ -131,7 +123,7 @@ impl CameraSupervisor<'_> {
     }
 
     fn is_live(&self) -> bool {
-        !self.context.config.is_recording()
+        !self.context.stream.config.is_recording()
     }
 
     /// A recording gets one reader, since it would only fail again in the same place.
@@ -202,10 +194,7 @@ impl CameraSupervisor<'_> {
         match ending {
             Ending::Lost(error) if self.is_live() => self.context.report(CameraState::Lost, &error.message),
             Ending::Lost(error) => return Err(error),
-            Ending::Frozen => {
-                let detail = format!("the picture has not changed for {} s", self.context.config.frozen_s);
-                self.context.report(CameraState::Frozen, &detail);
-            }
+            Ending::Frozen => self.context.report(CameraState::Frozen, ""),
             Ending::Finished => self.context.report(CameraState::Ended, ""),
         }
         Ok(())

@@ -165,6 +165,51 @@ impl Image {
         part.checked()
     }
 
+    /// The part between the left, top, right and bottom edges. It shares the buffer, unless it begins in the middle
+    /// of a YUYV or UYVY pair. After an odd left or top edge brightness is exact, and colour is within one pixel.
+    pub fn cropped(&self, edges: [u32; 4]) -> Result<Self> {
+        let [left, top, right, bottom] = edges;
+        if left >= right || top >= bottom || right > self.size.width || bottom > self.size.height {
+            return Err(failure!("{edges:?} is no part of a {} picture", self.size));
+        }
+        let mut part = Self { size: Size::new(right - left, bottom - top), ..self.clone() };
+        let left = left as usize;
+        let top = top as usize;
+        let skipped_bytes = match self.format {
+            PixelFormat::Nv12 => [left, left / 2 * 2, 0],
+            PixelFormat::I420 => [left, left / 2, left / 2],
+            PixelFormat::Yuyv | PixelFormat::Uyvy => [left / 2 * 4, 0, 0],
+            PixelFormat::Bgrx => [left * 4, 0, 0],
+            PixelFormat::Rgb => [left * 3, 0, 0],
+            PixelFormat::Gray8 => [left, 0, 0],
+            PixelFormat::Gray16 => [left * 2, 0, 0],
+        };
+        let skipped_rows = [top, top / 2, top / 2];
+        for (index, plane) in part.planes.iter_mut().enumerate() {
+            plane.offset += skipped_rows[index] * plane.stride + skipped_bytes[index];
+        }
+        match self.format {
+            PixelFormat::Yuyv if left % 2 == 1 => part.without_first_luma(0),
+            PixelFormat::Uyvy if left % 2 == 1 => part.without_first_luma(1),
+            _ => part.checked(),
+        }
+    }
+
+    /// A copy of packed pairs in which each pixel has the luma of the next, which must be in the buffer. `luma_byte`
+    /// says which of a pixel's two bytes that is.
+    fn without_first_luma(&self, luma_byte: usize) -> Result<Self> {
+        let (row_bytes, rows) = self.format.extents(self.size).next().unwrap_or_default();
+        let mut bytes = vec![0; row_bytes * rows];
+        for (y, copy) in bytes.chunks_mut(row_bytes).enumerate() {
+            let row = self.row(0, y);
+            copy.copy_from_slice(&row[..row_bytes]);
+            for x in 0..self.size.width as usize {
+                copy[2 * x + luma_byte] = row[2 * (x + 1) + luma_byte];
+            }
+        }
+        Ok(Self { colour: self.colour, ..Self::packed(self.format, self.size, bytes)? })
+    }
+
     /// Brings these rows of the first plane into the cache. A loop that does nothing else has many reads under way at
     /// once, where one that works on each pixel waits for them in turn.
     pub fn warm(&self, rows: impl Iterator<Item = usize>) {
@@ -224,6 +269,36 @@ mod tests {
             let length: usize = format.extents(size).map(|(bytes, rows)| bytes * rows).sum();
             assert!(Image::packed(format, size, vec![0; length]).is_ok());
             assert!(Image::packed(format, size, vec![0; length - 1]).unwrap_err().message.contains("cut short"));
+        }
+    }
+
+    #[test]
+    fn every_crop_of_every_format_has_the_right_pixels_and_copies_only_a_split_pair() {
+        let levels = |image: &Image, y: u32, columns: std::ops::Range<u32>| {
+            let mut levels = Vec::new();
+            image.levels(y as usize, columns.start as usize..columns.end as usize, 1, |level| levels.push(level));
+            levels
+        };
+        for format in PixelFormat::ALL {
+            for side in [5, 6] {
+                let size = Size::new(side, side);
+                let length: usize = format.extents(size).map(|(bytes, rows)| bytes * rows).sum();
+                let image = Image::packed(format, size, Vec::from_iter(0..length as u8)).unwrap();
+                for number in 0..7u32.pow(4) {
+                    let edges = [0, 1, 2, 3].map(|digit| number / 7u32.pow(digit) % 7);
+                    let [left, top, right, bottom] = edges;
+                    if left >= right || top >= bottom || right > side || bottom > side {
+                        assert!(image.cropped(edges).is_err());
+                        continue;
+                    }
+                    let part = image.cropped(edges).unwrap();
+                    for y in top..bottom {
+                        assert_eq!(levels(&part, y - top, 0..right - left), levels(&image, y, left..right));
+                    }
+                    let splits_pair = left % 2 == 1 && matches!(format, PixelFormat::Yuyv | PixelFormat::Uyvy);
+                    assert_eq!(std::ptr::eq(part.bytes(), image.bytes()), !splits_pair);
+                }
+            }
         }
     }
 

@@ -1,11 +1,12 @@
 //! Starts and stops the rig's cameras as the rig file changes.
 
 use std::sync::Arc;
+use std::time::Duration;
 
 use super::context::Context;
 use super::playback::Playback;
 use super::reporter::Reporter;
-use crate::capture::{Epoch, SupervisedCamera};
+use crate::capture::{Epoch, Stream, SupervisedCamera};
 use crate::config::{CameraConfig, Config};
 use crate::domain::{Camera, CameraState, PerCamera};
 use crate::error::Result;
@@ -16,7 +17,9 @@ use crate::sync::{Shutdown, Task};
 pub struct Cameras {
     context: Arc<Context>,
     settings: PerCamera<Option<CameraConfig>>,
+    /// A stream that serves both cameras is kept under the first.
     supervised: PerCamera<Option<SupervisedCamera>>,
+    shares_stream: bool,
     /// Plays the folders, in place of the supervised cameras, when every camera is a folder of stills.
     stills: Option<Task>,
     recordings_allowed: bool,
@@ -28,6 +31,7 @@ impl Cameras {
             context,
             settings: PerCamera::default(),
             supervised: PerCamera::default(),
+            shares_stream: false,
             stills: None,
             recordings_allowed: false,
         }
@@ -40,7 +44,7 @@ impl Cameras {
 
     /// Restarts the cameras whose settings changed.
     pub fn configure(&mut self, config: &Config) -> Result<()> {
-        self.context.inbox.configure(PairingSettings::of(config));
+        self.context.inbox.configure(pairing_settings(config));
         let may_start = |settings: &&CameraConfig| self.recordings_allowed || !settings.is_recording();
         let wanted = PerCamera::from_fn(|camera| config.camera(camera).filter(may_start));
         let mut changed = Camera::BOTH.to_vec();
@@ -48,10 +52,11 @@ impl Cameras {
         if changed.is_empty() {
             return Ok(());
         }
-        // Recordings are in step only if they start together.
-        if self.stills.is_some() || config.is_recorded() {
+        // Recordings are in step only if they start together, and one stream cannot restart by halves.
+        if self.stills.is_some() || config.is_recorded() || self.shares_stream || Stream::is_shared(config) {
             changed = Camera::BOTH.to_vec();
         }
+        self.shares_stream = Stream::is_shared(config);
         self.stop(&changed);
         let starting = PerCamera::from_fn(|camera| wanted[camera].filter(|_| changed.contains(&camera)));
         if starting.present().next().is_none() {
@@ -60,20 +65,25 @@ impl Cameras {
         if config.cameras().all(|(_, settings)| settings.is_stills()) {
             self.start_stills(config)
         } else {
-            self.start_supervised(starting)
+            self.start_supervised(config, starting)
         }
     }
 
-    fn start_supervised(&mut self, starting: PerCamera<Option<&CameraConfig>>) -> Result<()> {
-        let recordings = starting.present().filter(|(_, settings)| settings.is_recording()).count();
+    fn start_supervised(&mut self, config: &Config, starting: PerCamera<Option<&CameraConfig>>) -> Result<()> {
+        let mut streams = Stream::of_rig(config)?;
+        streams.retain(|stream| starting[stream.camera].is_some());
+        let recordings = streams.iter().filter(|stream| stream.config.is_recording()).count();
         let epoch = Epoch::for_recordings(recordings);
         // Both are announced before either starts, so that the end of a short recording is not the end of all.
         for (camera, _) in starting.present() {
             self.announce(camera, CameraState::Opening);
         }
+        for stream in streams {
+            let camera = stream.camera;
+            let reporter = Arc::new(Reporter::new(self.context.clone(), stream.config.resolved.clone()));
+            self.supervised[camera] = Some(SupervisedCamera::start(stream, reporter, epoch.clone())?);
+        }
         for (camera, &settings) in starting.present() {
-            let reporter = Arc::new(Reporter::new(self.context.clone(), settings.resolved.clone()));
-            self.supervised[camera] = Some(SupervisedCamera::start(camera, settings, reporter, epoch.clone())?);
             self.settings[camera] = Some(settings.clone());
         }
         Ok(())
@@ -109,6 +119,15 @@ impl Cameras {
         }
         self.context.services.dispatcher.release_frames();
     }
+}
+
+/// A file whose namesake is missing goes alone, and not with a neighbour.
+fn pairing_settings(config: &Config) -> PairingSettings {
+    let mut settings = PairingSettings::of(config);
+    if Stream::pairs_exactly(config) {
+        settings.max_skew = Some(Duration::ZERO);
+    }
+    settings
 }
 
 /// Stills have no rate of their own, so each pair is offered as soon as the one before has been taken.

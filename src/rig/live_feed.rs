@@ -4,7 +4,7 @@ use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
 use super::inbox::{Inbox, Next};
-use crate::capture::{Epoch, Sink, SupervisedCamera};
+use crate::capture::{Epoch, Sink, Stream, SupervisedCamera};
 use crate::config::Config;
 use crate::domain::{Camera, CameraState, Frame, FrameSet, PerCamera, Timestamp};
 use crate::error::{Error, Result, failure};
@@ -53,8 +53,8 @@ impl LiveFeed {
         let collector = Arc::new(Collector { inbox: Inbox::new(|_, _| {}), trouble: Mutex::default() });
         collector.inbox.configure(PairingSettings { min_gap: Duration::ZERO, ..PairingSettings::of(config) });
         let mut cameras = Vec::new();
-        for (camera, settings) in config.cameras() {
-            cameras.push(SupervisedCamera::start(camera, settings, collector.clone(), Epoch::for_recordings(0))?);
+        for stream in Stream::of_rig(config)? {
+            cameras.push(SupervisedCamera::start(stream, collector.clone(), Epoch::for_recordings(0))?);
         }
         Ok(Self { collector, cameras, length, ends: Timestamp::now() + PATIENCE, has_paired: false })
     }

@@ -1,9 +1,10 @@
 //! Every frame of a rig's recordings, paired, as fast as they are asked for.
 
+use std::collections::VecDeque;
 use std::sync::mpsc::{Receiver, SyncSender, sync_channel};
 use std::time::Duration;
 
-use crate::capture::Recording;
+use crate::capture::{Recording, Stream};
 use crate::config::Config;
 use crate::domain::{Camera, Frame, FrameSet, PerCamera, Timestamp};
 use crate::error::{Result, bad_input};
@@ -11,10 +12,70 @@ use crate::pairing::Merger;
 
 /// Each recording is decoded on a thread of its own, this many frames ahead.
 const READ_AHEAD: usize = 2;
+/// The most frames that one camera may lag behind the other in a recording that they share.
+const MAX_BACKLOG: usize = 1024;
+
+/// Each camera's frame of one image.
+type Frames = PerCamera<Option<Frame>>;
+
+/// The receiving end of one recording's thread.
+struct Decoder {
+    images: Receiver<Result<Frames>>,
+    /// For each camera that it serves, the frames that have been received and not yet asked for.
+    backlog: PerCamera<Option<VecDeque<Frame>>>,
+}
+
+impl Decoder {
+    fn start(stream: Stream) -> Result<Self> {
+        let backlog = PerCamera::from_fn(|camera| stream.cameras[camera].as_ref().map(|_| VecDeque::new()));
+        let (sender, images) = sync_channel(READ_AHEAD);
+        crate::sync::spawn(stream.camera.name(), move || {
+            if let Err(error) = Recording::open(stream).and_then(|recording| read_all(recording, &sender)) {
+                // Nobody listens if the playback was dropped early.
+                let _ = sender.send(Err(error));
+            }
+        })?;
+        Ok(Self { images, backlog })
+    }
+
+    fn serves(&self, camera: Camera) -> bool {
+        self.backlog[camera].is_some()
+    }
+
+    /// `None` at the end.
+    fn next_frame(&mut self, camera: Camera) -> Result<Option<Frame>> {
+        loop {
+            if let Some(frame) = self.backlog[camera].as_mut().and_then(VecDeque::pop_front) {
+                return Ok(Some(frame));
+            }
+            let Ok(frames) = self.images.recv() else { return Ok(None) };
+            self.keep(frames?)?;
+        }
+    }
+
+    fn keep(&mut self, mut frames: Frames) -> Result<()> {
+        for camera in Camera::BOTH {
+            let Some(mut frame) = frames[camera].take() else { continue };
+            let Some(backlog) = &mut self.backlog[camera] else { continue };
+            if backlog.len() >= MAX_BACKLOG {
+                return Err(bad_input!(
+                    "the {camera} camera is {MAX_BACKLOG} frames behind the other in the recording that they share; \
+                     check its `time_offset_ms` and the recording's time stamps"
+                ));
+            }
+            // A hardware decoder has few buffers, and stops if they are all kept.
+            if backlog.len() >= READ_AHEAD {
+                frame.image = frame.image.copied();
+            }
+            backlog.push_back(frame);
+        }
+        Ok(())
+    }
+}
 
 /// The recordings of a rig, opened. Their threads end when this is dropped.
 pub struct Playback {
-    frames: PerCamera<Option<Receiver<Result<Frame>>>>,
+    decoders: Vec<Decoder>,
     merger: Merger,
     /// The instant that stands for the start of the recordings.
     start: Timestamp,
@@ -29,29 +90,16 @@ impl Playback {
                 live.resolved
             ));
         }
-        let (mut recordings, paired_by_name) = Recording::of_rig(config)?;
-        let mut frames = PerCamera::default();
-        for camera in Camera::BOTH {
-            let Some(unopened) = recordings[camera].take() else { continue };
-            let (sender, receiver) = sync_channel(READ_AHEAD);
-            crate::sync::spawn(camera.name(), move || {
-                if let Err(error) = unopened.open().and_then(|recording| read_all(recording, &sender)) {
-                    // Nobody listens if the playback was dropped early.
-                    let _ = sender.send(Err(error));
-                }
-            })?;
-            frames[camera] = Some(receiver);
-        }
-        let unshifted = config.cameras().all(|(_, settings)| settings.time_offset_ms == 0.0);
-        let max_skew = if paired_by_name && unshifted { Some(Duration::ZERO) } else { config.fusion.max_skew() };
-        Ok(Self { frames, merger: Merger::new(max_skew), start: Timestamp::now() })
+        let decoders = Stream::of_rig(config)?.into_iter().map(Decoder::start).collect::<Result<_>>()?;
+        let max_skew = if Stream::pairs_exactly(config) { Some(Duration::ZERO) } else { config.fusion.max_skew() };
+        Ok(Self { decoders, merger: Merger::new(max_skew), start: Timestamp::now() })
     }
 
     /// `None` at the end.
     pub fn next_set(&mut self) -> Result<Option<FrameSet>> {
         let next_frame = |camera: Camera| {
-            let frames = self.frames[camera].as_ref();
-            frames.and_then(|frames| frames.recv().ok()).transpose()
+            let decoder = self.decoders.iter_mut().find(|decoder| decoder.serves(camera));
+            decoder.map_or(Ok(None), |decoder| decoder.next_frame(camera))
         };
         let Some(mut set) = self.merger.next(next_frame)? else { return Ok(None) };
         let now = Timestamp::now();
@@ -75,9 +123,9 @@ impl Playback {
     }
 }
 
-fn read_all(mut recording: Recording, frames: &SyncSender<Result<Frame>>) -> Result<()> {
-    while let Some(frame) = recording.next_frame()? {
-        if frames.send(Ok(frame)).is_err() {
+fn read_all(mut recording: Recording, images: &SyncSender<Result<Frames>>) -> Result<()> {
+    while let Some(frames) = recording.next_frames()? {
+        if images.send(Ok(frames)).is_err() {
             break;
         }
     }

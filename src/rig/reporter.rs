@@ -1,4 +1,4 @@
-//! Passes on what one camera delivers: frames to the inbox, and changes of state to everyone who needs them.
+//! Passes on what one stream delivers: frames to the inbox, and changes of state to everyone who needs them.
 
 use std::sync::{Arc, Mutex};
 
@@ -6,7 +6,7 @@ use super::argus::ArgusWatch;
 use super::context::Context;
 use crate::capture::Sink;
 use crate::config::Source;
-use crate::domain::{Camera, CameraState, Frame};
+use crate::domain::{Camera, CameraState, Frame, PerCamera};
 use crate::error::Error;
 use crate::sync::lock;
 use crate::telemetry::Event;
@@ -18,18 +18,20 @@ struct History {
     argus: Option<ArgusWatch>,
 }
 
-/// The sink of one camera of a running rig.
+/// The sink of one stream of a running rig.
 pub struct Reporter {
     context: Arc<Context>,
     source: Source,
-    history: Mutex<History>,
+    history: PerCamera<Mutex<History>>,
 }
 
 impl Reporter {
     pub fn new(context: Arc<Context>, source: Source) -> Self {
-        let argus = if matches!(source, Source::Csi(_)) { ArgusWatch::new() } else { None };
-        let history = History { state: CameraState::Opening, detail: String::new(), argus };
-        Self { context, source, history: Mutex::new(history) }
+        let history = PerCamera::from_fn(|_| {
+            let argus = if matches!(source, Source::Csi(_)) { ArgusWatch::new() } else { None };
+            Mutex::new(History { state: CameraState::Opening, detail: String::new(), argus })
+        });
+        Self { context, source, history }
     }
 
     fn log(&self, camera: Camera, before: CameraState, state: CameraState, detail: &str) {
@@ -47,7 +49,8 @@ impl Reporter {
                 Event::CameraLost.about(camera).warn(text);
             }
             CameraState::Frozen => {
-                let text = format!("the {camera} camera is frozen, and is being reopened: {detail}");
+                let text =
+                    format!("the {camera} camera is frozen, and is not used until its picture changes: {detail}");
                 Event::CameraFrozen.about(camera).warn(text);
             }
             CameraState::Hung => {
@@ -72,7 +75,7 @@ impl Sink for Reporter {
         if !state.is_up() && state != CameraState::Ended {
             services.dispatcher.release_frames();
         }
-        let mut history = lock(&self.history);
+        let mut history = lock(&self.history[camera]);
         if history.state != state || history.detail != detail {
             self.log(camera, history.state, state, detail);
         }

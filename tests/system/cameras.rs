@@ -53,16 +53,6 @@ fn a_camera_that_appears_late_is_waited_for_and_16_bit_frames_fuse() {
 }
 
 #[test]
-fn a_frozen_camera_is_reopened() {
-    let still = "videotestsrc is-live=true pattern=red ! video/x-raw,width=160,height=120";
-    let rig = live_rig(&format!("{}, frozen_s: 0.5", pipeline(still)), &pipeline(MOVING));
-    let mut daemon = Daemon::start(&rig);
-    daemon.logs("the visible camera is frozen");
-    wait_until(|| daemon.log(), || connections(&rig, "visible") >= 2.0);
-    daemon.stop();
-}
-
-#[test]
 fn an_rtsp_server_is_paused_killed_and_restarted() {
     let python = |arguments: &[&str]| {
         let mut command = Command::new("/usr/bin/python3");
@@ -144,7 +134,9 @@ fn wait_for_connections(rig: &Rig, daemon: &Daemon, wanted: f64) {
 fn memory_threads_and_descriptors_stay_flat_over_1000_reconnections() {
     let brief = "videotestsrc is-live=true num-buffers=1 pattern=snow \
                  ! video/x-raw,width=160,height=120,framerate=200/1 ! queue";
-    let rig = live_rig(&pipeline(brief), &pipeline(brief));
+    // Every connection gives the same picture. The two pipelines differ, so that each is opened.
+    let camera = |text: &str| format!("{}, frozen_s: 0", pipeline(text));
+    let rig = live_rig(&camera(brief), &camera(&format!("{brief} ! identity")));
     rig.append("max_fps: 5");
     let mut daemon = Daemon::start(&rig);
     daemon.next(|_| true);

@@ -3,6 +3,7 @@
 mod advice;
 mod build;
 mod description;
+mod orientation;
 mod source;
 
 pub use build::{check_pipeline, gstreamer_version, has_element};

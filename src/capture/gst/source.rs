@@ -9,10 +9,11 @@ use gstreamer_video::{VideoColorRange, VideoFormat, VideoInfo, VideoMeta};
 use super::advice::explain_error;
 use super::build::build_pipeline;
 use super::description::{CONVERTER_NAME, DECODER_NAME, FROM_NVMM, SINK_NAME};
+use super::orientation::OrientationTag;
 use crate::capture::device::explain_device;
 use crate::capture::source::{CapturedImage, Pull, VideoSource};
 use crate::config::{CameraConfig, Source};
-use crate::domain::{Camera, Colour, Image, PixelFormat, Plane, Size, Timestamp};
+use crate::domain::{Camera, Colour, Image, Orientation, PixelFormat, Plane, Size, Timestamp};
 use crate::error::{Error, Result, failure};
 
 /// How long one pull waits for a sample.
@@ -22,6 +23,7 @@ const PULL_TIMEOUT: gst::ClockTime = gst::ClockTime::from_mseconds(100);
 pub struct GstSource {
     pipeline: gst::Pipeline,
     sink: AppSink,
+    orientation: OrientationTag,
     is_recording: bool,
     /// In GStreamer's sense: the source makes frames at its own pace, and stamps them by the pipeline's clock.
     is_live: bool,
@@ -40,9 +42,10 @@ impl GstSource {
             decoder.connect_pad_added(on_decoded_pad);
         }
         accept_padded_rows(&sink);
+        let orientation = OrientationTag::follow(&pipeline, sink.upcast_ref());
         // With the monotonic clock as the pipeline's, a live buffer's time is its capture time.
         pipeline.use_clock(Some(&gst::SystemClock::obtain()));
-        let mut source = Self { pipeline, sink, is_recording: config.is_recording(), is_live: false };
+        let mut source = Self { pipeline, sink, orientation, is_recording: config.is_recording(), is_live: false };
         source.is_live = source.change_state(gst::State::Paused)? == gst::StateChangeSuccess::NoPreroll;
         // A pipeline that is not live would otherwise give frames as fast as the CPU allows.
         source.sink.set_sync(!source.is_live && !source.is_recording);
@@ -103,6 +106,10 @@ impl VideoSource for GstSource {
         // The sink also claims to be at its end while it has not started.
         let has_ended = self.sink.is_eos() && self.sink.current_state() >= gst::State::Paused;
         Ok(if has_ended { Pull::End } else { Pull::Waiting })
+    }
+
+    fn orientation(&self) -> Orientation {
+        self.orientation.latest()
     }
 }
 

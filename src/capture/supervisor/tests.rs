@@ -7,8 +7,8 @@ use std::sync::mpsc::{Sender, channel};
 use super::*;
 use crate::capture::open::Opener;
 use crate::capture::source::{CapturedImage, Pull, VideoSource};
-use crate::config::Source;
-use crate::domain::{Frame, Image, PixelFormat, Size};
+use crate::config::{CameraConfig, Source};
+use crate::domain::{Camera, Frame, Image, PixelFormat, Size};
 use crate::error::Error;
 use Failure::*;
 
@@ -32,6 +32,7 @@ enum Failure {
 /// Gives one image, then fails in its own way.
 struct FakeSource {
     failure: Failure,
+    level: u8,
     has_given_image: bool,
 }
 
@@ -40,7 +41,7 @@ impl VideoSource for FakeSource {
         std::thread::sleep(Duration::from_millis(2));
         if !self.has_given_image || self.failure == Freezes {
             self.has_given_image = true;
-            let image = Image::packed(PixelFormat::Gray8, Size::new(2, 2), [0; 4])?;
+            let image = Image::packed(PixelFormat::Gray8, Size::new(2, 2), [self.level; 4])?;
             return Ok(Pull::Image(CapturedImage { image, stamp: None, interval: None, file: None }));
         }
         match self.failure {
@@ -81,35 +82,39 @@ fn fake_opener(failures: &[Failure]) -> Opener {
     let failures = Mutex::new(VecDeque::from(failures.to_vec()));
     Box::new(move || {
         let failure = failures.lock().unwrap().pop_front().unwrap_or(Absent);
+        // Each opening shows another picture, unless it is the frozen one.
+        let level = if failure == Freezes { 0 } else { 20 + 20 * failures.lock().unwrap().len() as u8 };
         if failure == Absent {
             return Err(failure!("absent"));
         }
         if failure == HangsOnOpen {
             std::thread::sleep(Duration::MAX);
         }
-        Ok(Box::new(FakeSource { failure, has_given_image: false }))
+        Ok(Box::new(FakeSource { failure, level, has_given_image: false }))
     })
 }
 
 /// The first `count` events that follow the state `opening`.
 fn events_after(failures: &[Failure], count: usize) -> Vec<String> {
     let (sender, events) = channel();
-    let context = CameraContext {
-        camera: Camera::Visible,
-        config: CameraConfig { resolved: Source::Csi(0), timeout_s: 0.05, frozen_s: 0.05, ..CameraConfig::default() },
-        opener: fake_opener(failures),
-        sink: Arc::new(EventSink { events: sender }),
-        epoch: Epoch::for_recordings(0),
-        next_index: AtomicU64::new(0),
-    };
+    let config = CameraConfig { resolved: Source::Csi(0), timeout_s: 0.05, frozen_s: 0.05, ..CameraConfig::default() };
+    let stream = Stream::single(Camera::Visible, &config);
+    let sink = Arc::new(EventSink { events: sender });
+    let context = CameraContext::new(stream, fake_opener(failures), sink, Epoch::for_recordings(0));
     let _camera = SupervisedCamera::start_with(context, FAST_POLICY).unwrap();
     events.iter().skip(1).take(count).collect()
 }
 
 #[test]
 fn every_kind_of_failure_leads_to_a_new_connection() {
-    let events = events_after(&[Absent, FallsSilent, Unplugged, Ends, Freezes, HangsOnOpen, Ends], 11);
-    assert_eq!(events.join(" "), "lost streaming lost streaming lost streaming lost streaming frozen hung streaming");
+    let events = events_after(&[Absent, FallsSilent, Unplugged, Ends, HangsOnOpen, Freezes], 10);
+    assert_eq!(events.join(" "), "lost streaming lost streaming lost streaming lost hung streaming frozen");
+}
+
+#[test]
+fn a_frozen_camera_stays_frozen_through_errors_and_reopenings() {
+    let events = events_after(&[Freezes, Absent, Freezes, Absent, Freezes], 6);
+    assert_eq!(events.join(" "), "streaming frozen frozen frozen frozen frozen");
 }
 
 #[test]

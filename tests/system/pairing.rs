@@ -94,10 +94,10 @@ fn a_burst_of_frames_when_rtsp_connects_is_over_within_two_seconds() {
 #[test]
 fn every_offset_that_the_file_accepts_is_fused() {
     for [visible_ms, infrared_ms] in [[0, -100], [100, 0], [-5000, 0], [-2500, 2500]] {
-        let camera = |offset_ms| format!("{}, time_offset_ms: {offset_ms}", pipeline(MOVING));
-        let fused = share(&from_the_first_pair(&live_rig(&camera(visible_ms), &camera(infrared_ms)), 45), |message| {
-            message["mode"] == "fused"
-        });
+        let camera = |source: &str, offset_ms| format!("{}, time_offset_ms: {offset_ms}", pipeline(source));
+        // Two cameras with the same pipeline would share one stream.
+        let rig = live_rig(&camera(MOVING, visible_ms), &camera(&MOVING.replace("160", "128"), infrared_ms));
+        let fused = share(&from_the_first_pair(&rig, 45), |message| message["mode"] == "fused");
         assert!(fused >= 0.9, "{visible_ms} and {infrared_ms} ms: {fused}");
     }
 }

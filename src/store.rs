@@ -47,7 +47,8 @@ pub fn read(path: &Path, limit: u64) -> io::Result<Vec<u8>> {
         let why = format!("it has {} bytes, and the limit is {limit}", metadata.len());
         return Err(io::Error::new(io::ErrorKind::FileTooLarge, why));
     }
-    let mut bytes = Vec::with_capacity(metadata.len() as usize);
+    let mut bytes = Vec::new();
+    bytes.try_reserve_exact(metadata.len() as usize)?;
     File::open(path)?.take(limit).read_to_end(&mut bytes)?;
     Ok(bytes)
 }

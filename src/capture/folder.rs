@@ -7,7 +7,7 @@ use super::image_file::read_image;
 use super::source::{CapturedImage, Pull, VideoSource};
 use crate::config::Source;
 use crate::domain::Timestamp;
-use crate::error::{Result, bad_input};
+use crate::error::{Error, Result, bad_input};
 
 const MAX_FILES: usize = 1_000_000;
 /// The rate of a folder that has no `fps`.
@@ -58,9 +58,11 @@ pub fn list_pictures(path: &Path) -> Result<Vec<PathBuf>> {
         return Ok(vec![path.to_owned()]);
     }
     let folder = path.display();
-    let entries = std::fs::read_dir(path).map_err(|error| bad_input!("cannot read the folder {folder}: {error}"))?;
+    let unreadable = |error| Error::unreadable(format!("the folder {folder}"), &error, "Check its permissions");
+    let entries = std::fs::read_dir(path).map_err(unreadable)?;
     let mut files = Vec::new();
-    for entry in entries.flatten() {
+    for entry in entries {
+        let entry = entry.map_err(unreadable)?;
         let is_hidden = entry.file_name().to_string_lossy().starts_with('.');
         let file = entry.path();
         if !is_hidden && Source::is_picture(&file) {

@@ -8,9 +8,9 @@ use super::source::{CapturedImage, Pull, VideoSource};
 use super::stems::PairedFolder;
 use super::stream::Stream;
 use super::view::View;
-use crate::config::Config;
+use crate::config::{Config, Source};
 use crate::domain::{Frame, PerCamera, Timestamp};
-use crate::error::{Result, failure};
+use crate::error::{Result, bad_input, failure};
 
 /// A recording that gives no image for this long has failed.
 const STALL_TIMEOUT: Duration = Duration::from_secs(30);
@@ -137,6 +137,9 @@ impl Recording {
         loop {
             match self.source.pull().map_err(|error| error.about(name))? {
                 Pull::Image(input) => return Ok(Some(input)),
+                Pull::End if self.origin.is_none() && matches!(name, Source::Video(_)) => {
+                    return Err(bad_input!("{name} holds no video frames; copy or record it again"));
+                }
                 Pull::End if self.origin.is_none() => return Err(failure!("{name} holds no video frames")),
                 Pull::End => return Ok(None),
                 Pull::Waiting if started.elapsed() > STALL_TIMEOUT => {

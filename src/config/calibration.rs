@@ -2,6 +2,7 @@
 
 use std::path::Path;
 
+use schemars::JsonSchema;
 use serde::Deserialize;
 
 use super::validation::{Checked, Problem, check_version};
@@ -16,16 +17,19 @@ const CALIBRATION_FILE: FileKind = FileKind {
 };
 
 /// The alignment of the two cameras, as `pitviper calibrate` writes it.
-#[derive(Clone, Debug, PartialEq, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct Calibration {
     /// The version of this format.
     pub version: u32,
     /// The size of the visible frames that the alignment is for, in pixels.
+    #[schemars(with = "[u32; 2]")]
     pub visible_size: Size,
     /// The size of the infrared frames that the alignment is for, in pixels.
+    #[schemars(with = "[u32; 2]")]
     pub infrared_size: Size,
     /// Maps infrared pixels to visible pixels, at those sizes.
+    #[schemars(with = "[[f64; 3]; 3]")]
     pub infrared_to_visible: Homography,
 }
 

@@ -5,12 +5,13 @@ use std::path::Path;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::secret::SecretFile;
+use super::secret::{Password, SecretFile};
 use super::source::Source;
 use super::switch::Switch;
 use super::tamper::TamperConfig;
 use super::validation::{Checked, Problem, in_range};
 use crate::domain::{Camera, Orientation, Size, word_enum};
+use crate::error::Error;
 
 word_enum! {
     /// The pixel format to ask the camera for.
@@ -121,6 +122,9 @@ pub struct CameraConfig {
     /// What `source` or `gstreamer` names.
     #[serde(skip)]
     pub resolved: Source,
+    /// What `password_file` held when the rig file was read. An error is kept for the commands that need the camera.
+    #[serde(skip)]
+    pub password: Option<Result<Password, Error>>,
 }
 
 impl Default for CameraConfig {
@@ -150,6 +154,7 @@ impl Default for CameraConfig {
             frozen_s: 10.0,
             tamper: None,
             resolved: Source::default(),
+            password: None,
         }
     }
 }
@@ -157,6 +162,7 @@ impl Default for CameraConfig {
 impl CameraConfig {
     pub(super) fn complete(&mut self, camera: Camera, folder: &Path) -> Checked {
         self.resolved = self.resolve_source(folder)?;
+        self.read_password(camera, folder)?;
         self.check_ranges()?;
         self.check_window()?;
         self.check_crop()?;
@@ -176,13 +182,36 @@ impl CameraConfig {
 
     fn resolve_source(&self, folder: &Path) -> Result<Source, Problem> {
         match (&self.source, &self.gstreamer) {
-            (Some(source), None) => Source::parse(source, folder).map_err(|why| Problem::at("source", why)),
+            (Some(source), None) => Source::parse(source, folder).map_err(|error| Problem::from_error("source", error)),
             (None, Some(pipeline)) => Source::parse_pipeline(pipeline).map_err(|why| Problem::at("gstreamer", why)),
             (None, None) => Err(Problem::in_section("the camera has no `source`; add one, such as csi://0")),
             (Some(_), Some(_)) => {
                 Err(Problem::at("gstreamer", "a camera has a `source` or a `gstreamer` pipeline; remove one"))
             }
         }
+    }
+
+    fn read_password(&mut self, camera: Camera, folder: &Path) -> Checked {
+        let Some(file) = &mut self.password_file else { return Ok(()) };
+        self.resolved.check_takes_password().map_err(|fix| Problem::at("password_file", fix))?;
+        file.complete(folder);
+        let line = file.line().map_err(|error| error.about(format_args!("`cameras.{camera}.password_file`")));
+        self.password = Some(line.map(Password));
+        Ok(())
+    }
+
+    /// The password from `password_file`, if there is that key.
+    pub fn password(&self) -> Result<Option<&str>, Error> {
+        match &self.password {
+            Some(Ok(password)) => Ok(Some(&password.0)),
+            Some(Err(error)) => Err(error.clone()),
+            None => Ok(None),
+        }
+    }
+
+    /// Whether the password is one that only systemd provides, and this process was given none.
+    pub fn awaits_credential(&self) -> bool {
+        self.password_file.as_ref().is_some_and(SecretFile::awaits_credential)
     }
 
     fn check_ranges(&self) -> Checked {

@@ -10,6 +10,7 @@ use serde::de::{IgnoredAny, SeqAccess, Visitor};
 use serde::{Deserialize, Deserializer, Serialize};
 
 use super::yaml::Mistake;
+use crate::error::{Error, Result, bad_input};
 use crate::store;
 
 const MAX_FILE_BYTES: u64 = 1 << 20;
@@ -49,16 +50,16 @@ impl<'de> Visitor<'de> for LabelsVisitor {
 }
 
 /// Reads one name from each line, or the `names` of a YAML data set description.
-pub fn read_labels(path: &Path) -> Result<Vec<String>, String> {
-    let text =
-        store::read_text(path, MAX_FILE_BYTES).map_err(|error| format!("cannot read {}: {error}", path.display()))?;
+pub fn read_labels(path: &Path) -> Result<Vec<String>> {
+    let unreadable = |error| Error::unreadable(path.display(), &error, "Name a text file of class names");
+    let text = store::read_text(path, MAX_FILE_BYTES).map_err(unreadable)?;
     let names = match data_set_names(&text) {
         Some(names) => names,
-        None if is_meant_as_yaml(path, &text) => return Err(explain_bad_data_set(path, &text)),
+        None if is_meant_as_yaml(path, &text) => return Err(bad_input!("{}", explain_bad_data_set(path, &text))),
         None => names_by_line(&text),
     };
     if names.is_empty() {
-        return Err(format!("{} has no names; write one class name on each line", path.display()));
+        return Err(bad_input!("{} has no names; write one class name on each line", path.display()));
     }
     Ok(names)
 }
@@ -110,7 +111,7 @@ mod tests {
         let folder = tempfile::tempdir().unwrap();
         let path = folder.path().join(file_name);
         std::fs::write(&path, text).unwrap();
-        read_labels(&path)
+        read_labels(&path).map_err(|error| error.message)
     }
 
     #[test]

@@ -4,6 +4,7 @@
 //! paths absolute and checks what types cannot. The doc comments on the sections and their fields are the descriptions
 //! in `configs/rig.schema.json`.
 
+mod address;
 mod broker;
 mod calibration;
 mod camera;
@@ -13,6 +14,7 @@ mod labels;
 mod model;
 mod mqtt;
 mod outputs;
+mod pipeline_text;
 mod regions;
 mod rig;
 mod secret;
@@ -25,6 +27,7 @@ mod yaml;
 #[cfg(test)]
 mod tests;
 
+pub use address::Address;
 pub use broker::Broker;
 pub use calibration::Calibration;
 pub use camera::{CameraConfig, CaptureBackend, Format, Sensor, SensorPolarity, Telemetry};

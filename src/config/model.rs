@@ -156,7 +156,7 @@ impl ModelConfig {
     pub(super) fn complete(&mut self, folder: &Path) -> Checked {
         self.path = folder.join(&self.path);
         if let Some(Labels::File(path)) = &self.labels {
-            let names = read_labels(&folder.join(path)).map_err(|why| Problem::at("labels", why))?;
+            let names = read_labels(&folder.join(path)).map_err(|error| Problem::from_error("labels", error))?;
             self.labels = Some(Labels::Names(names));
         }
         in_range("min_score", self.min_score, 0.0..=1.0)?;

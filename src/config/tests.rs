@@ -35,7 +35,7 @@ fn assert_refused(addition: &str, words: &[&str]) {
     for word in words {
         assert!(error.message.contains(word), "no {word:?} in: {error}");
     }
-    assert!(!error.message.contains("column"), "the place is given twice in: {error}");
+    assert!(error.message.matches("line ").count() <= 1, "the place is given twice in: {error}");
 }
 
 #[test]
@@ -108,7 +108,15 @@ fn a_value_that_cannot_be_used_gives_its_line_and_its_fix() {
 
 #[test]
 fn an_error_does_not_send_control_characters_to_the_terminal() {
-    assert_refused(r#"  backend: "\e[2J""#, &[r"`\u{1b}[2J` is not a choice"]);
+    assert_refused(r#"  backend: "\e[2J""#, &["`***` is not a choice", "6 |   backend: ***"]);
+}
+
+#[test]
+fn a_line_is_shown_as_far_as_it_can_hold_no_secret() {
+    assert_refused("  backend: gpu # a remark", &["`gpu` is not a choice", "6 |   backend: gpu"]);
+    assert_refused("  engine: {cache_mb: 1GB}", &["6 |   engine: {cache_mb: 1GB}"]);
+    assert_refused("outputs: {http: {token: a}}", &["unknown key `token`", "6 | outputs: {http: {token: ***"]);
+    assert_refused("outputs:\n  mqtt:\n    url: 'a'b", &["8 |     url: ***", "column", "`outputs.mqtt"]);
 }
 
 #[test]

@@ -3,6 +3,9 @@
 use std::fmt::Display;
 use std::ops::RangeInclusive;
 
+use crate::domain::quotable;
+use crate::error::{Blame, Error};
+
 const MAX_NAME_CHARACTERS: usize = 64;
 /// The limit in DNS.
 const MAX_HOST_NAME_BYTES: usize = 253;
@@ -13,6 +16,8 @@ pub struct Problem {
     pub key: String,
     /// The cause, then the fix.
     pub message: String,
+    /// The machine's, if it failed to read a file that the value names.
+    pub blame: Blame,
 }
 
 pub type Checked = Result<(), Problem>;
@@ -20,7 +25,12 @@ pub type Checked = Result<(), Problem>;
 impl Problem {
     /// A problem with `key`, in the section that is being checked.
     pub fn at(key: &str, message: impl Into<String>) -> Self {
-        Self { key: key.into(), message: message.into() }
+        Self { key: key.into(), message: message.into(), blame: Blame::Input }
+    }
+
+    /// An error in following `key` to what it names.
+    pub fn from_error(key: &str, error: Error) -> Self {
+        Self { key: key.into(), message: error.message, blame: error.blame }
     }
 
     /// A problem with the section that is being checked, as a whole.
@@ -31,7 +41,7 @@ impl Problem {
     /// Puts the key of the enclosing section in front of the path.
     pub fn under(self, section: &str) -> Self {
         let key = if self.key.is_empty() { section.to_owned() } else { format!("{section}.{}", self.key) };
-        Self { key, message: self.message }
+        Self { key, ..self }
     }
 }
 
@@ -62,7 +72,7 @@ pub fn check_name(key: &str, name: &str) -> Checked {
     let has_reserved_character = name.contains(char::is_control) || name.contains(['/', '+', '#']);
     if is_blank || is_too_long || has_reserved_character {
         let fix = format!("write 1 to {MAX_NAME_CHARACTERS} characters, without / + or #");
-        return Err(Problem::at(key, format!("{name:?} cannot be used; {fix}")));
+        return Err(Problem::at(key, format!("{:?} cannot be used; {fix}", quotable(name))));
     }
     Ok(())
 }

@@ -1,66 +1,108 @@
 //! Keeps secrets out of text that is shown or logged.
+//!
+//! Messages are built from safe parts only, with the help of [`quotable`]. [`redact`] is the second line of defence.
+//!
+//! Locks: the list of known secrets is held while nothing else is taken.
 
-const HIDDEN: &str = "***";
-/// Keys of the rig file whose values are hidden.
-const SECRET_KEYS: [&str; 2] = ["password:", "token:"];
-/// Pipeline properties and URL parameters whose values are hidden, in lower case.
-const SECRET_PARAMETERS: [&str; 6] = ["user-pw=", "password=", "passwd=", "pwd=", "passphrase=", "token="];
+use std::sync::{PoisonError, RwLock};
 
-/// Hides the passwords in addresses and in pipeline properties. Every log line and error passes through this.
+/// Stands for what is not shown.
+pub const HIDDEN: &str = "***";
+/// A property or parameter with one of these in its name holds a secret.
+const SECRET_NAME_PARTS: [&str; 8] = ["pw", "pass", "psw", "token", "secret", "auth", "credential", "signature"];
+const MAX_QUOTED_BYTES: usize = 160;
+/// Past this many, the secret that was read longest ago is forgotten.
+const MAX_KNOWN_SECRETS: usize = 64;
+/// A shorter secret would match ordinary words and numbers, and so be given away by the gaps.
+const MIN_KNOWN_SECRET_BYTES: usize = 6;
+
+static KNOWN_SECRETS: RwLock<Vec<String>> = RwLock::new(Vec::new());
+
+/// `value` if it is one plain word or path, and else the mark. No address with a login, property or stray line that
+/// YAML has joined to a value is plain.
+pub fn quotable(value: &str) -> &str {
+    let is_plain = |character: char| character.is_alphanumeric() || "_-./+~".contains(character);
+    if value.len() <= MAX_QUOTED_BYTES && value.chars().all(is_plain) { value } else { HIDDEN }
+}
+
+/// Whether a property or parameter of this name is likely to hold a secret.
+pub fn names_a_secret(name: &str) -> bool {
+    let name = name.to_ascii_lowercase();
+    name.ends_with("key") || SECRET_NAME_PARTS.iter().any(|part| name.contains(part))
+}
+
+/// From now on, [`redact`] hides this text wherever it stands.
+pub fn remember_secret(secret: &str) {
+    if secret.len() < MIN_KNOWN_SECRET_BYTES {
+        return;
+    }
+    let mut known = KNOWN_SECRETS.write().unwrap_or_else(PoisonError::into_inner);
+    known.retain(|other| other != secret);
+    if known.len() == MAX_KNOWN_SECRETS {
+        known.remove(0);
+    }
+    known.push(secret.to_owned());
+}
+
+/// Hides the known secrets, and the passwords in addresses and properties. Every log line and problem passes through.
 pub fn redact(text: &str) -> String {
-    let mut redacted = String::with_capacity(text.len());
-    for line in text.split_inclusive('\n') {
-        let line = hide_quoted_setting(line);
-        for word in line.split_inclusive(char::is_whitespace) {
-            let mut word = word.to_owned();
-            hide_url_password(&mut word);
-            hide_parameters(&mut word);
-            redacted.push_str(&word);
-        }
-    }
-    redacted
+    let text = hide_parameters(&hide_known_secrets(text));
+    text.split_inclusive(char::is_whitespace).map(hide_login).collect()
 }
 
-/// An error in the rig file quotes its line, as in `12 | password: x`. That may be a secret that was written where its
-/// file's name belongs.
-fn hide_quoted_setting(line: &str) -> String {
-    let after_number = line.trim_start().trim_start_matches(|character: char| character.is_ascii_digit());
-    if !after_number.starts_with(" | ") {
-        return line.to_owned();
-    }
-    let Some(value_start) = SECRET_KEYS.iter().filter_map(|key| end_of(key, line)).min() else {
-        return line.to_owned();
-    };
-    let ending = if line.ends_with('\n') { "\n" } else { "" };
-    format!("{} {HIDDEN}{ending}", &line[..value_start])
+fn hide_known_secrets(text: &str) -> String {
+    let mut known = KNOWN_SECRETS.read().unwrap_or_else(PoisonError::into_inner).clone();
+    // One secret may be the start of another.
+    known.sort_by_key(|secret| std::cmp::Reverse(secret.len()));
+    known.iter().fold(text.to_owned(), |text, secret| text.replace(secret, HIDDEN))
 }
 
-fn hide_url_password(word: &mut String) {
-    // A password may itself hold `@` or `/`, so it is taken to run to the last `@`.
-    if let Some(login_start) = end_of("://", word)
-        && let Some(login_end) = word.rfind('@')
-        && let Some(login) = word.get(login_start..login_end)
-        && let Some(password_offset) = end_of(":", login)
+/// A password may itself hold `@` or `/`, so it is taken to run to the last `@`.
+fn hide_login(word: &str) -> String {
+    if let Some((before, host)) = word.rsplit_once('@')
+        && let Some((scheme, login)) = before.split_once(":/")
+        && let Some((user, _password)) = login.split_once(':')
     {
-        word.replace_range(login_start + password_offset..login_end, HIDDEN);
+        return format!("{scheme}:/{user}:{HIDDEN}@{host}");
     }
+    word.to_owned()
 }
 
-fn hide_parameters(word: &mut String) {
-    let ends_value = |character: char| character == '&' || character.is_whitespace();
-    for parameter in SECRET_PARAMETERS {
-        if let Some(start) = end_of(parameter, &word.to_ascii_lowercase()) {
-            let rest = &word[start..];
-            let length = rest.find(ends_value).unwrap_or(rest.len());
-            word.replace_range(start..start + length, HIDDEN);
+fn hide_parameters(text: &str) -> String {
+    let is_in_name = |character: char| character.is_ascii_alphanumeric() || matches!(character, '-' | '_');
+    let mut redacted = String::with_capacity(text.len());
+    let mut rest = text;
+    while let Some((before, after)) = rest.split_once('=') {
+        redacted += before;
+        redacted += "=";
+        rest = after;
+        let name = &before[before.trim_end_matches(is_in_name).len()..];
+        // systemd's setting, which some advice names, holds only a path.
+        if names_a_secret(name) && name != "LoadCredential" && !after.starts_with(HIDDEN) {
+            redacted += HIDDEN;
+            rest = &after[value_length(after)..];
         }
     }
+    redacted + rest
 }
 
-/// The position just after the first `pattern` in `text`.
-fn end_of(pattern: &str, text: &str) -> Option<usize> {
-    let start = text.find(pattern)?;
-    Some(start + pattern.len())
+/// The length of the value with which `text` starts. Spaces within quotes or after a backslash belong to it.
+fn value_length(text: &str) -> usize {
+    let mut open_quote = None;
+    let mut is_escaped = false;
+    for (at, character) in text.char_indices() {
+        match character {
+            '\n' => return at,
+            _ if is_escaped => is_escaped = false,
+            '\\' => is_escaped = true,
+            _ if open_quote == Some(character) => open_quote = None,
+            _ if open_quote.is_some() => {}
+            '"' | '\'' => open_quote = Some(character),
+            '&' | ' ' | '\t' => return at,
+            _ => {}
+        }
+    }
+    text.len()
 }
 
 #[cfg(test)]
@@ -69,12 +111,23 @@ mod tests {
 
     #[test]
     fn passwords_go_and_the_rest_stays() {
-        assert_eq!(
-            redact("open rtsp://admin:p@ss/w0rd@10.0.0.9:554/live failed"),
-            "open rtsp://admin:***@10.0.0.9:554/live failed"
-        );
-        assert_eq!(redact("rtspsrc user-pw=secret ! x"), "rtspsrc user-pw=*** ! x");
-        assert_eq!(redact("rtsp://cam/a?user=u&Password=secret&b=1"), "rtsp://cam/a?user=u&Password=***&b=1");
-        assert_eq!(redact("rtsp://cam:554/live pitviper@gate"), "rtsp://cam:554/live pitviper@gate");
+        for (text, redacted) in [
+            ("open rtsp://admin:p@ss/w0rd@10.0.0.9:554/live failed", "open rtsp://admin:***@10.0.0.9:554/live failed"),
+            ("rtsp:/admin:word@cam", "rtsp:/admin:***@cam"),
+            ("rtspsrc user-pw=secret ! x", "rtspsrc user-pw=*** ! x"),
+            (r#"rtspsrc user-pw="a \" b" ! x"#, "rtspsrc user-pw=*** ! x"),
+            ("rtsp://cam/a?user=u&Password=one&b=1&pass=two", "rtsp://cam/a?user=u&Password=***&b=1&pass=***"),
+            ("rtsp://cam:554/live pitviper@gate", "rtsp://cam:554/live pitviper@gate"),
+            ("add `LoadCredential=NAME:/path`", "add `LoadCredential=NAME:/path`"),
+        ] {
+            assert_eq!(redact(text), redacted);
+        }
+    }
+
+    #[test]
+    fn a_secret_from_a_file_is_hidden_anywhere() {
+        remember_secret("open sesame");
+        remember_secret("open sesame 2");
+        assert_eq!(redact("said open sesame 2, not open sesame."), "said ***, not ***.");
     }
 }

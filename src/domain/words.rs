@@ -48,6 +48,7 @@ macro_rules! word_enum {
                 $(if [$word $(, $alias)*].iter().any(|word| folded(word) == folded(typed)) {
                     return Ok(Self::$variant);
                 })*
+                let typed = $crate::domain::quotable(typed);
                 Err(format!("`{typed}` is not a choice here; write one of: {}", [$($word),*].join(", ")))
             }
         }

@@ -1,5 +1,6 @@
 //! The caller's view of a long job: how it follows and cancels the job, and how the job can fail.
 
+use std::process::ExitStatus;
 use std::time::Duration;
 
 use super::progress::Progress;
@@ -42,8 +43,13 @@ pub enum JobError {
     Failed(Error),
     /// The worker got SIGKILL, which is how the kernel ends a process for want of memory.
     Killed,
-    /// The worker ended without an answer, or passed its time limit. The text completes "the worker process ...".
-    Crashed(String),
+    /// The worker was stopped from outside, or ran out of memory or time. The text completes "the worker process ...".
+    Interrupted(String),
+    /// The worker failed by its own doing, which its input may have caused. `how` completes "the worker process ...".
+    Crashed {
+        status: ExitStatus,
+        how: String,
+    },
     Cancelled,
 }
 
@@ -54,7 +60,7 @@ impl From<JobError> for Error {
             JobError::Killed => failure!(
                 "the worker process was killed, most likely for want of memory; stop other programs or add swap"
             ),
-            JobError::Crashed(how) => failure!("the worker process {how}"),
+            JobError::Interrupted(how) | JobError::Crashed { how, .. } => failure!("the worker process {how}"),
             JobError::Cancelled => failure!("stopped before the model was ready"),
         }
     }

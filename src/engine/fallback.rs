@@ -83,7 +83,10 @@ pub fn build(builder: &mut impl EngineBuilder, options: FallbackOptions) -> Resu
             }
             Ok(tested) => attempts.on_failed_test(builder, &recipe, &tested.verdict),
             Err(JobError::Killed) if attempts.kills < MAX_KILLS => attempts.on_kill(builder, recipe),
-            Err(error @ (JobError::Killed | JobError::Cancelled)) => return Err(error.into()),
+            // Another precision would be stored for good, because of something that may pass.
+            Err(error @ (JobError::Killed | JobError::Interrupted(_) | JobError::Cancelled)) => {
+                return Err(error.into());
+            }
             Err(error) => attempts.on_error(builder, &recipe, error.into()),
         }
     }
@@ -250,8 +253,14 @@ mod tests {
 
     #[test]
     fn a_crash_leads_to_the_other_precision() {
-        let crashes = Err(JobError::Crashed("crashed".into()));
+        let crashes = Err(JobError::Crashed { status: Default::default(), how: "crashed".into() });
         assert_eq!(run(vec![crashes, passes()]), Ok(Recipe::Fp32));
+    }
+
+    #[test]
+    fn an_interruption_does_not_change_the_precision() {
+        let stopped = Err(JobError::Interrupted("was stopped".into()));
+        assert_eq!(run(vec![stopped, passes()]).unwrap_err().exit_status(), 1);
     }
 
     #[test]

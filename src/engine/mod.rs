@@ -12,6 +12,7 @@ mod build_log;
 mod cache;
 mod comparison;
 mod control;
+mod ending;
 mod expectations;
 mod failure_record;
 mod fallback;

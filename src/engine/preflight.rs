@@ -10,7 +10,7 @@ use super::control::{JobControl, JobError};
 use super::jobs::{Preflight, WorkerJob};
 use super::progress::Progress;
 use super::{expectations, worker};
-use crate::error::{Blame, Result, bad_input};
+use crate::error::{Blame, Result, bad_input, failure};
 use crate::gpu::tensorrt::{Builder, Library};
 use crate::model::{self, Blocker, Description, Graph, ModelFile};
 use crate::store;
@@ -31,6 +31,11 @@ pub struct Report {
 impl Report {
     /// The description, or everything that is wrong at once, TensorRT's own words first.
     pub fn accepted(&self) -> Result<Description> {
+        if let Err(error) = &self.description
+            && error.blame == Blame::System
+        {
+            return Err(error.clone());
+        }
         let mut problems = Vec::new();
         if let Some(Err(error)) = &self.parser {
             problems.push(error.to_string());
@@ -50,28 +55,36 @@ impl Report {
 }
 
 impl Preflight {
-    /// Examines the model in a worker process. A worker that is killed is given a second try.
+    /// Examines the model in a worker process. A worker that is killed or crashes is given a second try, and the file
+    /// is blamed only if both crash in the same way.
     pub fn run(&self, control: JobControl) -> Result<Report> {
         (control.report)(Progress::step("reading the model"));
         let job = WorkerJob::Preflight(self.clone());
-        let mut outcome = worker::run(&job, control);
-        if matches!(outcome, Err(JobError::Killed)) {
-            outcome = worker::run(&job, control);
-        }
-        match outcome {
-            Ok(report) => Ok(report),
-            Err(JobError::Crashed(how)) if self.parse => {
-                // If a run without TensorRT's parser succeeds, the parser is what crashed.
-                let without_parser = Self { parse: false, ..self.clone() };
-                let mut report = without_parser.run(control)?;
-                report.parser = Some(Err(bad_input!("TensorRT's parser {how}")));
-                Ok(report)
+        let first_crash = match worker::run(&job, control) {
+            Err(JobError::Crashed { status, .. }) => Some(status),
+            Err(JobError::Killed) => None,
+            outcome => return Ok(outcome?),
+        };
+        match worker::run(&job, control) {
+            Err(JobError::Crashed { status, how }) if first_crash == Some(status) => self.explain_crash(&how, control),
+            Err(JobError::Crashed { how, .. }) => {
+                Err(failure!("the process reading the model {how}, and ended otherwise before. Start again"))
             }
-            Err(JobError::Crashed(how)) => {
-                Err(bad_input!("the process reading the model {how}. The file is damaged: export or copy it again"))
-            }
-            Err(error) => Err(error.into()),
+            outcome => Ok(outcome?),
         }
+    }
+
+    fn explain_crash(&self, how: &str, control: JobControl) -> Result<Report> {
+        if !self.parse {
+            return Err(bad_input!(
+                "the process reading the model {how}. The file is damaged: export or copy it again"
+            ));
+        }
+        // If a run without TensorRT's parser succeeds, the parser is what crashed.
+        let without_parser = Self { parse: false, ..self.clone() };
+        let mut report = without_parser.run(control)?;
+        report.parser = Some(Err(bad_input!("TensorRT's parser {how}")));
+        Ok(report)
     }
 }
 
@@ -118,14 +131,19 @@ fn describe(job: &Preflight, file: &ModelFile) -> Result<Description> {
     Ok(description)
 }
 
+/// That the CPU cannot run a model is found out afresh each time, because the machine may have been the cause.
 fn describe_with_cache(job: &Preflight, file: &ModelFile, cache: &Cache, key: &str) -> Result<Description> {
     let path = cache.file(key, FileKind::Description);
-    if let Ok((remembered, _)) = store::unseal(&path) {
+    if let Ok((remembered, _)) = store::unseal::<Description>(&path)
+        && remembered.cpu_problem.is_none()
+    {
         return Ok(remembered);
     }
     let description = describe(job, file)?;
-    // If this fails the next start is slower, and no more.
-    let _ = store::seal(&path, &description, &[]);
+    if description.cpu_problem.is_none() {
+        // If this fails the next start is slower, and no more.
+        let _ = store::seal(&path, &description, &[]);
+    }
     Ok(description)
 }
 

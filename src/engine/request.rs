@@ -2,11 +2,10 @@
 
 use std::io::ErrorKind;
 use std::path::PathBuf;
-use std::time::SystemTime;
 
 use super::cache::{Cache, FileKind};
 use super::control::{JobControl, JobError};
-use super::failure_record::FailureRecord;
+use super::failure_record;
 use super::fallback::{self, EngineBuilder, FallbackOptions, Recipe};
 use super::jobs::{BuildJob, TestJob, WorkerJob};
 use super::progress::Progress;
@@ -140,7 +139,9 @@ impl<'a> CacheEntry<'a> {
     fn retest(&self, mut engine: StoredEngine) -> Result<Option<StoredEngine>> {
         engine.record.verdict = match self.test_file(FileKind::Engine) {
             Ok(verdict) => verdict,
-            Err(error @ (JobError::Cancelled | JobError::Killed)) => return Err(error.into()),
+            Err(error @ (JobError::Cancelled | JobError::Killed | JobError::Interrupted(_))) => {
+                return Err(error.into());
+            }
             Err(error) => {
                 self.warn(format!("the stored engine does not run: {}\nBuilding it again", Error::from(error)));
                 return Ok(None);
@@ -173,33 +174,16 @@ impl<'a> CacheEntry<'a> {
     fn build_unless_known_to_fail(&mut self) -> Result<StoredEngine> {
         let failure_file = self.file(FileKind::Failure);
         let circumstances = format!("{} {}", env!("CARGO_PKG_VERSION"), self.test_key);
-        let mut earlier_failures = 0;
         if !self.request.afresh
-            && let Some(earlier) = FailureRecord::read(&failure_file, &circumstances)
+            && let Some(error) = failure_record::recall(&failure_file, &circumstances)
         {
-            if earlier.prevents_build(SystemTime::now()) {
-                return Err(earlier.remembered_error());
-            }
-            earlier_failures = earlier.failures_in_a_row;
+            return Err(error);
         }
 
         let result = self.build_and_store();
         let _ = std::fs::remove_file(self.file(FileKind::UntestedEngine));
-        // Failing to write or remove the record costs at most one more build.
-        match &result {
-            Ok(_) => {
-                let _ = std::fs::remove_file(&failure_file);
-            }
-            Err(_) if self.control.is_cancelled() => {}
-            Err(error) => {
-                let record = FailureRecord {
-                    error: error.clone(),
-                    failures_in_a_row: earlier_failures + 1,
-                    failed_at: SystemTime::now(),
-                    circumstances,
-                };
-                let _ = record.write(&failure_file);
-            }
+        if !self.control.is_cancelled() {
+            failure_record::update(&failure_file, circumstances, result.as_ref().err());
         }
         result
     }

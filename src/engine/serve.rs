@@ -7,7 +7,7 @@ use super::jobs::WorkerJob;
 use super::protocol::WorkerMessage;
 use super::worker::LAUNCHER_VARIABLE;
 use super::{acceptance, build, preflight};
-use crate::error::{Result, failure};
+use crate::error::{Blame, Result, failure};
 
 const NICENESS: i32 = 10;
 /// The highest `oom_score_adj`, which makes this process the kernel's first choice when memory runs out.
@@ -27,6 +27,7 @@ pub fn worker_main(parent: i32) -> Result<()> {
         return Err(failure!("`worker` is started by pitviper itself"));
     }
 
+    end_at_any_shortage();
     let input = std::io::stdin().lock();
     let job = serde_json::from_reader(input).map_err(|error| failure!("the job is unreadable: {error}"))?;
     let answer = match job {
@@ -36,6 +37,20 @@ pub fn worker_main(parent: i32) -> Result<()> {
     };
     WorkerMessage::Done(answer).send();
     Ok(())
+}
+
+/// tract panics when an allocation fails. Its panics are caught and taken for facts about the model, which this one is
+/// not, so it ends the process. The parent learns why from what was printed.
+fn end_at_any_shortage() {
+    let print_panic = std::panic::take_hook();
+    std::panic::set_hook(Box::new(move |panic| {
+        let text = panic.payload_as_str().unwrap_or_default();
+        if Blame::of_library_text(text) == Blame::System {
+            eprintln!("{text}");
+            std::process::exit(1);
+        }
+        print_panic(panic);
+    }));
 }
 
 fn to_json(answer: impl Serialize) -> Result<serde_json::Value> {

@@ -9,7 +9,7 @@ use super::samples::load_samples;
 use crate::capture;
 use crate::config::Expected;
 use crate::domain::{Camera, Frame, Homography, PerCamera, Polarity};
-use crate::error::{Result, bad_input};
+use crate::error::{Error, Result};
 use crate::model::Description;
 use crate::netspec::{NetworkInput, Position};
 use crate::store;
@@ -32,8 +32,7 @@ impl TestSet {
     pub fn key(&self) -> Result<String> {
         let mut contents = Vec::new();
         for expected in &self.supplied {
-            let bytes = store::read(&expected.image, capture::MAX_PICTURE_BYTES)
-                .map_err(|error| bad_input!("cannot read the test picture {}: {error}", expected.image.display()))?;
+            let bytes = read_picture(expected)?;
             contents.push((store::sha256_hex(&bytes), expected.infrared, &expected.expect, expected.min_score));
         }
         Ok(store::key_of(&(contents, self.polarity)))
@@ -41,7 +40,7 @@ impl TestSet {
 
     pub(super) fn load_supplied(&self, expected: &Expected) -> Result<TestFrames> {
         let camera = if expected.infrared { Camera::Infrared } else { Camera::Visible };
-        let frame = capture::still(&expected.image, camera).map_err(|error| bad_input!("{error}"))?;
+        let frame = capture::still(&expected.image, camera).map_err(|error| Error::from_library(error.message))?;
         let mut frames = PerCamera::default();
         frames[camera] = Some(frame);
         Ok(self.with_polarity(frames))
@@ -66,6 +65,12 @@ impl TestSet {
     fn with_polarity(&self, frames: PerCamera<Option<Frame>>) -> TestFrames {
         TestFrames { frames, polarity: self.polarity.unwrap_or(Polarity::HotDark) }
     }
+}
+
+fn read_picture(expected: &Expected) -> Result<Vec<u8>> {
+    let what = format!("the test picture {}", expected.image.display());
+    let fix = "Correct its path under `model.verify`";
+    store::read(&expected.image, capture::MAX_PICTURE_BYTES).map_err(|error| Error::unreadable(what, &error, fix))
 }
 
 /// One test scene, as seen by one camera or by both.

@@ -12,6 +12,7 @@ use rustix::process::Signal;
 use serde::de::DeserializeOwned;
 
 use super::control::{JobControl, JobError};
+use super::ending;
 use super::jobs::WorkerJob;
 use super::protocol::WorkerMessage;
 use crate::domain::Timestamp;
@@ -90,7 +91,7 @@ impl WorkerProcess {
             }
             if started.elapsed() > limit {
                 let how = format!("did not finish in {} s", limit.as_secs());
-                return Some(Err(JobError::Crashed(how)));
+                return Some(Err(JobError::Interrupted(how)));
             }
             let line = match received {
                 Ok(line) => line,
@@ -120,15 +121,11 @@ impl WorkerProcess {
                 return JobError::Cancelled;
             }
         }
-        if status.signal() == Some(Signal::KILL.as_raw()) {
-            return JobError::Killed;
-        }
         let tail = self.tail.join(" ");
         if matches!(status.code(), Some(CANNOT_EXECUTE | NOT_FOUND)) {
             return cannot_run(tail);
         }
-        let how = format!("crashed ({status}) {tail}");
-        JobError::Crashed(how.trim_end_matches([' ', '.']).into())
+        ending::explain(status, &tail)
     }
 }
 

@@ -84,7 +84,11 @@ impl<'a> WeightsReader<'a> {
 
     fn unreadable(&self, location: &str, error: io::Error) -> Error {
         let folder = self.folder.display();
-        bad_input!("cannot read the external weights `{location}`: {error}. Copy that file into {folder}")
+        Error::unreadable(
+            format!("the external weights `{location}`"),
+            &error,
+            &format!("Copy that file into {folder}"),
+        )
     }
 }
 

@@ -27,14 +27,15 @@ impl ModelFile {
     pub fn read(path: &Path) -> Result<Self> {
         let bytes = store::read(path, MAX_MODEL_BYTES).map_err(|error| match error.kind() {
             ErrorKind::FileTooLarge => bad_input!("the model is too large: {error}. Use a smaller model"),
-            _ => bad_input!("cannot read the model: {error}. Give the path of an ONNX file that this user may read"),
+            _ => Error::unreadable("the model", &error, "Give the path of an ONNX file that this user may read"),
         })?;
         Self::parse(bytes, store::parent(path))
     }
 
     /// Reads the file that `description` was made from, and fails if it has changed since.
     pub fn read_as(path: &Path, description: &Description) -> Result<Self> {
-        let file = Self::read(path)?;
+        // It was read well before, so the next start may succeed.
+        let file = Self::read(path).map_err(|error| failure!("{error}"))?;
         if file.sha256 != description.sha256 {
             return Err(failure!("{} changed while it was being loaded; try again", path.display()));
         }

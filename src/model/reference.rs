@@ -9,7 +9,7 @@ use tract_onnx::tract_core::plan::{SimplePlan, eval};
 use super::graph::Graph;
 use super::onnx::{DeclaredTensor, data_type};
 use crate::domain::{self, DataType};
-use crate::error::{Result, bad_input};
+use crate::error::{Error, Result};
 
 /// tract's errors can be very long, so a message quotes only this many bytes of one.
 const MAX_QUOTED_BYTES: usize = 600;
@@ -136,7 +136,7 @@ fn catch_failure<T>(work: impl FnOnce() -> TractResult<T>) -> Result<T> {
         },
     };
     let quoted = &why[..why.floor_char_boundary(MAX_QUOTED_BYTES)];
-    Err(bad_input!("the CPU back end cannot run this model: {quoted}"))
+    Err(Error::from_library(format!("the CPU back end cannot run this model: {quoted}")))
 }
 
 /// Lends the tensor's values to `read` as FP32, without a copy if they are FP32 already.

@@ -15,7 +15,7 @@ pub fn validate_sources(config: &Config) -> Result<Vec<Error>> {
     for (camera, settings) in config.cameras() {
         match validate_source(camera, settings, recordings[camera].take()) {
             Ok(()) => {}
-            Err(error) if error.blame == Blame::System => lacks.push(error),
+            Err(error) if error.blame == Blame::System || settings.awaits_credential() => lacks.push(error),
             Err(error) => return Err(error),
         }
     }
@@ -30,6 +30,6 @@ fn validate_source(camera: Camera, settings: &CameraConfig, recording: Option<Un
             recording.open()?.next_frame()?;
             Ok(())
         }
-        _ => Ok(()),
+        _ => settings.password().map(drop),
     }
 }

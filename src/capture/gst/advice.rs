@@ -5,6 +5,9 @@
 
 use gstreamer::{self as gst, CoreError, ResourceError, StreamError, prelude::*};
 
+use crate::config::Source;
+use crate::error::{Blame, Error};
+
 pub const INSTALL_PLUGINS: &str = "Install gstreamer1.0-plugins-good, gstreamer1.0-plugins-bad and gstreamer1.0-libav, \
     and on a Jetson nvidia-l4t-gstreamer";
 const USB_BANDWIDTH: &str = "That means the USB bus has too little bandwidth. Use `format: mjpeg` or a smaller size, \
@@ -13,26 +16,50 @@ const MODE_OR_USB_BANDWIDTH: &str = "Check that `v4l2-ctl --list-formats-ext` li
     may have too little bandwidth. Use `format: mjpeg` or a smaller size, or move one camera to another USB controller";
 const DEVICE_BUSY: &str = "Another program has the camera open; `sudo fuser -v /dev/video*` names it";
 const NO_SUCH_MODE: &str = "The camera has no such mode; `v4l2-ctl --list-formats-ext` lists those it has";
-const CHECK_PASSWORD: &str =
-    "Check the user and password in the address; write characters such as @ and # as %40 and %23";
+const CHECK_PASSWORD: &str = "Check the user in the address, and the password. In a `password_file` it is written as it \
+    is; in the address, write % as %25";
 const NOT_A_VIDEO: &str = "The file is not a video";
+const DAMAGED_VIDEO: &str = "The file is damaged: copy or record it again";
 const RESTART_ARGUS: &str = "Check the ribbon cable, then `sudo systemctl restart nvargus-daemon`";
 const CHECK_ADDRESS: &str = "Check the address, the cable and the camera's power";
 
 /// GStreamer's message, its last line of detail, and what to do about it.
-pub fn explain_error(message: &gst::message::Error) -> String {
+pub fn explain_error(message: &gst::message::Error, source: &Source) -> Error {
     let error = message.error();
     let debug = message.debug();
     // The first line is only the place in GStreamer's source code.
     let detail = debug.as_deref().unwrap_or_default().lines().skip(1).last();
+    let is_damaged = matches!(source, Source::Video(_)) && is_about_content(message);
     let mut sentences = Vec::new();
-    for part in [Some(error.message()), detail, advice(message)] {
+    for part in [Some(error.message()), detail] {
         let sentence = part.unwrap_or_default().trim().trim_end_matches('.');
         if !sentence.is_empty() {
-            sentences.push(sentence);
+            sentences.push(source.without_secrets(sentence));
         }
     }
-    sentences.join(". ")
+    sentences.extend(advice(message).or(is_damaged.then_some(DAMAGED_VIDEO)).map(String::from));
+    let message = sentences.join(". ");
+    if is_damaged { Error::from_library(message) } else { Error { blame: Blame::System, message } }
+}
+
+/// Whether an element refused the data itself. A hardware decoder also says so when it is short of memory.
+fn is_about_content(message: &gst::message::Error) -> bool {
+    let error = message.error();
+    let codes = [
+        StreamError::TypeNotFound,
+        StreamError::WrongType,
+        StreamError::Demux,
+        StreamError::Decode,
+        StreamError::Format,
+    ];
+    let is_from_hardware = factory_name(message).is_some_and(|name| name.starts_with("nv") || name.starts_with("v4l2"));
+    codes.into_iter().any(|code| error.matches(code)) && !is_from_hardware
+}
+
+/// The kind of element that posted the error.
+fn factory_name(message: &gst::message::Error) -> Option<String> {
+    let element = message.src()?.downcast_ref::<gst::Element>()?;
+    Some(element.factory()?.name().into())
 }
 
 fn advice(message: &gst::message::Error) -> Option<&'static str> {
@@ -49,14 +76,13 @@ fn advice(message: &gst::message::Error) -> Option<&'static str> {
     if error.matches(ResourceError::NotAuthorized) {
         return Some(CHECK_PASSWORD);
     }
-    if error.matches(CoreError::MissingPlugin) {
+    if error.matches(CoreError::MissingPlugin) || error.matches(StreamError::CodecNotFound) {
         return Some(INSTALL_PLUGINS);
     }
     if error.matches(StreamError::TypeNotFound) {
         return Some(NOT_A_VIDEO);
     }
-    let element = message.src()?.downcast_ref::<gst::Element>()?;
-    match element.factory()?.name().as_str() {
+    match factory_name(message)?.as_str() {
         "nvarguscamerasrc" => Some(RESTART_ARGUS),
         // One code stands both for a mode that the driver refuses and for a stream that it cannot start.
         "v4l2src" if error.matches(ResourceError::Settings) => Some(MODE_OR_USB_BANDWIDTH),
@@ -83,7 +109,7 @@ mod tests {
         let element = gst::ElementFactory::make(factory).build().unwrap();
         let message = gst::message::Error::builder(code, "Fehler.").debug("file.c(1):\nUrsache").src(&element).build();
         let gst::MessageView::Error(error) = message.view() else { panic!("not an error") };
-        explain_error(error)
+        explain_error(error, &Source::Csi(0)).message
     }
 
     #[test]

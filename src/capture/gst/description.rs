@@ -3,7 +3,7 @@
 //! Paths and addresses are set as properties afterwards, so that no character in them can change the pipeline.
 
 use crate::capture::thermal::TC001_FRAME;
-use crate::config::{CameraConfig, Format, Sensor, Source};
+use crate::config::{Address, CameraConfig, Format, Sensor, Source};
 use crate::domain::{Camera, Size};
 
 /// The names by which a pipeline's elements are found once it is built.
@@ -19,10 +19,10 @@ pub const FROM_NVMM: &str = "nvvidconv ! video/x-raw,format=NV12";
 pub struct PipelineDescription {
     /// In the syntax of `gst-launch-1.0`.
     pub text: String,
-    pub source_property: Option<SourceProperty>,
+    pub source_properties: Vec<SourceProperty>,
 }
 
-/// The path or address to set on the element named [`SOURCE_NAME`].
+/// A path, an address or a user to set on the element named [`SOURCE_NAME`].
 pub struct SourceProperty {
     pub name: &'static str,
     pub value: String,
@@ -39,16 +39,26 @@ pub enum JpegDecoder {
 pub fn describe_pipeline(camera: Camera, config: &CameraConfig, jpeg_decoder: JpegDecoder) -> PipelineDescription {
     let head = source_elements(config, jpeg_decoder);
     let tail = sink_elements(camera);
-    PipelineDescription { text: format!("{head}{tail}"), source_property: source_property(&config.resolved) }
+    PipelineDescription { text: format!("{head}{tail}"), source_properties: source_properties(&config.resolved) }
 }
 
-fn source_property(source: &Source) -> Option<SourceProperty> {
+fn source_properties(source: &Source) -> Vec<SourceProperty> {
     match source {
-        Source::V4l2(device) => Some(SourceProperty { name: "device", value: device.to_string_lossy().into_owned() }),
-        Source::Rtsp(url) => Some(SourceProperty { name: "location", value: url.clone() }),
-        Source::Video(path) => Some(SourceProperty { name: "location", value: path.to_string_lossy().into_owned() }),
-        Source::Csi(_) | Source::Pipeline(_) | Source::Pictures(_) | Source::Simulated => None,
+        Source::V4l2(device) => vec![SourceProperty { name: "device", value: device.to_string_lossy().into_owned() }],
+        Source::Rtsp(url) => Address::parse(url).map(rtsp_properties).unwrap_or_default(),
+        Source::Video(path) => vec![SourceProperty { name: "location", value: path.to_string_lossy().into_owned() }],
+        Source::Csi(_) | Source::Pipeline(_) | Source::Pictures(_) | Source::Simulated => Vec::new(),
     }
+}
+
+fn rtsp_properties(address: Address) -> Vec<SourceProperty> {
+    let mut properties = vec![SourceProperty { name: "location", value: address.location() }];
+    if address.password.is_none()
+        && let Some(user) = address.decoded_user().filter(|user| !user.contains('\0'))
+    {
+        properties.push(SourceProperty { name: "user-id", value: user });
+    }
+    properties
 }
 
 /// The elements before the converter. The text ends in a link, unless the last element is `decodebin`.

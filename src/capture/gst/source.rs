@@ -24,6 +24,7 @@ pub struct GstSource {
     pipeline: gst::Pipeline,
     sink: AppSink,
     orientation: OrientationTag,
+    origin: Source,
     is_recording: bool,
     /// In GStreamer's sense: the source makes frames at its own pace, and stamps them by the pipeline's clock.
     is_live: bool,
@@ -45,7 +46,9 @@ impl GstSource {
         let orientation = OrientationTag::follow(&pipeline, sink.upcast_ref());
         // With the monotonic clock as the pipeline's, a live buffer's time is its capture time.
         pipeline.use_clock(Some(&gst::SystemClock::obtain()));
-        let mut source = Self { pipeline, sink, orientation, is_recording: config.is_recording(), is_live: false };
+        let origin = config.resolved.clone();
+        let is_recording = config.is_recording();
+        let mut source = Self { pipeline, sink, orientation, origin, is_recording, is_live: false };
         source.is_live = source.change_state(gst::State::Paused)? == gst::StateChangeSuccess::NoPreroll;
         // A pipeline that is not live would otherwise give frames as fast as the CPU allows.
         source.sink.set_sync(!source.is_live && !source.is_recording);
@@ -64,7 +67,7 @@ impl GstSource {
     fn take_error(&self) -> Option<Error> {
         let message = self.pipeline.bus()?.pop_filtered(&[gst::MessageType::Error])?;
         let gst::MessageView::Error(error) = message.view() else { return None };
-        Some(failure!("{}", explain_error(error)))
+        Some(explain_error(error, &self.origin))
     }
 
     fn captured_image(&self, sample: &gst::Sample) -> Result<CapturedImage> {

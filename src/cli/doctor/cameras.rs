@@ -22,6 +22,10 @@ pub fn check(findings: &mut Findings, config: Option<&Config>) {
             Source::Csi(_) => check_argus(findings),
             _ => {}
         }
+        if let Err(error) = settings.password() {
+            let level = if settings.awaits_credential() { Level::Warning } else { Level::Failure };
+            findings.add(SUBJECT, level, error);
+        }
     }
 }
 

@@ -37,12 +37,9 @@ impl Collection {
     }
 }
 
-/// The line of `key`, counted from 1, or else of the nearest section around it. `key` is a path such as `zones.0.name`.
-pub fn find(text: &str, key: &str) -> Option<usize> {
-    let wanted: Vec<&str> = key.split('.').collect();
+/// Calls `visit` for each node up to the first syntax error, with the collections around it and its line.
+fn for_each_node(text: &str, mut visit: impl FnMut(&[Collection], usize)) {
     let mut open: Vec<Collection> = Vec::new();
-    let mut best_depth = 0;
-    let mut best_line = None;
     for (event, span) in Parser::new_from_str(text).map_while(Result::ok) {
         let starts = match event {
             Event::MappingStart { .. } => Some(CollectionKind::Mapping),
@@ -57,15 +54,38 @@ pub fn find(text: &str, key: &str) -> Option<usize> {
         if let Some(innermost) = open.last_mut() {
             innermost.advance(&event);
         }
-        if open.len() > best_depth && leads_to(&open, &wanted) {
-            best_depth = open.len();
-            best_line = Some(span.start.line());
-        }
+        visit(&open, span.start.line());
         if let Some(kind) = starts {
             open.push(Collection::new(kind));
         }
     }
+}
+
+/// The line of `key`, counted from 1, or else of the nearest section around it. `key` is a path such as `zones.0.name`.
+pub fn find(text: &str, key: &str) -> Option<usize> {
+    let wanted: Vec<&str> = key.split('.').collect();
+    let mut best_depth = 0;
+    let mut best_line = None;
+    for_each_node(text, |open, line| {
+        if open.len() > best_depth && leads_to(open, &wanted) {
+            best_depth = open.len();
+            best_line = Some(line);
+        }
+    });
     best_line
+}
+
+/// The path of the last key up to the end of `last_line`, as far as its parts are known keys or list positions.
+pub fn key_at(text: &str, last_line: usize, is_known: impl Fn(&str) -> bool) -> String {
+    let is_safe = |part: &&Collection| matches!(part.kind, CollectionKind::List) || is_known(&part.current);
+    let mut path = String::new();
+    for_each_node(text, |open, line| {
+        if line <= last_line {
+            let parts: Vec<&str> = open.iter().take_while(is_safe).map(|part| part.current.as_str()).collect();
+            path = parts.join(".");
+        }
+    });
+    path
 }
 
 /// Whether the path to the node that is being read is `wanted`, or the start of it.

@@ -6,7 +6,7 @@ use super::library::{Library, symbol};
 use super::object::{CppObject, OwnedObject, call, string_from_c};
 use super::slots::{self, Abi, BuilderFlag};
 use super::{logger, precision};
-use crate::error::{Result, bad_input, failure};
+use crate::error::{Error, Result, failure};
 
 /// On TensorRT 8: its own convolution kernels, without cuBLAS and cuDNN, which would cost the daemon their memory.
 const OWN_TACTICS: u32 = 0b11000;
@@ -94,7 +94,8 @@ impl Builder {
             }
             let reported = parser_errors(&parser, abi, node_name);
             let errors = real_errors_first(logger::take_errors(), reported);
-            Err(bad_input!("{} could not parse the model:\n  {}", self.library.version, errors.join("\n  ")))
+            let message = format!("{} could not parse the model:\n  {}", self.library.version, errors.join("\n  "));
+            Err(Error::from_library(message))
         }
     }
 }

@@ -9,7 +9,7 @@ use rustls::pki_types::{CertificateDer, PrivateKeyDer};
 use rustls::{ClientConfig, ConfigBuilder, RootCertStore};
 
 use crate::config::MqttConfig;
-use crate::error::{Result, bad_input, failure};
+use crate::error::{Error, Result, bad_input, failure};
 use crate::store;
 
 const SYSTEM_AUTHORITIES: &str = "/etc/ssl/certs/ca-certificates.crt";
@@ -55,7 +55,7 @@ fn read_authorities(mqtt: &MqttConfig) -> Result<Vec<u8>> {
         return file.read("mqtt.ca_file");
     }
     store::read(Path::new(SYSTEM_AUTHORITIES), MAX_AUTHORITIES_BYTES).map_err(|error| {
-        bad_input!("cannot read {SYSTEM_AUTHORITIES}: {error}; install ca-certificates, or set `outputs.mqtt.ca_file`")
+        Error::unreadable(SYSTEM_AUTHORITIES, &error, "Install ca-certificates, or set `outputs.mqtt.ca_file`")
     })
 }
 

@@ -1,0 +1,167 @@
+//! A camera's network address, taken apart so that it can be shown without its secrets.
+
+use std::fmt;
+use std::net::{Ipv4Addr, Ipv6Addr};
+
+use super::validation::is_host_name;
+use crate::domain::{HIDDEN, names_a_secret, quotable};
+
+/// The query keys by which cameras choose a stream. Any other may hold a secret.
+const STREAM_KEYS: [&str; 8] = ["channel", "subtype", "stream", "profile", "camera", "resolution", "fps", "videocodec"];
+/// A longer run of letters and digits in a path is likely to be an access token.
+const MAX_PATH_WORD_BYTES: usize = 15;
+
+/// `scheme://user:password@host:port/path?query`, each part as it was written. `Display` shows only the safe parts.
+#[derive(Clone, Copy)]
+pub struct Address<'a> {
+    scheme: &'a str,
+    pub user: Option<&'a str>,
+    pub password: Option<&'a str>,
+    /// With the port, if there is one.
+    host: &'a str,
+    /// The path and the query.
+    resource: &'a str,
+}
+
+impl<'a> Address<'a> {
+    /// `None` if no host can be made out.
+    ///
+    /// By the standard, the host ends at the first `/` or `?`. People also write those in passwords. So the login runs
+    /// to the last `@` where the standard gives no host, or where only that reading gives an IP address.
+    pub fn parse(text: &'a str) -> Option<Self> {
+        let (scheme, rest) = text.split_once("://")?;
+        if scheme.is_empty() || !scheme.chars().all(|character| character.is_ascii_alphanumeric()) {
+            return None;
+        }
+        let authority = rest.split(['/', '?']).next()?;
+        let standard = Self::with_login_up_to(authority.rfind('@'), scheme, rest);
+        let is_in_query = |at: usize| rest[..at].split_once('?').is_some_and(|(_, query)| query.contains('='));
+        let last_at = rest.rfind('@').filter(|&at| !is_in_query(at));
+        let lenient = last_at.and_then(|at| Self::with_login_up_to(Some(at), scheme, rest));
+        match (standard, lenient) {
+            (Some(standard), Some(lenient)) if lenient.has_ip_address() && !standard.has_ip_address() => Some(lenient),
+            _ => standard.or(lenient),
+        }
+    }
+
+    fn with_login_up_to(at: Option<usize>, scheme: &'a str, rest: &'a str) -> Option<Self> {
+        let login = at.map(|at| &rest[..at]);
+        let after_login = at.map_or(rest, |at| &rest[at + 1..]);
+        let (host, resource) = after_login.split_at(after_login.find(['/', '?']).unwrap_or(after_login.len()));
+        let user = login.and_then(|login| login.split(':').next());
+        let password = login.and_then(|login| login.split_once(':')).map(|(_, password)| password);
+        let address = Self { scheme, user, password, host, resource };
+        (is_host_name(address.host_name()) || address.has_ip_address()).then_some(address)
+    }
+
+    fn host_name(&self) -> &'a str {
+        match self.host.rsplit_once(':') {
+            Some((name, port)) if port.parse::<u16>().is_ok() => name,
+            _ => self.host,
+        }
+    }
+
+    fn has_ip_address(&self) -> bool {
+        let name = self.host_name();
+        match name.strip_prefix('[').and_then(|name| name.strip_suffix(']')) {
+            Some(with_zone) => with_zone.split('%').next().is_some_and(|ip| ip.parse::<Ipv6Addr>().is_ok()),
+            None => name.parse::<Ipv4Addr>().is_ok(),
+        }
+    }
+
+    /// The address to connect to. A user without a password is left out, because GStreamer refuses that form.
+    pub fn location(&self) -> String {
+        let Self { scheme, host, resource, .. } = self;
+        let escaped = |part: &str| part.replace('@', "%40").replace('/', "%2F").replace('?', "%3F");
+        match (self.user, self.password) {
+            (Some(user), Some(password)) => {
+                format!("{scheme}://{}:{}@{host}{resource}", escaped(user), escaped(password))
+            }
+            _ => format!("{scheme}://{host}{resource}"),
+        }
+    }
+
+    /// The user's name, with escapes such as `%40` undone.
+    pub fn decoded_user(&self) -> Option<String> {
+        // In a form, these three have meanings that they lack in a login.
+        let escaped = self.user?.replace('+', "%2B").replace('&', "%26").replace('=', "%3D");
+        let (user, _) = url::form_urlencoded::parse(escaped.as_bytes()).next()?;
+        Some(user.into_owned())
+    }
+
+    /// The path and the query, up to the first part that may be a secret.
+    fn shown_resource(&self) -> String {
+        let mut shown = String::new();
+        let mut is_in_query = false;
+        for piece in self.resource.split_inclusive(['/', '?', '&']) {
+            let part = piece.trim_end_matches(['/', '?', '&']);
+            let is_safe = if is_in_query { chooses_stream(part) } else { is_plain_path_part(part) };
+            if !is_safe {
+                return shown + HIDDEN;
+            }
+            shown += piece;
+            is_in_query |= piece.ends_with(['?', '&']);
+        }
+        shown
+    }
+}
+
+fn is_plain_path_part(part: &str) -> bool {
+    let has_long_word = part.split(['_', '-', '.']).any(|word| word.len() > MAX_PATH_WORD_BYTES);
+    quotable(part) != HIDDEN && !has_long_word && !names_a_secret(part)
+}
+
+fn chooses_stream(parameter: &str) -> bool {
+    let Some((key, value)) = parameter.split_once('=') else { return false };
+    STREAM_KEYS.contains(&key) && is_plain_path_part(value)
+}
+
+impl fmt::Display for Address<'_> {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(formatter, "{}://", self.scheme)?;
+        // With another `@` further on, what was taken for the host may be the middle of a password.
+        let has_later_at = self.resource.contains('@');
+        if has_later_at && !self.has_ip_address() {
+            return formatter.write_str(HIDDEN);
+        }
+        match (self.user, self.password) {
+            (Some(user), Some(_)) => write!(formatter, "{}:{HIDDEN}@", quotable(user))?,
+            // The colon before a password may have been left out.
+            (Some(_), None) => write!(formatter, "{HIDDEN}@")?,
+            (None, _) => {}
+        }
+        write!(formatter, "{}{}", self.host, self.shown_resource())
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn only_the_safe_parts_are_shown() {
+        for (text, shown) in [
+            ("rtsp://cam:554/cam/real?channel=1&subtype=0", "rtsp://cam:554/cam/real?channel=1&subtype=0"),
+            ("rtsp://me:a@b/c #d@[::1]:554/live", "rtsp://me:***@[::1]:554/live"),
+            ("rtsp://cam/live?channel=1&p=a&b", "rtsp://cam/live?channel=1&***"),
+            ("rtsp://cam/user=me_pw=a", "rtsp://cam/***"),
+            ("rtsps://cam:7441/aB3dE6gH9jK2mN5p?enableSrtp", "rtsps://cam:7441/***"),
+            ("rtsp://me:a@b/c@cam/live", "rtsp://***"),
+        ] {
+            assert_eq!(Address::parse(text).unwrap().to_string(), shown);
+        }
+    }
+
+    #[test]
+    fn the_login_is_escaped_and_a_valid_address_is_left_alone() {
+        for (text, location) in [
+            ("rtsp://me:a@b@cam/live", "rtsp://me:a%40b@cam/live"),
+            ("rtsp://me:a/b@cam/live", "rtsp://me:a%2Fb@cam/live"),
+            ("rtsp://me:12/3@192.0.2.1/live", "rtsp://me:12%2F3@192.0.2.1/live"),
+            ("rtsp://me:a%40b@cam:554/live@2?u=a@b", "rtsp://me:a%40b@cam:554/live@2?u=a@b"),
+            ("rtsp://me@cam/live", "rtsp://cam/live"),
+        ] {
+            assert_eq!(Address::parse(text).unwrap().location(), location);
+        }
+    }
+}

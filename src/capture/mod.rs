@@ -27,6 +27,7 @@ mod supervisor;
 mod thermal;
 mod thumbnail;
 mod view;
+mod tiff_samples;
 mod webcam;
 
 pub use conditioner::{Conditioned, Conditioner};

@@ -1,17 +1,22 @@
 //! Turns a camera's images into frames: crops telemetry, recognises a frozen image or a closed shutter, and sets the
 //! contrast window. It takes the time as an argument.
 
+use std::sync::Arc;
 use std::time::Duration;
 
 use super::crop::crop_image;
 use super::repeats::{RepeatDetector, RepeatNotice};
-use super::thermal::{Percentiles, Sampling, SensorImage, SmoothedWindow, read_sensor};
+use super::thermal::{
+    SampleGrid, Sampling, SensorImage, SettingsCheck, SmoothedWindow, fixed_window, read_sensor, scene_levels,
+};
 use crate::config::{CameraConfig, Sensor, SensorPolarity, Source};
 use crate::domain::{Camera, Frame, Image, PixelFormat, Timestamp};
 use crate::error::Result;
 
 /// Slow thermal cores repeat each frame to fill a faster stream. A longer repeat is the shutter.
 const SHUTTER_AFTER: Duration = Duration::from_millis(250);
+/// No shutter stays closed for this long. With `frozen_s: 0`, a longer repeat is a still scene.
+const LONGEST_SHUTTER: Duration = Duration::from_secs(5);
 /// A frame whose median moves by this share of the window is an outlier, unless the frame before it agrees.
 const OUTLIER_STEP: f32 = 0.75;
 
@@ -41,6 +46,7 @@ pub struct Conditioner {
     /// Whether a freeze, the shutter, fillers and outliers are looked for. Every frame of a recording is kept.
     drops_bad_frames: bool,
     repeats: RepeatDetector,
+    settings: SettingsCheck,
     window: SmoothedWindow,
     /// Counts the frames whose percentiles were taken, so that each is sampled in other rows.
     sampled_frames: usize,
@@ -61,8 +67,9 @@ impl Conditioner {
             camera,
             config: config.clone(),
             stills: config.is_stills(),
-            drops_bad_frames: config.frozen_s > 0.0 && acts_as_live,
+            drops_bad_frames: acts_as_live,
             repeats: RepeatDetector::new(notice),
+            settings: SettingsCheck::new(camera),
             window: SmoothedWindow::default(),
             sampled_frames: 0,
             last_median: 0.0,
@@ -79,8 +86,9 @@ impl Conditioner {
     pub fn condition(&mut self, image: Image, now: Timestamp) -> Result<Conditioned> {
         let sensor = if self.is_thermal() { read_sensor(image, &self.config)? } else { SensorImage::plain(image) };
         let sensor = SensorImage { image: crop_image(sensor.image, self.config.crop)?, ..sensor };
-        if self.drops_bad_frames {
-            let repeated_for = self.repeats.repeated_for(&sensor.image, now);
+        let mut repeated_for = None;
+        if self.drops_bad_frames && (self.is_thermal() || self.can_freeze()) {
+            repeated_for = self.repeats.repeated_for(&sensor.image, now);
             if self.is_frozen(repeated_for) {
                 return Ok(Conditioned::Frozen);
             }
@@ -94,16 +102,29 @@ impl Conditioner {
             radiometry: sensor.radiometry,
             ..Frame::new(sensor.image)
         };
-        let needs_window = self.camera == Camera::Infrared || frame.image.format() == PixelFormat::Gray16;
-        Ok(if needs_window { self.set_window(frame, now) } else { Conditioned::Frame(frame) })
+        let has_window_key = self.config.window.is_some() || self.config.window_c.is_some();
+        let is_grey = self.camera == Camera::Infrared || frame.image.format() == PixelFormat::Gray16;
+        Ok(if is_grey || has_window_key {
+            self.set_window(frame, repeated_for, now)
+        } else {
+            Conditioned::Frame(frame)
+        })
     }
 
     fn is_thermal(&self) -> bool {
         is_thermal(self.camera, &self.config)
     }
 
+    fn can_freeze(&self) -> bool {
+        self.config.frozen_s > 0.0
+    }
+
     fn is_frozen(&self, repeated_for: Option<Duration>) -> bool {
-        repeated_for.is_some_and(|time| time.as_secs_f64() >= self.config.frozen_s)
+        self.can_freeze() && repeated_for.is_some_and(|time| time.as_secs_f64() >= self.config.frozen_s)
+    }
+
+    fn is_test_pattern(&self, repeated_for: Option<Duration>) -> bool {
+        !self.can_freeze() && repeated_for.is_some_and(|time| time >= LONGEST_SHUTTER)
     }
 
     /// Says what to give in place of an image that shows a closed shutter, or that may be the start of one.
@@ -111,7 +132,7 @@ impl Conditioner {
         // An encoder also repeats the image when little moves, so a network camera's repeats are no shutter.
         let is_encoded = matches!(self.config.resolved, Source::Rtsp(_));
         let repeat_may_be_shutter = self.is_thermal() && !is_encoded && self.repeats.has_seen_change();
-        let repeated_for = repeated_for.filter(|_| repeat_may_be_shutter);
+        let repeated_for = repeated_for.filter(|_| repeat_may_be_shutter && !self.is_test_pattern(repeated_for));
         if sensor.shutter_closed || repeated_for.is_some_and(|time| time >= SHUTTER_AFTER) {
             self.after_shutter = true;
             return Some(Conditioned::Shutter);
@@ -120,23 +141,33 @@ impl Conditioner {
     }
 
     /// Gives the frame its contrast window, unless its levels show that it is no image of the scene.
-    fn set_window(&mut self, mut frame: Frame, now: Timestamp) -> Conditioned {
+    fn set_window(&mut self, mut frame: Frame, repeated_for: Option<Duration>, now: Timestamp) -> Conditioned {
         self.sampled_frames = self.sampled_frames.wrapping_add(1);
         let sampling = if self.stills { Sampling::Still } else { Sampling::Video { frame: self.sampled_frames } };
-        let levels = Percentiles::of(&frame.image, sampling);
+        let samples = SampleGrid::of(&frame.image, sampling);
+        let levels = samples.percentiles();
         if self.drops_bad_frames {
-            // A TC001's first frames are filler of one value.
-            let is_filler = frame.radiometry.is_some() && levels.low == levels.high;
-            if is_filler {
+            // A TC001's first frames are filler of one value. A flat test pattern has no units of its own.
+            let is_flat = frame.radiometry.is_some() && levels.low == levels.high;
+            let is_pattern = self.config.kelvin_per_count.is_some() && self.is_test_pattern(repeated_for);
+            if is_flat && !is_pattern {
                 return Conditioned::Skipped;
             }
             if self.is_thermal() && !self.accept_median(levels.median, now) {
                 return Conditioned::Skipped;
             }
         }
-        let target = levels.window(min_window_width(&frame));
-        frame.window = Some(if self.stills { target } else { self.window.follow(target, now) });
         frame.white_hot = self.is_thermal().then_some(self.config.polarity == SensorPolarity::White);
+        let wrong_units = self.settings.check_units(&self.config, &frame, &samples, levels);
+        if wrong_units.is_some() {
+            frame.radiometry = None;
+        }
+        let scene = if self.is_thermal() { scene_levels(samples, levels, &frame) } else { levels };
+        let target = scene.window(min_window_width(&frame));
+        // The scene is followed under a fixed window too, since outliers are measured against it.
+        let followed = if self.stills { target } else { self.window.follow(target, now) };
+        frame.window = Some(fixed_window(&self.config, frame.radiometry).unwrap_or(followed));
+        frame.symptom = wrong_units.or_else(|| self.settings.check_window(&self.config, &frame, scene)).map(Arc::new);
         Conditioned::Frame(frame)
     }
 

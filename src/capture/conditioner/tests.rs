@@ -108,15 +108,73 @@ fn a_shutter_and_its_outlier_are_left_out_and_the_window_follows_the_level_step(
 }
 
 #[test]
-fn a_hot_object_widens_the_window_gradually() {
+fn a_warm_object_widens_the_window_gradually() {
     let mut conditioner = live_thermal();
     expect_frame(conditioner.condition(room(20_000, 0), at(0)));
     let mut highs = Vec::new();
     for tick in 1..60 {
-        let stove = gray16(LEPTON, |x, _| tick + if x < 10 { 30_000 } else { 20_000 });
+        let stove = gray16(LEPTON, |x, _| tick + if x < 10 { 22_000 } else { 20_000 });
         highs.push(expect_window(conditioner.condition(stove, at(tick.into()))).high);
     }
-    assert!(highs[0] < 22_000.0 && highs[58] > 29_900.0, "{highs:?}");
+    assert!(highs[0] < 21_200.0 && highs[58] > 21_990.0, "{highs:?}");
+}
+
+/// A still of a yard at `base` counts, with `object` in the given number of columns.
+fn yard(config: &CameraConfig, base: u16, columns: u32, object: u16) -> Frame {
+    let mut random = fastrand::Rng::with_seed(1);
+    let image = gray16(LEPTON, |x, _| if x < columns { object } else { base }.saturating_add(random.u16(..50)));
+    expect_frame(Conditioner::for_stills(Camera::Infrared, config).condition(image, at(0)))
+}
+
+fn radiometric() -> CameraConfig {
+    CameraConfig { kelvin_per_count: Some(0.01), ..CameraConfig::default() }
+}
+
+#[test]
+fn a_person_alone_in_the_cold_keeps_the_window() {
+    for columns in [1, 8, 60] {
+        assert!(yard(&radiometric(), 25_300, columns, 30_700).window.unwrap().high > 30_700.0);
+        assert!(yard(&CameraConfig::default(), 7000, columns, 8500).window.unwrap().high > 8500.0);
+    }
+}
+
+#[test]
+fn a_fire_that_does_not_saturate_is_left_out_of_the_window() {
+    assert!(yard(&radiometric(), 28_000, 8, 45_000).window.unwrap().high < 28_200.0);
+    assert!(yard(&CameraConfig::default(), 7000, 8, 14_000).window.unwrap().high < 8100.0);
+}
+
+#[test]
+fn a_great_fire_or_a_cold_sky_keeps_its_temperatures() {
+    for object in [u16::MAX, 60_000, 19_000] {
+        let frame = yard(&radiometric(), 28_000, 150, object);
+        assert!(frame.radiometry.is_some() && frame.symptom.is_none(), "{object}");
+    }
+}
+
+fn never_frozen() -> Conditioner {
+    Conditioner::new(Camera::Infrared, &CameraConfig { resolved: Source::Csi(0), frozen_s: 0.0, ..Default::default() })
+}
+
+#[test]
+fn without_frozen_s_a_shutter_is_noticed_and_a_still_pattern_is_shown() {
+    let mut conditioner = never_frozen();
+    expect_frame(conditioner.condition(room(20_000, 0), at(0)));
+    assert!(matches!(conditioner.condition(room(3000, 1), at(1)), Ok(Conditioned::Skipped)));
+    expect_frame(conditioner.condition(room(20_000, 2), at(2)));
+    assert!(matches!(conditioner.condition(room(20_000, 2), at(10)), Ok(Conditioned::Shutter)));
+    for tick in [52, 53, 1000] {
+        expect_frame(conditioner.condition(room(20_000, 2), at(tick)));
+    }
+}
+
+#[test]
+fn without_frozen_s_a_tc001s_filler_is_left_out() {
+    let filler = Image::packed(PixelFormat::Yuyv, Size::new(256, 384), [0, 0x80].repeat(256 * 384)).unwrap();
+    let mut conditioner = never_frozen();
+    for tick in [0, 1, 100] {
+        assert!(matches!(conditioner.condition(filler.clone(), at(tick)), Ok(Conditioned::Skipped)));
+    }
 }
 
 #[test]

@@ -1,26 +1,12 @@
 //! The contrast window: percentiles of one frame, and their smoothing from frame to frame.
 
-use crate::domain::{Image, Timestamp, Window};
+use crate::domain::{Timestamp, Window};
 
 /// The shares of pixels below the window and up to its top. People are hot and small, so little is cut at the top.
 const LOW_SHARE: f32 = 0.005;
 const HIGH_SHARE: f32 = 0.999;
-/// About this many pixels of a still are sampled, whatever its size.
-const STILL_SAMPLES: usize = 16_384;
-/// Video needs fewer samples, because each frame gives other ones and the window averages them.
-const VIDEO_SAMPLES: usize = 4096;
 /// The window's time constant, in seconds.
 const TIME_CONSTANT: f32 = 1.0;
-
-/// Which of an image's pixels are sampled.
-#[derive(Clone, Copy)]
-pub enum Sampling {
-    Still,
-    /// `frame` counts the frames of the video, and chooses the first row.
-    Video {
-        frame: usize,
-    },
-}
 
 /// Percentiles of an image's brightness, in the sensor's own levels.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -33,11 +19,8 @@ pub struct Percentiles {
 }
 
 impl Percentiles {
-    pub fn of(image: &Image, sampling: Sampling) -> Self {
-        let mut samples = match sampling {
-            Sampling::Still => sample_levels(image, STILL_SAMPLES, 0),
-            Sampling::Video { frame } => sample_levels(image, VIDEO_SAMPLES, frame),
-        };
+    /// There must be at least one sample.
+    pub fn of(mut samples: Vec<u16>) -> Self {
         let last_rank = (samples.len() - 1) as f32;
         let rank = |share: f32| (last_rank * share).round() as usize;
         // A selection leaves all smaller samples before its rank, so the next one need look no further.
@@ -52,24 +35,6 @@ impl Percentiles {
         let margin = (min_width - (self.high - self.low)).max(0.0) / 2.0;
         Window { low: self.low - margin, high: self.high + margin }
     }
-}
-
-/// The levels of about `wanted` pixels on a grid, and of at least one. `row_offset` moves the grid down.
-fn sample_levels(image: &Image, wanted: usize, row_offset: usize) -> Vec<u16> {
-    let size = image.size();
-    let width = size.width as usize;
-    let height = size.height as usize;
-    let step = (size.area() / wanted).isqrt().max(1);
-    let first_row = (row_offset % step).min(height - 1);
-    let rows = (first_row..height).step_by(step);
-    let mut samples = Vec::with_capacity(size.area() / (step * step) + width + height);
-    image.warm(rows.clone());
-    for (index, y) in rows.enumerate() {
-        // The rows are staggered, so that no column pattern of the sensor dominates.
-        let first_column = (index % step).min(width - 1);
-        image.levels(y, first_column..width, step, |level| samples.push(level));
-    }
-    samples
 }
 
 /// The level that would be at `rank` if the samples were sorted.
@@ -117,7 +82,6 @@ impl SmoothedWindow {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::domain::{PixelFormat, Size};
 
     #[test]
     fn the_percentiles_are_exact_at_any_spread() {
@@ -126,11 +90,10 @@ mod tests {
             let base = random.u16(..);
             let spread = 1 << random.u32(..16);
             let mut levels: Vec<u16> = (0..1001).map(|_| base.saturating_add(random.u16(..spread))).collect();
-            let bytes: Vec<u8> = levels.iter().flat_map(|level| level.to_le_bytes()).collect();
-            let image = Image::packed(PixelFormat::Gray16, Size::new(91, 11), bytes).unwrap();
+            let percentiles = Percentiles::of(levels.clone());
             levels.sort_unstable();
             let expected = Percentiles { low: levels[5].into(), median: levels[500].into(), high: levels[999].into() };
-            assert_eq!(Percentiles::of(&image, Sampling::Still), expected, "seed {seed}");
+            assert_eq!(percentiles, expected, "seed {seed}");
         }
     }
 }

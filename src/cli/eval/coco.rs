@@ -6,9 +6,10 @@ use std::path::Path;
 use serde::Deserialize;
 use serde_json::Value;
 
-use super::labels::{GroundTruth, LabelledBox, LabelledImage, stem};
+use super::labels::{Absent, GroundTruth, LabelledBox, LabelledImage};
+use super::names::stem;
 use super::precision::Truth;
-use crate::domain::{BoundingBox, Size};
+use crate::domain::{BoundingBox, Size, folded};
 use crate::error::{Result, bad_input};
 use crate::store;
 
@@ -35,7 +36,7 @@ struct CocoImage {
 struct Annotation {
     image_id: Value,
     category_id: Value,
-    bbox: [f32; 4],
+    bbox: [Value; 4],
     #[serde(default)]
     iscrowd: Value,
 }
@@ -80,7 +81,18 @@ pub fn read(path: &Path) -> Result<GroundTruth> {
         key_of_id.insert(&image.id, key);
     }
 
-    let class_of_id: HashMap<&Value, usize> = file.categories.iter().map(|category| &category.id).zip(0..).collect();
+    // Roboflow adds a category 0 for the data set itself, often with the name of a real one. Namesakes are one class.
+    let mut classes = Vec::new();
+    let mut class_of_name = HashMap::new();
+    let mut class_of_id = HashMap::new();
+    for category in &file.categories {
+        let class = *class_of_name.entry(folded(&category.name)).or_insert(classes.len());
+        if class == classes.len() {
+            classes.push(category.name.clone());
+        }
+        class_of_id.insert(&category.id, class);
+    }
+
     for Annotation { image_id, category_id, bbox, iscrowd } in &file.annotations {
         let Some(image) = key_of_id.get(image_id).and_then(|key| images.get_mut(key)) else {
             return Err(bad_input!("an annotation names image {image_id}, which is not in `images`"));
@@ -88,11 +100,18 @@ pub fn read(path: &Path) -> Result<GroundTruth> {
         let Some(&class) = class_of_id.get(category_id) else {
             return Err(bad_input!("an annotation names category {category_id}, which is not in `categories`"));
         };
-        let [left, top, width, height] = *bbox;
+        let [Some(left), Some(top), Some(width), Some(height)] = bbox.each_ref().map(coordinate) else {
+            return Err(bad_input!("a `bbox` of image {image_id} is not numbers; write [left, top, width, height]"));
+        };
         let bounds = BoundingBox::new(left, top, left + width, top + height);
         let ignored = *iscrowd == 1 || *iscrowd == true;
         image.boxes.push(LabelledBox { class, truth: Truth { bounds, ignored } });
     }
-    let classes = file.categories.iter().map(|category| category.name.clone()).collect();
-    Ok(GroundTruth { classes, images, absent_is_empty: false })
+    Ok(GroundTruth::new(classes, images, Absent::Unlabelled))
+}
+
+/// A number, which may be written as text.
+fn coordinate(value: &Value) -> Option<f32> {
+    let number = value.as_f64().or_else(|| value.as_str()?.parse().ok())?;
+    number.is_finite().then_some(number as f32)
 }

@@ -1,10 +1,11 @@
 //! Ground truth, whatever format it was read from.
 
 use std::collections::{HashMap, HashSet};
-use std::path::Path;
 
+use super::names::{frame_number, originals, plain, stem};
 use super::precision::Truth;
 use crate::domain::{Frame, Homography, Size};
+use crate::error::{Result, bad_input};
 
 /// The labels of one image.
 #[derive(Clone, Default)]
@@ -33,22 +34,48 @@ impl LabelledImage {
     }
 }
 
+/// What it means that a picture has no labels.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Absent {
+    /// Nobody looked at it.
+    Unlabelled,
+    /// There is nothing in it, as in YOLO's format.
+    Empty,
+}
+
 /// The labels of a whole data set.
 pub struct GroundTruth {
     pub classes: Vec<String>,
     /// By file stem, or by a video's frame number.
     pub images: HashMap<String, LabelledImage>,
-    /// In YOLO's format an image without a file is an empty one.
-    pub absent_is_empty: bool,
-}
-
-/// A file's name without its folders, which may be Windows's, and without its extension.
-pub fn stem(name: &str) -> String {
-    let name = name.rsplit('\\').next().unwrap_or(name);
-    Path::new(name).file_stem().unwrap_or_default().to_string_lossy().into_owned()
+    /// The keys of `images`, by the plain stem that the picture had before a tool renamed it.
+    renamed: HashMap<String, Vec<String>>,
+    /// The keys of `images`, by the number of the video's frame that they name.
+    numbered: HashMap<u64, Vec<String>>,
+    absent: Absent,
 }
 
 impl GroundTruth {
+    pub fn new(classes: Vec<String>, images: HashMap<String, LabelledImage>, absent: Absent) -> Self {
+        let mut renamed: HashMap<String, Vec<String>> = HashMap::new();
+        let mut numbered: HashMap<u64, Vec<String>> = HashMap::new();
+        for key in images.keys() {
+            let originals = originals(key);
+            for original in &originals {
+                renamed.entry(plain(original)).or_default().push(key.clone());
+            }
+            if let Some(number) = frame_number(originals.last().unwrap_or(&key.as_str())) {
+                numbered.entry(number).or_default().push(key.clone());
+            }
+        }
+        Self { classes, images, renamed, numbered, absent }
+    }
+
+    /// Whether any label is for a frame of a video.
+    pub fn has_frame_numbers(&self) -> bool {
+        !self.numbered.is_empty() || self.images.keys().any(|key| key.parse::<u64>().is_ok())
+    }
+
     /// The names of the classes that have at least one box.
     pub fn used_classes(&self) -> Vec<&String> {
         let boxes = self.images.values().flat_map(|image| &image.boxes);
@@ -56,14 +83,28 @@ impl GroundTruth {
         (0..self.classes.len()).filter(|class| used.contains(class)).map(|class| &self.classes[class]).collect()
     }
 
-    /// `None` for a frame that nobody labelled.
-    pub fn of(&self, frame: &Frame) -> Option<LabelledImage> {
-        let key = frame.file.as_deref().map_or_else(|| frame.index.to_string(), stem);
-        if let Some(image) = self.images.get(&key) {
-            return Some(image.clone());
+    /// The labels that name this frame: as it is called, or else as a tool renamed it.
+    pub fn of(&self, frame: &Frame) -> Result<Option<&LabelledImage>> {
+        let name = frame.file.as_deref().map_or_else(|| frame.index.to_string(), stem);
+        if let Some(image) = self.images.get(&name) {
+            return Ok(Some(image));
         }
+        let keys = if frame.file.is_some() { self.renamed.get(&plain(&name)) } else { self.numbered.get(&frame.index) };
+        match keys.map_or(&[][..], Vec::as_slice) {
+            [] => Ok(None),
+            [key] => Ok(self.images.get(key)),
+            [first, second, ..] => Err(bad_input!(
+                "both `{first}` and `{second}` are labels of the picture `{name}`; export them without augmentation, \
+                 or make the exported pictures the camera's `source`"
+            )),
+        }
+    }
+
+    /// What holds for a frame that no label names. `None` if it is not to be judged.
+    pub fn of_unnamed(&self, frame: &Frame) -> Option<LabelledImage> {
         // Negative, so that it is no labelled image's.
         let order = -1 - frame.index as i64;
-        (self.absent_is_empty && frame.file.is_some()).then(|| LabelledImage { order, ..LabelledImage::default() })
+        let is_empty = self.absent == Absent::Empty && frame.file.is_some();
+        is_empty.then(|| LabelledImage { order, ..LabelledImage::default() })
     }
 }

@@ -1,7 +1,9 @@
 //! `pitviper eval`: the accuracy of each camera and of the fusion, on labelled images.
 
 mod coco;
+mod export;
 mod labels;
+mod names;
 mod precision;
 mod trial;
 mod yolo;
@@ -15,9 +17,9 @@ use super::RigReport;
 use super::terminal::{self, Meter};
 use crate::config::Config;
 use crate::detect::Detector;
-use crate::domain::folded;
+use crate::domain::{Frame, Slot, folded};
 use crate::engine::Progress;
-use crate::error::{Result, bad_input};
+use crate::error::{Error, Result, bad_input};
 use crate::rig::Playback;
 use labels::GroundTruth;
 use precision::AveragePrecision;
@@ -31,7 +33,7 @@ pub struct Arguments {
     /// A COCO file, or a folder of YOLO text files; boxes are in the visible camera's pictures
     #[arg(long, value_name = "PATH")]
     labels: PathBuf,
-    /// The class names of YOLO labels [default: classes.txt among them, else the model's]
+    /// The class names of YOLO labels [default: the export's data.yaml, obj.names or classes.txt, else the model's]
     #[arg(long, value_name = "FILE")]
     names: Option<PathBuf>,
 }
@@ -41,13 +43,24 @@ pub fn run(arguments: &Arguments) -> Result<()> {
     let mut playback = Playback::open(&config)?;
     let mut loaded = terminal::load(&config)?;
     let labels = read_labels(arguments, loaded.detector.model_classes())?;
-    warn_of_lost_accuracy(&config, &loaded.detector, &labels);
+    check_classes(&loaded.detector, &labels)?;
+    warn_of_a_short_curve(&config);
 
     let mut trials = Trial::all_of(&config, &labels.classes);
     let mut seen = HashSet::new();
+    let mut matched = HashSet::new();
+    let mut first_name = None;
+    let has_frame_numbers = labels.has_frame_numbers();
     let meter = Meter::new();
     while let Some(mut set) = playback.next_set()? {
-        let truth = set.present().next().and_then(|(_, slot)| labels.of(&slot.frame));
+        let Some((_, Slot { frame, .. })) = set.present().next() else { continue };
+        let name = first_name.get_or_insert_with(|| describe(frame));
+        if frame.file.is_none() && !has_frame_numbers {
+            return Err(no_match(&labels, name));
+        }
+        let named = labels.of(frame)?;
+        matched.extend(named.map(|image| image.order));
+        let truth = named.cloned().or_else(|| labels.of_unnamed(frame));
         // A frame may lead several sets, and is judged in the first.
         let truth = truth.filter(|truth| seen.insert(truth.order));
         // Unlabelled video is still detected, because tracking needs every frame.
@@ -61,22 +74,24 @@ pub fn run(arguments: &Arguments) -> Result<()> {
                 slot.reused = true;
             }
         }
-        let fraction = Some(seen.len() as f32 / labels.images.len() as f32);
+        let fraction = Some(matched.len() as f32 / labels.images.len() as f32);
         meter.show(Progress::Step { doing: "detecting in the labelled pictures".into(), fraction });
     }
     drop(meter);
 
-    let missing = labels.images.len().saturating_sub(seen.len());
-    if seen.is_empty() {
-        return Err(bad_input!(
-            "none of the {missing} labelled pictures is among the rig's frames. They are matched by file stem, or for \
-             a video by `frame_index`"
-        ));
+    if matched.is_empty() {
+        return Err(no_match(&labels, first_name.as_deref().unwrap_or("missing")));
     }
+    let missing = labels.images.len().saturating_sub(matched.len());
     if missing > 0 {
         log::warn!("{missing} labelled pictures are not among the rig's frames, and are left out");
     }
+    let unnamed = seen.len().saturating_sub(matched.len());
+    if unnamed > 0 {
+        log::warn!("{unnamed} of the rig's pictures have no label file, and are taken to be empty");
+    }
     let scores: Vec<TrialScores> = trials.iter().map(Trial::scores).collect();
+    check_scores(&scores)?;
     terminal::report(arguments.report.json, &as_json(&scores, seen.len()), || as_text(&scores, seen.len()))
 }
 
@@ -94,13 +109,52 @@ fn read_labels(arguments: &Arguments, model_classes: &[String]) -> Result<Ground
     Ok(labels)
 }
 
-fn warn_of_lost_accuracy(config: &Config, detector: &Detector, labels: &GroundTruth) {
+fn describe(frame: &Frame) -> String {
+    frame.file.as_ref().map_or_else(|| "from a video".into(), |file| format!("`{file}`"))
+}
+
+/// `first_frame` describes the rig's first frame.
+fn no_match(labels: &GroundTruth, first_frame: &str) -> Error {
+    let count = labels.images.len();
+    let example = labels.images.keys().min().map_or("", String::as_str);
+    bad_input!(
+        "none of the {count} labelled pictures is among the rig's frames: the first label is for `{example}`, and the \
+         first frame is {first_frame}; name the labels as the pictures are, or for a video `frame_000000` and so on"
+    )
+}
+
+fn check_classes(detector: &Detector, labels: &GroundTruth) -> Result<()> {
     let known: Vec<String> = detector.classes().iter().map(|class| folded(class)).collect();
-    for name in labels.used_classes() {
-        if !known.contains(&folded(name)) {
-            log::warn!("the rig detects no class named `{name}`, so it scores 0; classes are matched by name");
-        }
+    let used = labels.used_classes();
+    let unknown: Vec<&str> =
+        used.iter().map(|name| name.as_str()).filter(|name| !known.contains(&folded(name))).collect();
+    if unknown.len() == used.len() {
+        return Err(bad_input!(
+            "the rig detects no class named `{}`, and classes are matched by name; rename them in the labels, or for \
+             YOLO's format with --names, as `pitviper inspect` lists the model's",
+            unknown.join("` or `")
+        ));
     }
+    for name in unknown {
+        log::warn!("the rig detects no class named `{name}`, so it scores 0; classes are matched by name");
+    }
+    Ok(())
+}
+
+/// A score of 0 is more often the labels' fault than the model's.
+fn check_scores(trials: &[TrialScores]) -> Result<()> {
+    if trials.iter().all(|trial| trial.classes.is_empty()) {
+        return Err(bad_input!(
+            "no labelled object is in the pictures that are among the rig's frames; give the labels of these pictures"
+        ));
+    }
+    if trials.iter().all(|trial| trial.mean.ap50 == 0.0) {
+        log::warn!("no detection fits any label; check that the labels' class names and pictures are the right ones");
+    }
+    Ok(())
+}
+
+fn warn_of_a_short_curve(config: &Config) {
     let min_score = config.model.min_score;
     if min_score > 0.05 {
         log::warn!(

@@ -1,4 +1,4 @@
-//! Zones, lines and masks. Their points are in the pixels of the messages' boxes.
+//! Zones, lines and masks. Their points are in the pixels of the scene, whose size is `Config::scene_size`.
 
 use std::collections::HashSet;
 use std::sync::Arc;
@@ -8,6 +8,7 @@ use serde::{Deserialize, Serialize};
 
 use super::fusion::TrackingConfig;
 use super::validation::{Checked, Problem, check_name, in_range};
+use crate::domain::Size;
 
 /// The limit for zones, for lines and for masks, each on their own.
 const MAX_REGIONS: usize = 64;
@@ -64,6 +65,13 @@ pub(super) fn check(zones: &[Zone], lines: &[Line], masks: &[Mask], tracking: &T
     }
     for (index, mask) in masks.iter().enumerate() {
         check_polygon(&mask.polygon).map_err(|problem| problem.under(&format!("masks.{index}")))?;
+    }
+    Ok(())
+}
+
+pub(super) fn check_scene_size(size: Option<Size>) -> Checked {
+    if size.is_some_and(|size| !size.is_valid()) {
+        return Err(Problem::at("scene_size", format!("write [width, height], each from 1 to {}", Size::MAX_SIDE)));
     }
     Ok(())
 }

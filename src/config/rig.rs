@@ -4,6 +4,7 @@ use std::path::{Path, PathBuf};
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
+use serde_json::json;
 
 use super::calibration::Calibration;
 use super::camera::CameraConfig;
@@ -13,7 +14,7 @@ use super::outputs::{OutputsConfig, RigName};
 use super::regions::{self, Line, Mask, Zone};
 use super::validation::{Checked, Problem, check_name, check_version, in_range};
 use super::yaml::{self, FileKind};
-use crate::domain::{Camera, Size};
+use crate::domain::{Camera, Size, redact};
 use crate::error::Result;
 use crate::store;
 
@@ -46,6 +47,10 @@ pub struct Config {
     pub fusion: FusionConfig,
     #[serde(default, deserialize_with = "yaml::or_default")]
     pub tracking: TrackingConfig,
+    /// The width and height of the picture on which the zones, lines and masks were drawn. The default is the visible
+    /// camera's size, from its settings, the calibration or its first frame.
+    #[serde(default)]
+    pub scene_size: Option<Size>,
     #[serde(default, deserialize_with = "yaml::or_default")]
     pub zones: Vec<Zone>,
     #[serde(default, deserialize_with = "yaml::or_default")]
@@ -129,6 +134,7 @@ impl Config {
         in_range("max_fps", self.max_fps, 0.01..=1000.0)?;
         self.fusion.complete(&folder).map_err(|problem| problem.under("fusion"))?;
         self.tracking.check().map_err(|problem| problem.under("tracking"))?;
+        regions::check_scene_size(self.scene_size)?;
         regions::check(&self.zones, &self.lines, &self.masks, &self.tracking)?;
         self.outputs.complete(&folder, rig_name).map_err(|problem| problem.under("outputs"))
     }
@@ -155,6 +161,34 @@ impl Config {
         let configured = self.camera(Camera::Visible).and_then(CameraConfig::upright_size);
         let calibrated = self.calibration.as_ref().map(|calibration| calibration.visible_size);
         configured.or(calibrated)
+    }
+
+    /// The camera on whose picture the zones, lines and masks are drawn.
+    pub fn scene_camera(&self) -> Camera {
+        if self.cameras.visible.is_some() { Camera::Visible } else { Camera::Infrared }
+    }
+
+    /// Changes with the regions' points, and with those settings of the scene's camera that decide what its picture
+    /// shows. A scene size that was taken from a frame holds for as long as this does.
+    pub fn scene_key(&self) -> String {
+        let picture = self.camera(self.scene_camera()).map(|camera| {
+            json!({
+                "source": camera.source.as_deref().map(redact),
+                "gstreamer": camera.gstreamer.as_deref().map(redact),
+                "width": camera.width,
+                "height": camera.height,
+                "format": camera.format,
+                "sensor": camera.sensor,
+                "telemetry": camera.telemetry,
+                "crop": camera.crop,
+                "rotate": camera.rotate,
+                "flip": camera.flip,
+            })
+        });
+        let zones: Vec<_> = self.zones.iter().map(|zone| &zone.polygon).collect();
+        let lines: Vec<_> = self.lines.iter().map(|line| [line.from, line.to]).collect();
+        let masks: Vec<_> = self.masks.iter().map(|mask| &mask.polygon).collect();
+        store::key_of(&json!([self.scene_camera(), picture, zones, lines, masks]))
     }
 
     /// Every class name that a zone, line or mask filters by.

@@ -8,12 +8,14 @@ use std::time::Duration;
 use super::Geometry;
 use super::drift::Drift;
 use super::merge::{Merged, merge};
-use super::regions::{Regions, is_masked};
+use super::regions::{RegionWatch, Regions, is_masked};
+use super::scene::Scene;
 use super::settings::Settings;
 use super::temperature::max_celsius;
 use super::tracker::{Tracked, Tracker};
 use crate::domain::{
-    Alignment, BoundingBox, Camera, Detection, FrameSet, Object, PerCamera, Sighting, Size, ZoneEvent, rounded,
+    Alignment, BoundingBox, Camera, Detection, FrameSet, Homography, Object, PerCamera, Sighting, Size, Symptom,
+    ZoneEvent, rounded,
 };
 
 /// Boxes from a frame that is at least this much older than the newest of its set are moved along their tracks.
@@ -34,7 +36,15 @@ pub struct Fused {
     /// How many tracks were dropped at the cap.
     pub over_cap: u64,
     /// What keeps a zone, line or mask from working.
-    pub symptoms: Vec<crate::domain::Symptom>,
+    pub symptoms: Vec<Symptom>,
+}
+
+/// What is left to say when the rig stops seeing while zones are occupied.
+pub struct Vacated {
+    /// A `leave` for every stay.
+    pub events: Vec<ZoneEvent>,
+    /// Zero for every zone.
+    pub occupancy: BTreeMap<Arc<str>, u32>,
 }
 
 /// Turns sightings into objects, and holds what lasts from one message to the next.
@@ -45,7 +55,11 @@ pub struct Fuser {
     space: (Camera, Size),
     drift: Drift,
     tracker: Tracker,
+    scene: Scene,
+    /// The size of the scene in which the regions have seen their visitors.
+    visited_scene: Option<Size>,
     regions: Regions,
+    watch: RegionWatch,
 }
 
 impl Fuser {
@@ -54,40 +68,90 @@ impl Fuser {
         let space = geometry.space();
         let mut regions = Regions::default();
         regions.configure(&settings.zones, &settings.lines);
-        Self { settings, geometry, space, drift: Drift::default(), tracker: Tracker::default(), regions }
+        Self {
+            scene: Scene::new(&settings),
+            settings,
+            geometry,
+            space,
+            drift: Drift::default(),
+            tracker: Tracker::default(),
+            visited_scene: None,
+            regions,
+            watch: RegionWatch::default(),
+        }
     }
 
     /// Takes new settings, and keeps the tracks.
     pub fn configure(&mut self, settings: Settings) {
-        if settings.calibration != self.settings.calibration || settings.visible_size != self.settings.visible_size {
+        let has_other_geometry = settings.calibration != self.settings.calibration
+            || settings.visible_size != self.settings.visible_size
+            || settings.scene_camera != self.settings.scene_camera;
+        if has_other_geometry {
             self.geometry = Geometry::new(settings.calibration.clone(), settings.visible_size);
             self.drift = Drift::default();
         }
         self.regions.configure(&settings.zones, &settings.lines);
+        self.scene.configure(&settings);
+        self.watch = RegionWatch::default();
         self.settings = settings;
     }
 
-    /// Fuses what the detector found in `set`, which [`Self::geometry`] must have observed.
-    pub fn fuse(&mut self, set: &FrameSet, sightings: &[Sighting], classes: &[Arc<str>]) -> Fused {
-        // Tracks and drift mean nothing in other pixels, or in an unrelated image.
-        let space = self.geometry.space();
-        if space != self.space || set.is_still() {
-            self.space = space;
-            self.drift = Drift::default();
-            self.tracker.clear();
+    /// Takes note of the sizes of these frames.
+    pub fn observe(&mut self, set: &FrameSet) {
+        self.geometry.observe(set);
+        self.scene.observe(set, &self.settings);
+    }
+
+    /// The size that the regions' points refer to, if there are any and only a frame has told it.
+    pub fn learnt_scene_size(&self) -> Option<Size> {
+        self.scene.learnt_size().filter(|_| self.settings.has_regions())
+    }
+
+    /// Takes the [`Self::learnt_scene_size`] of an earlier run.
+    pub fn recall_scene_size(&mut self, size: Size) {
+        self.scene.recall(size);
+    }
+
+    /// From the regions' points to the pixels of the boxes. While it is `None`, no region acts.
+    pub fn scene_to_space(&self) -> Option<Homography> {
+        let (_, size) = self.geometry.space();
+        Some(Homography::stretch(self.scene.size()?, size))
+    }
+
+    /// How long an object may go unseen and keep its track.
+    pub fn max_track_age(&self) -> Duration {
+        Duration::from_secs_f32(self.settings.tracking.max_age_s)
+    }
+
+    /// Ends every track, if any zone is occupied.
+    pub fn vacate(&mut self) -> Option<Vacated> {
+        if !self.regions.owes_a_leave() {
+            return None;
         }
+        self.tracker.clear();
+        self.regions.forget_all();
+        Some(Vacated { events: self.regions.take_events(), occupancy: self.regions.occupancy() })
+    }
+
+    /// Fuses what the detector found in `set`, which must have been given to [`Self::observe`].
+    pub fn fuse(&mut self, set: &FrameSet, sightings: &[Sighting], classes: &[Arc<str>]) -> Fused {
+        self.follow_the_picture(set);
         let max_age_s = if self.is_tracking(set) { self.settings.tracking.max_age_s } else { 0.0 };
         self.tracker.advance(set.captured(), max_age_s);
 
         let mut merged = self.combine(set, sightings, classes);
-        merged.retain(|Merged { detection, .. }| {
-            let label = &classes[detection.class as usize];
-            !is_masked(&self.settings.masks, label, &detection.bounds)
-        });
+        if let Some(to_scene) = self.space_to_scene() {
+            merged.retain(|Merged { detection, .. }| {
+                let label = &classes[detection.class as usize];
+                !is_masked(&self.settings.masks, label, &to_scene.bounds(&detection.bounds))
+            });
+        }
         merged.sort_by(|first, second| second.detection.score.total_cmp(&first.detection.score));
 
         let tracked = self.track(set, &merged, classes);
-        let objects = self.objects(set, &merged, &tracked.ids, classes);
+        let mut objects = self.objects(set, &merged, &tracked.ids, classes);
+        self.visit_regions(&mut objects, set);
+        let symptom = self.watch.observe(&self.settings, set, &self.geometry, self.scene.size(), classes);
         Fused {
             objects,
             events: self.regions.take_events(),
@@ -95,8 +159,34 @@ impl Fuser {
             alignment: if self.drift.is_suspect() { Alignment::Suspect } else { self.geometry.alignment() },
             misalignment_px: self.drift.pixels().map(|pixels| rounded(pixels, PIXEL_DECIMALS)),
             over_cap: tracked.over_cap,
-            symptoms: Vec::new(),
+            symptoms: symptom.into_iter().collect(),
         }
+    }
+
+    /// Carries what is remembered over to the pixels of `set`.
+    fn follow_the_picture(&mut self, set: &FrameSet) {
+        let space = self.geometry.space();
+        if space != self.space {
+            let (_, before) = std::mem::replace(&mut self.space, space);
+            let (_, size) = space;
+            self.tracker.resize(before, size);
+            self.drift = Drift::default();
+        }
+        // Tracks and drift mean nothing in an unrelated image.
+        if set.is_still() {
+            self.drift = Drift::default();
+            self.tracker.clear();
+        }
+        // In a scene of another size, the same points are other places.
+        if self.scene.size() != self.visited_scene {
+            self.visited_scene = self.scene.size();
+            self.regions.forget_all();
+        }
+    }
+
+    fn space_to_scene(&self) -> Option<Homography> {
+        let (_, size) = self.space;
+        Some(Homography::stretch(size, self.scene.size()?))
     }
 
     fn is_tracking(&self, set: &FrameSet) -> bool {
@@ -176,9 +266,21 @@ impl Fuser {
         tracked
     }
 
-    /// The objects to publish. Every tracked detection counts at the zones and lines, even one too faint to publish.
-    fn objects(&mut self, set: &FrameSet, merged: &[Merged], ids: &[Option<u64>], classes: &[Arc<str>]) -> Vec<Object> {
+    /// Only what is published counts at the zones and lines, and by the box that is published.
+    fn visit_regions(&mut self, objects: &mut [Object], set: &FrameSet) {
+        let Some(to_scene) = self.space_to_scene() else { return };
         let now = set.captured();
+        let frame = to_scene.bounds(&self.frame_bounds());
+        for object in objects {
+            if let Some(track) = object.track {
+                object.zones = self.regions.visit(track, &object.label, &to_scene.bounds(&object.bounds), &frame, now);
+            }
+        }
+        self.regions.release_missed(now);
+    }
+
+    /// The objects to publish, as yet without their zones.
+    fn objects(&self, set: &FrameSet, merged: &[Merged], ids: &[Option<u64>], classes: &[Arc<str>]) -> Vec<Object> {
         let frame = self.frame_bounds();
         let min_score = self.settings.min_score;
         let to_infrared = self.geometry.to_infrared();
@@ -187,10 +289,6 @@ impl Fuser {
         for (Merged { detection, seen_by }, &track) in merged.iter().zip(ids) {
             let label = &classes[detection.class as usize];
             let bounds = published_bounds(&detection.bounds, &frame);
-            let zones = match track {
-                Some(track) => self.regions.visit(track, label, &bounds, &frame, now),
-                None => Vec::new(),
-            };
             if detection.score >= min_score {
                 let max_temperature_c = set.infrared.as_ref().and_then(|infrared| {
                     let uncorrected = bounds.moved(self.drift.inverse_correction());
@@ -204,7 +302,7 @@ impl Fuser {
                     seen_by: Cow::Borrowed(camera_list(*seen_by)),
                     track,
                     max_temperature_c,
-                    zones,
+                    zones: Vec::new(),
                 });
             }
         }

@@ -58,8 +58,7 @@ impl Geometry {
         let calibration = self.calibration.as_ref()?;
         let calibrated = PerCamera { visible: calibration.visible_size, infrared: calibration.infrared_size };
         for (camera, &size) in self.sizes.present() {
-            let change = aspect_ratio(size) / aspect_ratio(calibrated[camera]) - 1.0;
-            if change.abs() > ASPECT_RATIO_TOLERANCE {
+            if !is_same_shape(size, calibrated[camera]) {
                 return Some((camera, size, calibrated[camera]));
             }
         }
@@ -76,6 +75,12 @@ impl Geometry {
             Alignment::Calibrated
         }
     }
+}
+
+/// Whether a picture of one size can be a scaled copy of one of the other.
+pub fn is_same_shape(size: Size, other: Size) -> bool {
+    let change = aspect_ratio(size) / aspect_ratio(other) - 1.0;
+    change.abs() <= ASPECT_RATIO_TOLERANCE
 }
 
 fn aspect_ratio(size: Size) -> f64 {

@@ -8,12 +8,15 @@ mod fuser;
 mod geometry;
 mod merge;
 mod regions;
+mod scene;
 mod settings;
 mod temperature;
 #[cfg(test)]
 mod testing;
+#[cfg(test)]
+mod tests;
 mod tracker;
 
-pub use fuser::Fuser;
+pub use fuser::{Fuser, Vacated};
 pub use geometry::Geometry;
 pub use settings::Settings;

@@ -65,7 +65,8 @@ impl Journal {
         }
         // A faulty run did not see "nothing"; the fault has an entry of its own.
         let is_faulty = message.faults.iter().any(|fault| fault.kind == FaultKind::NotFinite);
-        if is_faulty && message.detections.is_empty() {
+        let has_no_frames = message.frames.visible.is_none() && message.frames.infrared.is_none();
+        if has_no_frames || (is_faulty && message.detections.is_empty()) {
             return;
         }
         let seen = describe_objects(&message.detections);

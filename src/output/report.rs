@@ -9,6 +9,8 @@ pub struct ReportFrames {
     pub set: FrameSet,
     /// From infrared pixels to those of the message's boxes.
     pub from_infrared: Homography,
+    /// From the points of the zones, lines and masks to those pixels. Absent while they cannot be placed.
+    pub from_scene: Option<Homography>,
 }
 
 /// A message on its way out. Each output gets a clone, and the clones share the message, its JSON and the frames.

@@ -5,6 +5,8 @@ use std::sync::atomic::Ordering::Relaxed;
 use super::context::Context;
 use super::inbox::{Command, Next};
 use super::pipeline::Pipeline;
+use super::scene_memory::SceneMemory;
+use super::silence::Silence;
 use crate::detect::Detector;
 use crate::domain::{
     Camera, CameraState, Check, DropCause, Fault, FaultKind, FrameSet, Message, ModelState, Timestamp,
@@ -26,21 +28,31 @@ pub struct Inference<'a> {
     pipeline: Pipeline,
     /// Absent until the first model is ready, and while a build needs its memory.
     serving: Option<Serving>,
+    scene_memory: SceneMemory,
+    silence: Silence,
 }
 
 impl<'a> Inference<'a> {
-    pub fn new(context: &'a Context, pipeline: Pipeline) -> Self {
-        Self { context, pipeline, serving: None }
+    pub fn new(context: &'a Context, pipeline: Pipeline, scene_memory: SceneMemory) -> Self {
+        Self { context, pipeline, serving: None, scene_memory, silence: Silence::default() }
     }
 
     /// Runs until it is asked to stop, or the recordings end. An error, such as a dead CUDA context, ends the process.
     pub fn run(mut self, shutdown: &Shutdown) -> Result<()> {
+        self.recall_scene();
+        let result = self.serve(shutdown);
+        self.vacate_zones();
+        self.scene_memory.close();
+        result
+    }
+
+    fn serve(&mut self, shutdown: &Shutdown) -> Result<()> {
         while !shutdown.is_requested() {
             self.context.turns.fetch_add(1, Relaxed);
             match self.context.inbox.next() {
                 Next::Command(command) => self.carry_out(command),
                 Next::Frames(set) => self.process(set)?,
-                Next::Idle => {}
+                Next::Idle => self.notice_silence(),
                 Next::Finished => break,
             }
         }
@@ -67,8 +79,44 @@ impl<'a> Inference<'a> {
                     serving.model.check = Check::Failed;
                 }
             }
-            Command::Configure(config) => self.pipeline.configure(&config),
+            Command::Configure(config) => {
+                self.pipeline.configure(&config);
+                self.scene_memory.configure(&config);
+                self.recall_scene();
+            }
         }
+    }
+
+    fn recall_scene(&mut self) {
+        if let Some(size) = self.scene_memory.recall() {
+            self.pipeline.fuser.recall_scene_size(size);
+        }
+    }
+
+    /// Empties the zones once the detector has had no frame for longer than a track lasts.
+    fn notice_silence(&mut self) {
+        let now = Timestamp::now();
+        if self.serving.is_some() {
+            let frames = self.context.inbox.cameras().present().map(|(_, camera)| camera.frames).sum();
+            self.silence.count_frames(frames, now);
+        }
+        if self.silence.has_outlasted(self.pipeline.fuser.max_track_age(), now) {
+            self.context.sees_objects.store(false, Relaxed);
+            self.vacate_zones();
+        }
+    }
+
+    /// Its message is made from no frames, so it is not counted as evidence of health.
+    fn vacate_zones(&mut self) {
+        if let Some(message) = self.pipeline.vacate_zones() {
+            self.publish(Some(message), FrameSet::default());
+        }
+    }
+
+    fn publish(&self, message: Option<Message>, set: FrameSet) {
+        let from_infrared = self.pipeline.fuser.geometry.infrared_to_space();
+        let from_scene = self.pipeline.fuser.scene_to_space();
+        self.context.services.dispatcher.publish(message, ReportFrames { set, from_infrared, from_scene });
     }
 
     fn process(&mut self, set: FrameSet) -> Result<()> {
@@ -76,18 +124,22 @@ impl<'a> Inference<'a> {
             Some(serving) => {
                 let mut message = self.pipeline.process(&mut serving.detector, &serving.model, &set)?;
                 self.account_for(&set, &mut message);
+                self.silence.hear(&set, Timestamp::now());
                 Some(message)
             }
             None => {
-                self.pipeline.fuser.geometry.observe(&set);
+                self.pipeline.fuser.observe(&set);
+                self.notice_silence();
                 for (camera, _) in set.present().filter(|(_, slot)| !slot.reused) {
                     self.context.services.monitor.count_drop(camera, DropCause::NoModel);
                 }
                 None
             }
         };
-        let from_infrared = self.pipeline.fuser.geometry.infrared_to_space();
-        self.context.services.dispatcher.publish(message, ReportFrames { set, from_infrared });
+        if let Some(size) = self.pipeline.fuser.learnt_scene_size() {
+            self.scene_memory.remember(size);
+        }
+        self.publish(message, set);
         Ok(())
     }
 

@@ -14,6 +14,8 @@ mod pipeline;
 mod playback;
 mod reporter;
 mod running;
+mod scene_memory;
+mod silence;
 mod validate;
 
 pub use context::RigServices;

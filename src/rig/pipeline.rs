@@ -8,11 +8,11 @@ use super::alignment::AlignmentWatch;
 use crate::config::Config;
 use crate::detect::Detector;
 use crate::domain::{
-    Camera, Fault, FaultKind, Findings, Frame, FrameRef, FrameSet, Frames, Latency, MESSAGE_SCHEMA, Message, Mode,
-    ModelState, Slot, Symptom, Timestamp, milliseconds,
+    Alignment, Camera, Fault, FaultKind, Findings, Frame, FrameRef, FrameSet, Frames, Latency, MESSAGE_SCHEMA, Message,
+    Mode, ModelState, Size, Slot, Symptom, Timestamp, milliseconds,
 };
 use crate::error::Result;
-use crate::fusion::{self, Fuser};
+use crate::fusion::{self, Fuser, Vacated};
 use crate::health::TamperWatch;
 
 /// Sixteen hexadecimal digits that differ at every start. The hasher brings in the kernel's randomness, because a
@@ -20,6 +20,15 @@ use crate::health::TamperWatch;
 pub fn new_run_id() -> Arc<str> {
     let id = fastrand::u64(..) ^ RandomState::new().hash_one(Timestamp::now().nanos);
     format!("{id:016x}").into()
+}
+
+/// How the latest message was made, which one without frames repeats.
+struct Circumstances {
+    model: ModelState,
+    mode: Mode,
+    alignment: Alignment,
+    space: Camera,
+    size: Size,
 }
 
 /// What lasts from one message of a run to the next: the numbering, fusion's tracks and zones, and the watch on
@@ -33,6 +42,7 @@ pub struct Pipeline {
     alignment: AlignmentWatch,
     symptoms: Vec<Symptom>,
     over_cap: u64,
+    latest: Option<Circumstances>,
 }
 
 impl Pipeline {
@@ -46,6 +56,7 @@ impl Pipeline {
             alignment: AlignmentWatch::new(config),
             symptoms: Vec::new(),
             over_cap: 0,
+            latest: None,
         }
     }
 
@@ -68,7 +79,7 @@ impl Pipeline {
 
     pub fn process(&mut self, detector: &mut Detector, model: &ModelState, set: &FrameSet) -> Result<Message> {
         let started = Timestamp::now();
-        self.fuser.geometry.observe(set);
+        self.fuser.observe(set);
         let findings = detector.detect(set, &self.fuser.geometry.to_infrared())?;
         let detected = Timestamp::now();
         let fused = self.fuser.fuse(set, &findings.sightings, detector.classes());
@@ -105,7 +116,38 @@ impl Pipeline {
         };
         self.watch_cameras(set, &mut message);
         message.latency_ms = latency(set, &findings, started, detected);
+        let Message { mode, alignment, .. } = message;
+        self.latest = Some(Circumstances { model: model.clone(), mode, alignment, space, size });
         Ok(message)
+    }
+
+    /// If any zone is occupied: ends every track, and gives a message without frames that has their `leave` events.
+    pub fn vacate_zones(&mut self) -> Option<Message> {
+        let latest = self.latest.as_ref()?;
+        let Vacated { events, occupancy } = self.fuser.vacate()?;
+        let seq = self.next_seq;
+        self.next_seq += 1;
+        Some(Message {
+            schema: MESSAGE_SCHEMA,
+            rig: self.rig.clone(),
+            run_id: self.run_id.clone(),
+            seq,
+            time: humantime::format_rfc3339_millis(Timestamp::now().wall()).to_string(),
+            model: latest.model.clone(),
+            mode: latest.mode,
+            alignment: latest.alignment,
+            space: latest.space,
+            width: latest.size.width,
+            height: latest.size.height,
+            skew_ms: 0.0,
+            misalignment_px: None,
+            frames: Frames::default(),
+            detections: Vec::new(),
+            events,
+            occupancy,
+            faults: Vec::new(),
+            latency_ms: Latency::default(),
+        })
     }
 
     fn watch_cameras(&mut self, set: &FrameSet, message: &mut Message) {

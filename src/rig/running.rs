@@ -10,6 +10,7 @@ use super::context::{Context, RigServices};
 use super::inbox::Command;
 use super::inference::Inference;
 use super::pipeline::Pipeline;
+use super::scene_memory::SceneMemory;
 use crate::config::Config;
 use crate::domain::{Camera, FrameSet};
 use crate::error::{Result, failure};
@@ -29,8 +30,10 @@ impl Rig {
         let context = Arc::new(Context::new(services));
         let thread_context = context.clone();
         let pipeline = Pipeline::new(config, run_id);
+        let scene_memory = SceneMemory::new(config);
         let inference = Task::spawn("inference", move |shutdown| {
-            let result = catch_unwind(AssertUnwindSafe(|| Inference::new(&thread_context, pipeline).run(shutdown)));
+            let inference = Inference::new(&thread_context, pipeline, scene_memory);
+            let result = catch_unwind(AssertUnwindSafe(|| inference.run(shutdown)));
             let result = result.unwrap_or_else(|_| Err(failure!("the inference thread crashed")));
             (thread_context.services.on_end)(result);
         })?;

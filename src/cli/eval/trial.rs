@@ -47,7 +47,7 @@ impl<'a> Trial<'a> {
 
     pub fn process(&mut self, loaded: &mut Loaded, set: &FrameSet, truth: Option<&LabelledImage>) -> Result<()> {
         // The boxes stay in the visible camera's pixels even when it is left out.
-        self.pipeline.fuser.geometry.observe(set);
+        self.pipeline.fuser.observe(set);
         let mut shown = set.clone();
         if let Some(camera) = self.only {
             shown[camera.other()] = None;

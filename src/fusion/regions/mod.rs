@@ -1,20 +1,30 @@
 //! Zones, lines and masks, and the events that tracks cause at them.
 //!
 //! Zones and lines are drawn on the ground, so they judge an object by its feet. A mask judges it by its centre.
+//! Everything here is in the scene's pixels, and only published objects are shown to it.
 
+mod classes;
 mod crossing;
 mod polygon;
+mod reach;
 #[cfg(test)]
 mod tests;
 mod visitor;
+mod watch;
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
+pub use self::watch::RegionWatch;
+
+use self::classes::applies_to;
 use self::polygon::{Point, contains};
 use self::visitor::{Presence, Visitor};
 use crate::config::{Line, Mask, Zone};
-use crate::domain::{BoundingBox, Timestamp, ZoneEvent, folded};
+use crate::domain::{BoundingBox, Timestamp, ZoneEvent};
+
+/// An object that is missing from the messages stays in its zones for this long after it was last published.
+pub const MAX_MISSED_S: f32 = 0.5;
 
 /// The rig's zones and lines, and the state of every track at them.
 #[derive(Default)]
@@ -28,11 +38,13 @@ pub struct Regions {
 }
 
 impl Regions {
-    /// Objects stay in the zones that keep their name, and leave those that are gone.
+    /// Objects stay in the zones that are as they were, and leave those that have changed or gone.
     pub fn configure(&mut self, zones: &[Zone], lines: &[Line]) {
+        let unchanged = zones.iter().filter(|zone| self.zones.contains(zone));
+        let kept: Vec<Arc<str>> = unchanged.map(|zone| zone.name.clone()).collect();
         let lines_changed = self.lines != lines;
         for visitor in self.visitors.values_mut() {
-            visitor.leave_zones_except(zones, &mut self.events);
+            visitor.leave_zones_except(&kept, &mut self.events);
             // A line that is moved past an object has not been crossed by it.
             if lines_changed {
                 visitor.forget_lines();
@@ -77,6 +89,30 @@ impl Regions {
         }
     }
 
+    /// Takes the tracks that have been missed for too long out of their zones. Call it after a message's visits.
+    ///
+    /// They keep their side of each line, so one that comes back on the other side has crossed it.
+    pub fn release_missed(&mut self, now: Timestamp) {
+        for visitor in self.visitors.values_mut() {
+            if now.since(visitor.last_seen).as_secs_f32() > MAX_MISSED_S {
+                visitor.leave_zones_except(&[], &mut self.events);
+            }
+        }
+    }
+
+    /// Every track leaves its zones, and is on no side of any line.
+    pub fn forget_all(&mut self) {
+        for mut visitor in std::mem::take(&mut self.visitors).into_values() {
+            visitor.leave_zones_except(&[], &mut self.events);
+        }
+    }
+
+    /// Whether a subscriber who has had every event so far takes some zone to be occupied.
+    pub fn owes_a_leave(&self) -> bool {
+        let is_in_a_zone = |visitor: &Visitor| self.zones.iter().any(|zone| visitor.is_in(zone));
+        !self.events.is_empty() || self.visitors.values().any(is_in_a_zone)
+    }
+
     /// The events since the last call, oldest first.
     pub fn take_events(&mut self) -> Vec<ZoneEvent> {
         std::mem::take(&mut self.events)
@@ -104,10 +140,4 @@ fn feet(bounds: &BoundingBox, frame: &BoundingBox) -> Point {
     let [x, _] = bounds.centre();
     let y = if bounds.bottom == frame.bottom { bounds.bottom - 1.0 } else { bounds.bottom };
     [x, y]
-}
-
-/// Whether a region's list of classes covers `label`. An empty list covers all.
-fn applies_to(classes: &[String], label: &str) -> bool {
-    // The plain comparison comes first because folding allocates.
-    classes.is_empty() || classes.iter().any(|class| class == label || folded(class) == folded(label))
 }

@@ -21,6 +21,21 @@ pub fn contains(polygon: &[Point], point: Point) -> bool {
     inside
 }
 
+/// Where the outline crosses the row `y`, from left to right. The inside lies between the first two, the next two, and
+/// so on.
+pub fn crossings_of_row(polygon: &[Point], y: f32) -> Vec<f32> {
+    let mut crossings = Vec::new();
+    let next_corners = polygon.iter().cycle().skip(1);
+    for (from, to) in polygon.iter().zip(next_corners) {
+        if (from[1] > y) != (to[1] > y) {
+            let share = (y - from[1]) / (to[1] - from[1]);
+            crossings.push(from[0] + share * (to[0] - from[0]));
+        }
+    }
+    crossings.sort_by(f32::total_cmp);
+    crossings
+}
+
 /// Whether a ray from `point` to the right crosses the edge between `from` and `to`.
 fn ray_crosses(from: Point, to: Point, point: Point) -> bool {
     let starts_below = from[1] > point[1];

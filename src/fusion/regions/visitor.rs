@@ -94,6 +94,7 @@ impl Visitor {
         if let Some(entered) = stay.entered
             && let Some(dwell_s) = zone.dwell_s
             && !stay.dwell_reported
+            && presence == Presence::Inside
             && now.since(entered).as_secs_f32() >= dwell_s
         {
             stay.dwell_reported = true;
@@ -122,11 +123,10 @@ impl Visitor {
         }
     }
 
-    /// Gives `leave` for each zone that the track is in and that has no namesake in `kept`. Those stays end when the
+    /// Gives `leave` for each zone that the track is in and that is not named in `kept`. Those stays end when the
     /// track was last seen.
-    pub fn leave_zones_except(&mut self, kept: &[Zone], events: &mut Vec<ZoneEvent>) {
-        let is_kept = |name: &Arc<str>| kept.iter().any(|zone| zone.name == *name);
-        for (name, stay) in self.stays.extract_if(.., |name, _| !is_kept(name)) {
+    pub fn leave_zones_except(&mut self, kept: &[Arc<str>], events: &mut Vec<ZoneEvent>) {
+        for (name, stay) in self.stays.extract_if(.., |name, _| !kept.contains(name)) {
             if let Some(entered) = stay.entered {
                 let duration = self.last_seen.since(entered);
                 events.push(zone_event(EventKind::Leave, self.track, &self.label, &name, Some(duration)));

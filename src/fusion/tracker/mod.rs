@@ -10,9 +10,9 @@ use std::cmp::Reverse;
 use std::ops::Range;
 use std::sync::Arc;
 
-use self::track::Track;
+use self::track::{MESSAGE_GAP_GRACE_S, Track};
 use super::assignment::assign;
-use crate::domain::{BoundingBox, Detection, Grid, Timestamp};
+use crate::domain::{BoundingBox, Detection, Grid, Size, Timestamp};
 
 const MAX_TRACKS: usize = 1024;
 /// The overlap with a track's predicted box that a confident detection needs.
@@ -78,6 +78,14 @@ impl Tracker {
         let elapsed_s = now.since(previous).as_secs_f32();
         for track in &mut self.tracks {
             track.motion.predict(elapsed_s);
+        }
+    }
+
+    /// Carries the tracks over from a picture of one size to the same view in another.
+    pub fn resize(&mut self, from: Size, to: Size) {
+        let factors = [to.width as f32 / from.width as f32, to.height as f32 / from.height as f32];
+        for track in &mut self.tracks {
+            track.motion.scale(factors);
         }
     }
 
@@ -207,6 +215,11 @@ impl Tracker {
         self.tracks.extend(ranked.into_iter().map(|(track, _)| track));
         excess
     }
+}
+
+/// The longest time between two messages over which a track can form or last.
+pub fn longest_gap_s(max_age_s: f32) -> f32 {
+    max_age_s + MESSAGE_GAP_GRACE_S
 }
 
 fn is_part_of(part: &Detection, whole: &Detection) -> bool {

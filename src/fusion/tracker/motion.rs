@@ -35,6 +35,14 @@ impl Axis {
         self.speed_variance = speed_variance + noise * dt;
     }
 
+    fn scale(&mut self, factor: f32) {
+        self.value *= factor;
+        self.speed *= factor;
+        self.value_variance *= factor * factor;
+        self.covariance *= factor * factor;
+        self.speed_variance *= factor * factor;
+    }
+
     /// Takes in a measurement, whose variance is `noise`.
     fn correct(&mut self, measured: f32, noise: f32) {
         let Self { value_variance, covariance, speed_variance, .. } = *self;
@@ -93,6 +101,14 @@ impl Motion {
         self.centre_y.correct(y, noise);
         self.width.correct(bounds.width(), noise);
         self.height.correct(bounds.height(), noise);
+    }
+
+    /// Changes to pixels of which there are `x` and `y` times as many across and down.
+    pub fn scale(&mut self, [x, y]: [f32; 2]) {
+        self.centre_x.scale(x);
+        self.centre_y.scale(y);
+        self.width.scale(x);
+        self.height.scale(y);
     }
 
     pub fn bounds(&self) -> BoundingBox {

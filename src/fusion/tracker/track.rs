@@ -10,7 +10,7 @@ const HITS_TO_CONFIRM: u32 = 2;
 /// A tentative track is given up when it has been unseen for this long.
 const TENTATIVE_MAX_AGE_S: f32 = 0.25;
 /// How far past the maximum age a gap between two messages may go before it ends every track.
-const MESSAGE_GAP_GRACE_S: f32 = 5.0;
+pub const MESSAGE_GAP_GRACE_S: f32 = 5.0;
 
 /// A track is tentative until it has an id, and confirmed from then on.
 pub struct Track {

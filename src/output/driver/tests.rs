@@ -143,7 +143,7 @@ fn message(seq: u64) -> Message {
 }
 
 fn frames() -> ReportFrames {
-    ReportFrames { set: FrameSet::default(), from_infrared: Homography::IDENTITY }
+    ReportFrames { set: FrameSet::default(), from_infrared: Homography::IDENTITY, from_scene: None }
 }
 
 fn plain(seq: u64) -> Call {

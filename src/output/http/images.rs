@@ -2,12 +2,14 @@
 
 use axum::body::Bytes;
 use image::codecs::jpeg::JpegEncoder;
-use serde_json::{Value, json};
+use serde::Serialize;
+use serde_json::json;
 
 use super::jpeg_cache::ImageKind;
 use super::latest::Preview;
 use super::state::AppState;
-use crate::domain::{Camera, Frame};
+use crate::config::{Line, Mask, Zone};
+use crate::domain::{Camera, Frame, Homography};
 use crate::sync::lock;
 
 /// The longest side of an image in the live view, in pixels.
@@ -15,6 +17,28 @@ const VIEW_SIDE: u32 = 960;
 /// The longest side of a snapshot, in pixels.
 const SNAPSHOT_SIDE: u32 = 1920;
 const JPEG_QUALITY: u8 = 80;
+
+/// What the page draws over the pictures.
+#[derive(Default, Serialize)]
+struct Regions {
+    zones: Vec<Zone>,
+    lines: Vec<Line>,
+    masks: Vec<Mask>,
+}
+
+impl Regions {
+    /// Where they act, in the pixels of the message's boxes. Those that cannot be placed do not act.
+    fn placed(mut self, from_scene: Option<Homography>) -> Self {
+        let Some(from_scene) = from_scene else { return Self::default() };
+        let of_zones = self.zones.iter_mut().flat_map(|zone| &mut zone.polygon);
+        let of_lines = self.lines.iter_mut().flat_map(|line| [&mut line.from, &mut line.to]);
+        let of_masks = self.masks.iter_mut().flat_map(|mask| &mut mask.polygon);
+        for point in of_zones.chain(of_lines).chain(of_masks) {
+            *point = from_scene.point(*point);
+        }
+        self
+    }
+}
 
 /// One camera's latest frame. `None` if none comes in time.
 pub async fn snapshot(state: &AppState, camera: Camera) -> Option<Bytes> {
@@ -32,12 +56,13 @@ pub async fn view(state: &AppState) -> Option<Bytes> {
     state.jpegs.get_or_encode(ImageKind::View, &state.latest, encode).await
 }
 
-fn regions(state: &AppState) -> Value {
+fn regions(state: &AppState) -> Regions {
     let config = lock(&state.config);
-    json!({ "zones": config.zones, "lines": config.lines, "masks": config.masks })
+    Regions { zones: config.zones.clone(), lines: config.lines.clone(), masks: config.masks.clone() }
 }
 
-fn encode_view(mut header: Value, preview: &Preview) -> Vec<u8> {
+fn encode_view(regions: Regions, preview: &Preview) -> Vec<u8> {
+    let mut header = json!(regions.placed(preview.frames.from_scene));
     let mut listed = Vec::new();
     let mut images = Vec::new();
     for (camera, slot) in preview.frames.set.present() {

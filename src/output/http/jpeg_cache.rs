@@ -29,7 +29,7 @@ pub enum ImageKind {
 impl ImageKind {
     fn can_be_made_from(self, preview: &Preview) -> bool {
         match self {
-            Self::View => true,
+            Self::View => preview.frames.set.present().next().is_some(),
             Self::Snapshot(camera) => preview.frames.set[camera].is_some(),
         }
     }

@@ -10,6 +10,7 @@
 cameras:                         # one is enough; docs/cameras.md has the details
   visible:
     source: csi://0              # or /dev/v4l/by-id/..., rtsp://..., a video file, a folder of pictures, simulated://
+    # password_file: camera.password         # or credential:NAME; for the user in rtsp://user@host/
     # gstreamer: videotestsrc is-live=true   # in place of `source`: any pipeline, without a sink
     # live: false                # the pipeline is a recording
     #backend: gstreamer          # or nokhwa, for plain UVC cameras
@@ -18,17 +19,21 @@ cameras:                         # one is enough; docs/cameras.md has the detail
     # format: mjpeg              # nv12, yuyv, uyvy, i420, bgrx, rgb, gray8, gray16
     # fps: 30                    # for a folder, this makes it a sequence
     #loop: false                 # a recording starts again at its end
+    # crop: [0, 0, 1920, 1080]   # left, top, right, bottom; before `rotate` and `flip`
     #rotate: 0                   # 90, 180 or 270, clockwise
     # flip: horizontal           # or vertical; after `rotate`
     #time_offset_ms: 0           # added to its capture times; up to 5000 either way
     #timeout_s: 3                # reopened after this much silence
     #frozen_s: 10                # reopened after repeating one picture this long; 0 for never
+    # tamper: {for_s: 10}        # notices covering, blurring and turning; default: on for live cameras; or false
   infrared:
     source: /dev/v4l/by-id/usb-FLIR_Boson-video-index0
     sensor: boson                # or lepton, tc001, nir; optional
     #polarity: white_hot         # what the camera sends; or black_hot
     # telemetry: top             # or bottom, none; default: the sensor's usual place
     # kelvin_per_count: 0.01     # for a radiometric sensor; gives each detection a temperature
+    # window: [7400, 8200]       # fixes the levels that are shown as black and white
+    # window_c: [5, 40]          # in its place: the same in degrees Celsius, for a radiometric sensor
 
 model:                           # docs/models.md has the details
   path: yolox_nano.onnx          # the family, types and layout are read from the file
@@ -65,6 +70,7 @@ model:                           # docs/models.md has the details
   #enabled: true
   #max_age_s: 2                  # how long an unseen object keeps its id
 
+# scene_size: [1920, 1080]       # the picture that zones, lines and masks were drawn on
 # zones: [{name: yard, polygon: [[100, 400], [900, 400], [900, 1080], [100, 1080]], classes: [person], dwell_s: 30}]
 # lines: [{name: gate, from: [960, 1080], to: [960, 300], classes: [car]}]
 # masks: [{polygon: [[0, 0], [300, 0], [300, 200], [0, 200]], classes: [person]}]

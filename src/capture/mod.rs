@@ -26,8 +26,8 @@ mod stream;
 mod supervisor;
 mod thermal;
 mod thumbnail;
-mod view;
 mod tiff_samples;
+mod view;
 mod webcam;
 
 pub use conditioner::{Conditioned, Conditioner};

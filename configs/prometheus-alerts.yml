@@ -10,6 +10,17 @@ groups:
           summary: "{{ $labels.instance }} does not answer"
           description: Check the device's power and network, then `systemctl status pitviper`.
 
+      # A rig that only waits for its first engine is left out. PitviperBuildStuck watches that.
+      - alert: PitviperUnhealthy
+        expr: >-
+          pitviper_healthy == 0
+          unless on (job, instance) (pitviper_engine_building == 1 unless on (job, instance) pitviper_problem)
+        for: 2m
+        labels: {severity: critical}
+        annotations:
+          summary: "{{ $labels.rig }} is not healthy"
+          description: "`pitviper status` on the device, or its /healthz, gives each cause and its fix."
+
       - alert: PitviperNotDetecting
         expr: pitviper_detecting == 0 unless on (job, instance) pitviper_engine_building == 1
         for: 2m
@@ -93,9 +104,9 @@ groups:
           summary: "The {{ $labels.output }} output of {{ $labels.rig }} is losing messages"
           description: "`journalctl -u pitviper EVENT=output` gives the cause."
 
-      # The subjects that have an alert of their own are left out.
+      # One for each problem, by the name that `pitviper status` gives it.
       - alert: PitviperProblem
-        expr: pitviper_problem{subject!~"mqtt|alignment"} == 1
+        expr: pitviper_problem == 1
         for: 5m
         labels: {severity: warning}
         annotations:

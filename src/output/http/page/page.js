@@ -70,16 +70,17 @@ function showMessage() {
   plot();
 }
 
-function badges({ phase, mode, recent, alignment, misalignment_px, cameras, model, mqtt, last_message_s }) {
+function badges({ phase, mode, recent, alignment, misalignment_px, cameras, model, mqtt, last_message_s, health }) {
   const two = Object.keys(cameras).length === 2;
   const live = phase === "running" && mode && last_message_s < 10;
+  const delivers = mqtt?.connected && !health.problems.some(({ name }) => name === "mqtt");
   const apart = misalignment_px === null ? "" : `, ${misalignment_px.toFixed(1)} px apart`;
   return [
     live ? [mode.replace("_", " "), two && mode !== "fused" ? "warn" : "good"] : [phase === "running" ? "no messages" : phase, "warn"],
     live && [`${recent.messages_per_second.toFixed(1)} messages/s`],
     two && alignment && [alignment + apart, ALIGNMENTS[alignment]],
     model && [`${model.precision} ${model.check}`, CHECKS[model.check] ?? "warn"],
-    mqtt && (mqtt.connected ? ["MQTT connected", "good"] : ["MQTT down", "bad"]),
+    mqtt && [mqtt.connected ? "MQTT connected" : "MQTT down", delivers ? "good" : "bad"],
   ].filter(Boolean);
 }
 
@@ -97,10 +98,27 @@ function facts({ model, mqtt, jetson, uptime_s, memory_mb, version, cameras }) {
   ].filter(Boolean);
 }
 
-function showProblems(problems) {
-  // An alert is read aloud each time that it changes.
-  if (byId("problems").textContent === problems.join("")) return;
-  byId("problems").replaceChildren(...problems.map((problem) => element("p", problem)));
+function verdict(health) {
+  if (!health) return ["No connection", "bad"];
+  if (health.healthy) return ["Healthy", "good"];
+  return health.problems.every(({ name }) => name === "starting") ? ["Not healthy yet", "warn"] : ["Not healthy", "bad"];
+}
+
+// The same line as /healthz gives, and when the problem began.
+function reason({ name, cause, fix, since }) {
+  const line = element("p", `${name}: ${cause}; ${fix}`, name === "starting" ? "warn" : "");
+  line.append(element("small", `since ${since}`));
+  return line;
+}
+
+// `health` is undefined when the daemon does not answer.
+function showHealth(health) {
+  const [mark, style] = verdict(health);
+  const reasons = health?.problems.map(reason) ?? [element("p", "The daemon does not answer. This page keeps trying.")];
+  // These are read aloud each time that they change.
+  if (byId("verdict").textContent !== mark) Object.assign(byId("verdict"), { textContent: mark, className: style });
+  if (byId("problems").textContent === reasons.map((line) => line.textContent).join("")) return;
+  byId("problems").replaceChildren(...reasons);
 }
 
 function showWork(work) {
@@ -115,9 +133,9 @@ function showWork(work) {
 async function showStatus() {
   const status = await ask("status").then((response) => response.json()).catch(() => null);
   describe(status?.cameras, status?.recent.frames_per_second);
-  showProblems(status ? status.health.problems.map(({ cause, fix }) => `${cause}; ${fix}`) : ["The daemon does not answer. This page keeps trying."]);
+  showHealth(status?.health);
   showWork(status?.work);
-  const shown = status ? badges(status) : [["no connection", "bad"]];
+  const shown = status ? badges(status) : [];
   byId("badges").replaceChildren(...shown.map(([text, style]) => element("li", text, style)));
   if (!status) return;
   [byId("rig").textContent, document.title] = [status.rig, `${status.rig} · pitviper`];

@@ -31,6 +31,8 @@ pub struct MqttConfig {
     pub topic_prefix: String,
     /// A silent broker is given up after one to two of these.
     pub keep_alive_s: u16,
+    /// Whether the broker is asked to retain the status and the zones. Turn it off for one that refuses to.
+    pub retain: bool,
     /// Leave out messages without detections, except the first after some.
     pub only_non_empty: bool,
     /// The most messages a second on the `detections` topic. Events are never left out.
@@ -56,6 +58,7 @@ impl Default for MqttConfig {
             client_id: None,
             topic_prefix: "pitviper".into(),
             keep_alive_s: 5,
+            retain: true,
             only_non_empty: false,
             max_per_second: None,
             spool: Switch::Plain(true),

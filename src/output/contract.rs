@@ -5,6 +5,7 @@ use std::time::Duration;
 
 use super::queue::Waker;
 use super::report::Report;
+use super::vitals::Failure;
 use crate::config::Config;
 use crate::domain::Timestamp;
 use crate::error::Result;
@@ -13,7 +14,8 @@ use crate::telemetry::Monitor;
 /// A destination for reports.
 ///
 /// [`Self::read_settings`] and [`Self::uses_credentials`] run on the caller's thread. Everything else runs on the
-/// output's own thread, where it may block: that holds up only this output's queue.
+/// output's own thread, where it may block: that holds up only this output's queue. An output that blocks
+/// for long, drops reports or fails is the symptom `output_NAME`, with no code of its own for that.
 pub trait Output: Sized + 'static {
     /// What the output needs of the rig file, with its secrets read.
     type Settings: Send + 'static;
@@ -32,9 +34,12 @@ pub trait Output: Sized + 'static {
     /// waits for it to stop.
     const EXCLUSIVE: bool = false;
 
-    /// How long a start or a reload waits for [`Self::open`] or [`Self::reconfigure`], so as to fail with their error.
-    /// With `None` nobody waits, and an error is only logged.
-    const CONFIRM_WITHIN: Option<Duration> = None;
+    /// How long a start or a reload waits for [`Self::open`], so as to fail with its error. With `None` nobody waits:
+    /// an error is then a symptom, and the next reload tries again.
+    const OPEN_WITHIN: Option<Duration> = Some(Duration::from_secs(10));
+
+    /// The same for [`Self::reconfigure`]. Nobody waits by default, so that a stalled reader cannot hold up a reload.
+    const RECONFIGURE_WITHIN: Option<Duration> = None;
 
     /// Reads the settings, or gives `None` if the output is off. It must change nothing, and should find every
     /// mistake that it can: all outputs' settings are read before any is applied, and `pitviper check` calls it too.
@@ -74,12 +79,15 @@ pub trait Output: Sized + 'static {
 }
 
 /// What became of a report.
-#[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Delivery {
     /// The output is done with it. The driver records the delivery latency.
     Done,
     /// It is on its way. The output records the delivery latency when it arrives.
     Pending,
+    /// The output had no use for it, and did not try its destination.
+    Skipped,
+    /// It is lost, and counts as dropped. The failure is a symptom until a report is done or pending.
+    Failed(Failure),
     /// The destination has gone for good. The output is closed, and later reports do not count as dropped.
     Ended,
 }
@@ -103,6 +111,8 @@ pub enum Style {
 #[derive(Clone)]
 pub struct OutputServices {
     pub monitor: Arc<Monitor>,
+    /// The name of every kind of output, whether it is on or off.
+    pub output_names: Vec<&'static str>,
     pub style: Style,
     /// To be called when the reader of standard output has gone.
     pub on_stdout_closed: Arc<dyn Fn() + Send + Sync>,

@@ -1,4 +1,4 @@
-//! Hands each report to every output's queue.
+//! Hands each report to every output's queue, and reports the outputs that do not deliver.
 //!
 //! Locks: a queue's lock may be taken while the list of queues is locked, and never the other way round. Nothing waits
 //! for an output's thread while the list is locked.
@@ -8,6 +8,7 @@ use std::sync::{Arc, Mutex};
 
 use super::queue::{Offer, Queue};
 use super::report::{Report, ReportFrames};
+use super::vitals::symptom_name;
 use crate::domain::{Message, Timestamp};
 use crate::sync::lock;
 use crate::telemetry::{Event, Monitor};
@@ -29,15 +30,26 @@ impl Dispatcher {
         let report = Report::new(message, frames, Timestamp::now());
         for (name, queue) in lock(&self.queues).iter() {
             if queue.offer(&report) == Offer::Dropped {
-                self.count_drop(name);
+                self.monitor.output_dropped(name, 1);
             }
         }
     }
 
-    fn count_drop(&self, name: &str) {
-        self.monitor.output_dropped(name, 1);
-        let entry = Event::Output.entry().field("OUTPUT", name);
-        entry.warn(format_args!("the {name} output does not keep up, and its messages are being dropped"));
+    /// Raises or clears the symptom of each output that is on. A stalled output cannot do that for itself.
+    pub(super) fn review(&self, now: Timestamp) {
+        let mut news = Vec::new();
+        for (&name, queue) in lock(&self.queues).iter() {
+            let Some(symptom) = queue.vitals().symptom(name, now) else {
+                self.monitor.symptoms.clear(&symptom_name(name));
+                continue;
+            };
+            if self.monitor.symptoms.raise(symptom.clone()) {
+                news.push((name, symptom));
+            }
+        }
+        for (name, symptom) in news {
+            Event::Output.entry().field("OUTPUT", name).warn(symptom);
+        }
     }
 
     /// Lets go of every frame, because they hold the buffers of a camera that is down. It may wait a moment for an
@@ -53,8 +65,9 @@ impl Dispatcher {
         lock(&self.queues).insert(name, queue);
     }
 
-    /// Once this returns, nothing more is added to that output's queue.
+    /// Once this returns, nothing more is added to that output's queue, and it has no symptom.
     pub(super) fn disconnect(&self, name: &str) {
         lock(&self.queues).remove(name);
+        self.monitor.symptoms.clear(&symptom_name(name));
     }
 }

@@ -2,6 +2,7 @@
 //!
 //! Locks: the mutex of the pending settings is held only to put them in or take them out.
 
+use std::ops::ControlFlow;
 use std::sync::mpsc::{Receiver, Sender, channel};
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
@@ -9,10 +10,10 @@ use std::time::Duration;
 use super::contract::{Delivery, Output, OutputServices};
 use super::dispatcher::Dispatcher;
 use super::queue::{Queue, Waker};
+use super::vitals::Stage;
 use crate::domain::Timestamp;
 use crate::error::{Result, failure};
 use crate::sync::{Shutdown, Task, lock};
-use crate::telemetry::Event;
 
 /// The longest wait between two ticks.
 const TICK: Duration = Duration::from_millis(100);
@@ -42,7 +43,7 @@ impl<O: Output> Driver<O> {
         let (outcome, confirmation) = channel();
         let first = SettingsChange { settings, outcome };
         let task = Task::spawn(O::NAME, move |shutdown| thread.run(first, shutdown))?;
-        Self::confirm(&confirmation)?;
+        Self::confirm(&confirmation, O::OPEN_WITHIN)?;
         dispatcher.connect(O::NAME, queue.clone());
         Ok(Self { queue, pending, task })
     }
@@ -51,16 +52,21 @@ impl<O: Output> Driver<O> {
         let (outcome, confirmation) = channel();
         *lock(&self.pending) = Some(SettingsChange { settings, outcome });
         self.queue.wake();
-        Self::confirm(&confirmation)
+        Self::confirm(&confirmation, O::RECONFIGURE_WITHIN)
     }
 
     /// Waits for the outcome of new settings, if this kind of output confirms them.
-    fn confirm(confirmation: &Receiver<Result<()>>) -> Result<()> {
-        let Some(patience) = O::CONFIRM_WITHIN else { return Ok(()) };
+    fn confirm(confirmation: &Receiver<Result<()>>, within: Option<Duration>) -> Result<()> {
+        let Some(patience) = within else { return Ok(()) };
         match confirmation.recv_timeout(patience) {
             Ok(outcome) => outcome,
             Err(_) => Err(failure!("the {} output did not take its settings; restart pitviper", O::NAME)),
         }
+    }
+
+    /// Whether the output failed to open, or has lost its destination.
+    pub fn has_ended(&self) -> bool {
+        self.queue.vitals().stage == Stage::Ended
     }
 
     /// Asks the output to deliver what waits and then to close. It gets no further reports.
@@ -87,12 +93,16 @@ impl<O: Output> OutputThread<O> {
     fn run(self, first: SettingsChange<O>, shutdown: &Shutdown) {
         match O::open(first.settings, &self.services, Waker::new(self.queue.clone())) {
             Ok(mut output) => {
-                Self::answer(&first.outcome, Ok(()));
+                self.queue.record(|vitals| vitals.stage = Stage::Serving);
+                self.answer(&first.outcome, Ok(()));
                 self.serve(&mut output, shutdown);
                 self.queue.close();
                 output.close();
             }
-            Err(error) => Self::answer(&first.outcome, Err(error)),
+            Err(error) => {
+                self.queue.close();
+                self.answer(&first.outcome, Err(error));
+            }
         }
     }
 
@@ -103,7 +113,7 @@ impl<O: Output> OutputThread<O> {
             if !is_last_turn {
                 self.apply_settings(output);
             }
-            if self.deliver_waiting(output) == Delivery::Ended {
+            if self.deliver_waiting(output).is_break() {
                 return;
             }
             output.tick(Timestamp::now());
@@ -118,32 +128,40 @@ impl<O: Output> OutputThread<O> {
     fn apply_settings(&self, output: &mut O) {
         let change = lock(&self.pending).take();
         if let Some(change) = change {
-            Self::answer(&change.outcome, output.reconfigure(change.settings));
+            self.answer(&change.outcome, output.reconfigure(change.settings));
         }
     }
 
-    /// Tells whoever waits for the outcome of new settings, or else logs an error.
-    fn answer(sender: &Sender<Result<()>>, outcome: Result<()>) {
-        if O::CONFIRM_WITHIN.is_some() {
-            // A caller that has given up has made an error of its own.
-            let _ = sender.send(outcome);
-        } else if let Err(error) = outcome {
-            Event::Output.entry().field("OUTPUT", O::NAME).error(error);
-        }
+    /// Records the outcome of new settings, and tells whoever waits for it.
+    fn answer(&self, sender: &Sender<Result<()>>, outcome: Result<()>) {
+        let error = outcome.as_ref().err().map(ToString::to_string);
+        self.queue.record(|vitals| vitals.settings_error = error);
+        // This fails if nobody waits.
+        let _ = sender.send(outcome);
     }
 
     /// Delivers at most one queue's worth, so that a steady flow of reports cannot hold off the tick.
-    fn deliver_waiting(&self, output: &mut O) -> Delivery {
+    fn deliver_waiting(&self, output: &mut O) -> ControlFlow<()> {
+        let monitor = &self.services.monitor;
         for _ in 0..O::CAPACITY {
             let Some(report) = self.queue.pop() else { break };
             let handed_over = report.handed_over;
-            match output.deliver(report) {
-                Delivery::Done => self.services.monitor.metrics.delivered(O::NAME, handed_over.elapsed()),
-                Delivery::Pending => {}
-                Delivery::Ended => return Delivery::Ended,
-            }
+            let failure = match output.deliver(report) {
+                Delivery::Done => {
+                    monitor.metrics.delivered(O::NAME, handed_over.elapsed());
+                    None
+                }
+                Delivery::Pending => None,
+                Delivery::Failed(failure) => {
+                    monitor.output_dropped(O::NAME, 1);
+                    Some(failure)
+                }
+                Delivery::Skipped => continue,
+                Delivery::Ended => return ControlFlow::Break(()),
+            };
+            self.queue.record(|vitals| vitals.failure = failure);
         }
-        Delivery::Done
+        ControlFlow::Continue(())
     }
 
     /// Takes frames from an output that must not keep them, and tells the queue whether more are wanted.

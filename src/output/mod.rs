@@ -1,7 +1,8 @@
 //! Where reports go. Each output has a thread and a bounded queue of its own, so none can slow detection.
 //!
 //! The inference thread gives each `report` to the `dispatcher`, which offers it to every output's `queue`. A `driver`
-//! takes it from there to the output, through the one trait in `contract`. `outputs` follows the rig file.
+//! takes it from there to the output, through the one trait in `contract`. `outputs` follows the rig file. An output
+//! whose `vitals` show that it does not deliver is a symptom.
 //!
 //! To add an output, implement `contract::Output` in a new file, give it a field in the rig file, and add it to the
 //! list in `outputs`.
@@ -19,6 +20,7 @@ mod queue;
 mod report;
 mod slot;
 mod stdout;
+mod vitals;
 
 pub use contract::Style;
 pub use dispatcher::Dispatcher;

@@ -1,13 +1,19 @@
 //! The list of outputs, which are started, reconfigured and stopped as the rig file changes.
 
 use std::sync::Arc;
+use std::time::Duration;
 
 use super::contract::{Launcher, OutputServices, Style};
 use super::dispatcher::Dispatcher;
 use super::slot::{OutputSlot, slot};
 use crate::config::Config;
+use crate::domain::Timestamp;
 use crate::error::Result;
+use crate::sync::Task;
 use crate::telemetry::Monitor;
+
+/// How often the outputs are checked for symptoms.
+const REVIEW_EVERY: Duration = Duration::from_millis(250);
 
 /// Every kind of output, in the order in which settings are applied.
 fn all_outputs() -> Vec<Box<dyn OutputSlot>> {
@@ -26,6 +32,8 @@ pub struct Outputs {
     services: OutputServices,
     launcher: Launcher,
     slots: Vec<Box<dyn OutputSlot>>,
+    /// Checks that the outputs deliver. Absent until they are first configured.
+    watch: Option<Task>,
 }
 
 impl Outputs {
@@ -36,16 +44,22 @@ impl Outputs {
         under_systemd: bool,
         on_stdout_closed: impl Fn() + Send + Sync + 'static,
     ) -> Self {
+        let slots = all_outputs();
+        let output_names = slots.iter().map(|slot| slot.name()).collect();
         Self {
             dispatcher: Arc::new(Dispatcher::new(monitor.clone())),
-            services: OutputServices { monitor, style, on_stdout_closed: Arc::new(on_stdout_closed) },
+            services: OutputServices { monitor, output_names, style, on_stdout_closed: Arc::new(on_stdout_closed) },
             launcher: if under_systemd { Launcher::Systemd } else { Launcher::Shell },
-            slots: all_outputs(),
+            slots,
+            watch: None,
         }
     }
 
     /// Starts and stops outputs, and gives the running ones their new settings.
     pub fn configure(&mut self, config: &Config) -> Result<()> {
+        if self.watch.is_none() {
+            self.watch = Some(watch(self.dispatcher.clone())?);
+        }
         // What can fail comes first, so that a bad file disturbs as little as possible.
         for slot in &mut self.slots {
             slot.prepare(config, self.launcher)?;
@@ -53,6 +67,7 @@ impl Outputs {
         for slot in &mut self.slots {
             slot.apply(&self.services, &self.dispatcher)?;
         }
+        self.dispatcher.review(Timestamp::now());
         Ok(())
     }
 
@@ -65,6 +80,15 @@ impl Outputs {
             slot.wait_for_stop();
         }
     }
+}
+
+fn watch(dispatcher: Arc<Dispatcher>) -> Result<Task> {
+    Task::spawn("output-watch", move |shutdown| {
+        while !shutdown.is_requested() {
+            dispatcher.review(Timestamp::now());
+            shutdown.sleep(REVIEW_EVERY);
+        }
+    })
 }
 
 /// Reads the outputs' secrets as a start would. Returns a warning for those that only systemd can provide.

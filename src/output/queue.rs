@@ -8,6 +8,7 @@ use std::sync::{Arc, Condvar, Mutex};
 use std::time::Duration;
 
 use super::report::Report;
+use super::vitals::{Stage, Vitals};
 use crate::domain::Timestamp;
 use crate::sync::{lock, wait_timeout};
 
@@ -45,8 +46,7 @@ struct State {
     /// The output has yet to drop the frames that it holds.
     release_pending: bool,
     woken: bool,
-    /// The output has ended.
-    closed: bool,
+    vitals: Vitals,
 }
 
 impl State {
@@ -68,7 +68,20 @@ impl State {
 
 impl Queue {
     pub fn new(capacity: usize) -> Self {
-        Self { capacity, state: Mutex::default(), changed: Condvar::new() }
+        let vitals = Vitals { last_progress: Timestamp::now(), ..Vitals::default() };
+        Self { capacity, state: Mutex::new(State { vitals, ..State::default() }), changed: Condvar::new() }
+    }
+
+    /// A copy of the evidence on the output.
+    pub fn vitals(&self) -> Vitals {
+        let state = lock(&self.state);
+        let oldest_waiting = state.reports.front().map(|report| report.handed_over);
+        Vitals { oldest_waiting, ..state.vitals.clone() }
+    }
+
+    /// Adds to that evidence. `change` runs under the lock.
+    pub fn record(&self, change: impl FnOnce(&mut Vitals)) {
+        change(&mut lock(&self.state).vitals);
     }
 
     /// Adds a report, with its frames if they are wanted and there is room for them. It never waits.
@@ -80,10 +93,11 @@ impl Queue {
         }
         let is_full = state.reports.len() >= self.capacity;
         let takes_frames = report.frames.is_some() && wants_frames && !is_full && state.with_frames < MAX_WITH_FRAMES;
-        if state.closed || (report.message.is_none() && !takes_frames) {
+        if state.vitals.stage == Stage::Ended || (report.message.is_none() && !takes_frames) {
             return Offer::Skipped;
         }
         if is_full {
+            state.vitals.last_drop = Some(report.handed_over);
             return Offer::Dropped;
         }
         if takes_frames {
@@ -97,9 +111,10 @@ impl Queue {
         Offer::Queued
     }
 
-    /// Takes the oldest report.
+    /// Takes the oldest report. Coming for one shows that the output's thread is not stuck.
     pub fn pop(&self) -> Option<Report> {
         let mut state = lock(&self.state);
+        state.vitals.last_progress = Timestamp::now();
         let report = state.reports.pop_front()?;
         if report.frames.is_some() {
             state.with_frames -= 1;
@@ -162,7 +177,10 @@ impl Queue {
 
     /// Forgets what waits, and skips all later reports.
     pub fn close(&self) {
-        *lock(&self.state) = State { closed: true, ..State::default() };
+        let mut state = lock(&self.state);
+        let vitals = Vitals { stage: Stage::Ended, ..state.vitals.clone() };
+        *state = State { vitals, ..State::default() };
+        drop(state);
         self.changed.notify_all();
     }
 }

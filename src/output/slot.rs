@@ -8,6 +8,8 @@ use crate::error::Result;
 
 /// The place of one kind of output, whether it is on or off.
 pub trait OutputSlot {
+    fn name(&self) -> &'static str;
+
     fn uses_credentials(&self, config: &Config) -> bool;
 
     /// Reads the settings and keeps them for [`Self::apply`]. The running output is not touched.
@@ -34,6 +36,10 @@ struct SlotOf<O: Output> {
 }
 
 impl<O: Output> OutputSlot for SlotOf<O> {
+    fn name(&self) -> &'static str {
+        O::NAME
+    }
+
     fn uses_credentials(&self, config: &Config) -> bool {
         O::uses_credentials(config)
     }
@@ -52,7 +58,9 @@ impl<O: Output> OutputSlot for SlotOf<O> {
             self.driver = None;
             return Ok(());
         };
-        if let Some(driver) = &self.driver {
+        if let Some(driver) = &self.driver
+            && !driver.has_ended()
+        {
             return driver.reconfigure(settings);
         }
         self.driver = Some(Driver::start(settings, services, dispatcher)?);

@@ -7,10 +7,10 @@ use super::contract::{Delivery, Launcher, Output, OutputServices, Style};
 use super::describe::{describe_event, describe_objects};
 use super::queue::Waker;
 use super::report::Report;
+use super::vitals::Failure;
 use crate::config::Config;
 use crate::domain::{Camera, Message, Timestamp};
 use crate::error::Result;
-use crate::telemetry::Event;
 
 const READABLE_EVERY: Duration = Duration::from_millis(500);
 
@@ -35,15 +35,16 @@ impl Output for Stdout {
     }
 
     fn deliver(&mut self, report: Report) -> Delivery {
-        let Some(text) = self.text_for(&report) else { return Delivery::Done };
+        let Some(text) = self.text_for(&report) else { return Delivery::Skipped };
         let Err(error) = std::io::stdout().write_all(text.as_bytes()) else { return Delivery::Done };
         if error.kind() == ErrorKind::BrokenPipe {
             (self.services.on_stdout_closed)();
             return Delivery::Ended;
         }
-        let entry = Event::Output.entry().field("OUTPUT", Self::NAME);
-        entry.warn(format_args!("cannot write to standard output: {error}"));
-        Delivery::Done
+        Delivery::Failed(Failure {
+            cause: format!("cannot write to standard output, so its messages are lost: {error}"),
+            fix: "make room where it is sent, or set `outputs.stdout: false`".into(),
+        })
     }
 
     fn reconfigure(&mut self, (): ()) -> Result<()> {

@@ -1,7 +1,5 @@
 //! The status as Prometheus metrics.
 
-use std::collections::BTreeMap;
-
 use super::scrape::{Scrape, label, zero_or_one};
 use super::{Phase, Status};
 use crate::domain::{Alignment, CameraState, Check, DropCause, Mode};
@@ -80,10 +78,7 @@ fn cameras(scrape: &mut Scrape, status: &Status) {
 }
 
 fn outputs(scrape: &mut Scrape, status: &Status) {
-    // A counter that is there from the start shows its first step to `increase`.
-    let mut drops = BTreeMap::from(["stdout", "journal", "mqtt", "http"].map(|output| (output.to_owned(), 0)));
-    drops.extend(status.output_drops.clone());
-    let drops = drops.into_iter().map(|(output, count)| (label("output", output), count));
+    let drops = status.output_drops.iter().map(|(output, &count)| (label("output", output), count));
     scrape.counters("output_dropped", "Messages that an output had to drop", drops);
     let Some(mqtt) = &status.mqtt else { return };
     scrape.gauge("mqtt_connected", "Whether the broker is connected", Some(zero_or_one(mqtt.connected)));

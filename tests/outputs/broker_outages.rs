@@ -55,7 +55,7 @@ fn a_broker_that_is_absent_at_the_start_and_then_restarts() {
     daemon.makes(5);
     broker.start();
     subscriber.has_every_seq(&daemon);
-    assert!(daemon.status()["problems"]["mqtt"].is_null());
+    daemon.loses_problem("mqtt");
 }
 
 #[test]

@@ -58,11 +58,13 @@ fn a_full_spool_drops_the_oldest_and_counts_them() {
     let daemon = rig.start(&broker.outputs("spool: {max_mb: 0.1}"));
     let full = daemon.status_when("an overflow", |status| status["output_drops"]["mqtt"].as_u64() > Some(0));
     assert!(full["mqtt"]["spool_bytes"].as_u64() <= full["mqtt"]["spool_limit_bytes"].as_u64());
+    assert!(daemon.has_problem("mqtt", "being lost")["fix"].as_str().unwrap().contains("spool.max_mb"));
     broker.start();
     let seqs = subscriber.catches_up(&daemon);
     let dropped = daemon.status()["output_drops"]["mqtt"].as_u64().unwrap();
     assert_eq!(seqs, (dropped..dropped + seqs.len() as u64).collect::<Vec<_>>());
     daemon.logs("because the spool is full");
+    daemon.loses_problem("mqtt");
 }
 
 #[test]
@@ -113,13 +115,14 @@ fn a_full_disk_stops_nothing_else() {
     assert_eq!(std::fs::write(&filler, vec![1; 49 << 20]).unwrap_err().kind(), std::io::ErrorKind::StorageFull);
     daemon.logs("the disk is full");
     daemon.makes(15);
-    assert!(get(&daemon.address(), "/healthz").text().contains("the disk is full"));
+    wait_until("the verdict", || get(&daemon.address(), "/healthz").text().contains("the disk is full"));
     broker.start();
     subscriber.has_every_seq(&daemon);
 
     std::fs::remove_file(filler).unwrap();
     broker.stop();
-    assert!(spools(&daemon, 1)["problems"]["spool"].is_null());
+    spools(&daemon, 1);
+    daemon.loses_problem("spool");
     broker.start();
     subscriber.has_every_seq(&daemon);
 }

@@ -8,6 +8,7 @@ use crate::domain::{FrameSet, Homography, Message};
 use crate::output::contract::{Launcher, Style};
 use crate::output::queue::Offer;
 use crate::output::report::{Report, ReportFrames};
+use crate::output::vitals::STALLED_AFTER;
 use crate::telemetry::Monitor;
 
 /// Longer than any step takes on a busy machine.
@@ -91,8 +92,7 @@ impl Fixture {
         let (sender, calls) = channel();
         let output = Stalling { calls: sender, gate: Shutdown::default(), wants };
         let monitor = Arc::new(Monitor::new("test", "run"));
-        let services =
-            OutputServices { monitor: monitor.clone(), style: Style::Json, on_stdout_closed: Arc::new(|| {}) };
+        let services = services(&monitor);
         let dispatcher = Dispatcher::new(monitor.clone());
         let driver = Driver::start(output.clone(), &services, &dispatcher).unwrap();
         let fixture = Self { output, calls, monitor, dispatcher, driver };
@@ -128,6 +128,11 @@ impl Fixture {
     fn drops(&self) -> u64 {
         self.monitor.status().output_drops.values().sum()
     }
+}
+
+fn services(monitor: &Arc<Monitor>) -> OutputServices {
+    let on_stdout_closed = Arc::new(|| {});
+    OutputServices { monitor: monitor.clone(), output_names: Vec::new(), style: Style::Json, on_stdout_closed }
 }
 
 fn message(seq: u64) -> Message {
@@ -222,4 +227,53 @@ fn an_output_that_has_not_asked_for_two_seconds_keeps_no_frames_in_its_queue() {
         assert_eq!(queue.offer(&report), Offer::Queued);
     }
     fixture.resumes_with(&[plain(1), plain(2)]);
+}
+
+#[test]
+fn a_stalled_output_is_a_symptom_until_it_is_turned_off() {
+    let fixture = Fixture::stalled(Wants::Messages);
+    fixture.dispatcher.review(Timestamp::now() + STALLED_AFTER);
+    assert_eq!(fixture.monitor.symptoms.all()[0].name, "output_stalling");
+    fixture.driver.request_stop(&fixture.dispatcher);
+    fixture.dispatcher.review(Timestamp::now() + STALLED_AFTER);
+    assert_eq!(fixture.monitor.symptoms.all(), []);
+}
+
+/// An output that cannot be opened. `AWAITED` is whether it keeps the default, by which a start waits for it.
+struct Broken<const AWAITED: bool>;
+
+impl<const AWAITED: bool> Output for Broken<AWAITED> {
+    type Settings = ();
+    const NAME: &'static str = "broken";
+    const OPEN_WITHIN: Option<Duration> = if AWAITED { Stalling::OPEN_WITHIN } else { None };
+
+    fn read_settings(_: &Config, _: Launcher) -> Result<Option<()>> {
+        Ok(Some(()))
+    }
+
+    fn open((): (), _: &OutputServices, _: Waker) -> Result<Self> {
+        Err(failure!("its folder is missing"))
+    }
+
+    fn deliver(&mut self, _: Report) -> Delivery {
+        Delivery::Done
+    }
+
+    fn reconfigure(&mut self, (): ()) -> Result<()> {
+        Ok(())
+    }
+}
+
+#[test]
+fn an_output_that_cannot_open_fails_the_start_or_else_is_a_symptom() {
+    let monitor = Arc::new(Monitor::new("test", "run"));
+    let dispatcher = Dispatcher::new(monitor.clone());
+    let error = Driver::<Broken<true>>::start((), &services(&monitor), &dispatcher).err().unwrap();
+    assert!(error.to_string().contains("its folder is missing"));
+
+    let driver = Driver::<Broken<false>>::start((), &services(&monitor), &dispatcher).unwrap();
+    assert!(driver.task.wait_until(Timestamp::now() + LONG));
+    assert!(driver.has_ended());
+    dispatcher.review(Timestamp::now());
+    assert!(monitor.symptoms.all()[0].cause.contains("its folder is missing"));
 }

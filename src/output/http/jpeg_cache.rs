@@ -10,12 +10,15 @@ use std::time::Duration;
 use axum::body::Bytes;
 use tokio::sync::Mutex;
 
-use super::latest::{LatestFrames, Preview};
+use super::latest::{Latest, LatestFrames, Preview};
 use crate::domain::{Camera, PerCamera, Timestamp};
 
 /// Clients that ask within this time of an encoding get its result.
 const FRESH_FOR: Duration = Duration::from_millis(100);
-const WAIT_FOR_FRAME: Duration = Duration::from_secs(3);
+/// How long a request waits for a camera that is missing from the other's live frames.
+const WAIT_FOR_CAMERA: Duration = Duration::from_secs(3);
+/// The longest wait for a frame, however slow the rig is.
+const MAX_WAIT: Duration = Duration::from_secs(7);
 const CHECK_FOR_FRAME_EVERY: Duration = Duration::from_millis(20);
 
 /// What a client can ask for.
@@ -51,6 +54,8 @@ struct Entries {
 
 struct Encoded {
     finished: Timestamp,
+    /// When its frames go stale.
+    live_until: Timestamp,
     bytes: Bytes,
 }
 
@@ -62,18 +67,18 @@ impl Entries {
         }
     }
 
-    fn fill(&mut self, kind: ImageKind, encode: impl FnOnce() -> Vec<u8>) -> Bytes {
+    fn fill(&mut self, kind: ImageKind, live_until: Timestamp, encode: impl FnOnce() -> Vec<u8>) -> Bytes {
         let began = Timestamp::now();
         let bytes = Bytes::from(encode());
         let finished = Timestamp::now();
         self.pause_until = Some(finished + finished.since(began));
-        *self.entry(kind) = Some(Encoded { finished, bytes: bytes.clone() });
+        *self.entry(kind) = Some(Encoded { finished, live_until, bytes: bytes.clone() });
         bytes
     }
 }
 
 impl JpegCache {
-    /// A fresh image, or else what `encode` makes of the latest frames. `None` if no suitable frame comes in time.
+    /// A fresh image, or else what `encode` makes of the latest frames. `None` if no live frame comes in time.
     pub async fn get_or_encode(
         &self,
         kind: ImageKind,
@@ -85,21 +90,25 @@ impl JpegCache {
             let mut entries = self.entries.clone().lock_owned().await;
             if let Some(encoded) = entries.entry(kind)
                 && encoded.finished + FRESH_FOR > asked
+                && Timestamp::now() < encoded.live_until
             {
                 return Some(encoded.bytes.clone());
             }
             if let Some(until) = entries.pause_until {
                 tokio::time::sleep(until.since(Timestamp::now())).await;
             }
-            if let Some(preview) = latest.request(Timestamp::now())
-                && kind.can_be_made_from(&preview)
-            {
-                // The lock goes with the work, so a client that hangs up cannot start a second encoding beside it.
-                let work = move || entries.fill(kind, || encode(preview));
-                return tokio::task::spawn_blocking(work).await.ok();
-            }
+            let patience = match latest.request(Timestamp::now()) {
+                Latest::Live { preview, until } if kind.can_be_made_from(&preview) => {
+                    // The lock goes with the work, so a client that hangs up cannot start a second encoding beside it.
+                    let work = move || entries.fill(kind, until, || encode(preview));
+                    return tokio::task::spawn_blocking(work).await.ok();
+                }
+                Latest::Live { .. } => WAIT_FOR_CAMERA,
+                Latest::Awaited { within } => within.min(MAX_WAIT),
+                Latest::Stale => return None,
+            };
             drop(entries);
-            if asked.elapsed() > WAIT_FOR_FRAME {
+            if asked.elapsed() > patience {
                 return None;
             }
             tokio::time::sleep(CHECK_FOR_FRAME_EVERY).await;

@@ -1,7 +1,6 @@
 //! The HTTP server as an output: passes reports to its clients, and restarts it when its settings change.
 
 use std::net::TcpListener;
-use std::sync::Arc;
 use std::time::Duration;
 
 use super::latest::Preview;
@@ -15,11 +14,10 @@ use crate::output::contract::{Delivery, Launcher, Output, OutputServices};
 use crate::output::queue::Waker;
 use crate::output::report::Report;
 use crate::sync::lock;
-use crate::telemetry::Monitor;
 
 /// The output that serves HTTP.
 pub struct Http {
-    monitor: Arc<Monitor>,
+    services: OutputServices,
     waker: Waker,
     /// Absent after new settings have failed, until the next ones.
     server: Option<Server>,
@@ -30,7 +28,7 @@ impl Output for Http {
     const NAME: &'static str = NAME;
     const CAPACITY: usize = STREAM_CAPACITY;
     const EXCLUSIVE: bool = true;
-    const CONFIRM_WITHIN: Option<Duration> = Some(Duration::from_secs(10));
+    const RECONFIGURE_WITHIN: Option<Duration> = Some(Duration::from_secs(10));
 
     fn read_settings(config: &Config, _: Launcher) -> Result<Option<HttpSettings>> {
         let Some(http) = config.outputs.http() else { return Ok(None) };
@@ -43,7 +41,7 @@ impl Output for Http {
     }
 
     fn open(settings: HttpSettings, services: &OutputServices, waker: Waker) -> Result<Self> {
-        let mut http = Self { monitor: services.monitor.clone(), waker, server: None };
+        let mut http = Self { services: services.clone(), waker, server: None };
         http.reconfigure(settings)?;
         Ok(http)
     }
@@ -54,9 +52,8 @@ impl Output for Http {
             // With no stream open, nothing is kept. Each stream records its own latency and losses.
             let _ = server.state.messages.send(report.without_frames());
         }
-        if let Some(frames) = report.frames {
-            server.state.latest.set(Preview { frames, message: report.message });
-        }
+        let preview = report.frames.map(|frames| Preview { frames, message: report.message });
+        server.state.latest.take_report(preview, report.handed_over);
         Delivery::Pending
     }
 
@@ -69,7 +66,7 @@ impl Output for Http {
             return Ok(());
         }
         let socket = self.take_socket(&settings)?;
-        let state = AppState::new(&settings, self.monitor.clone(), self.waker.clone());
+        let state = AppState::new(&settings, &self.services, self.waker.clone());
         self.server = Some(Server::start(socket, settings.server, state)?);
         Ok(())
     }

@@ -64,7 +64,12 @@ async fn not_found() -> (StatusCode, &'static str) {
 }
 
 async fn metrics(State(state): SharedState) -> Response {
-    let text = state.monitor.metrics.text(&state.monitor.status());
+    let mut status = state.monitor.status();
+    // A counter that is there from the start shows its first step to `increase`.
+    for &name in &state.output_names {
+        status.output_drops.entry(name.into()).or_default();
+    }
+    let text = state.monitor.metrics.text(&status);
     ([(header::CONTENT_TYPE, "text/plain; version=0.0.4; charset=utf-8")], text).into_response()
 }
 

@@ -10,6 +10,7 @@ use super::jpeg_cache::JpegCache;
 use super::latest::LatestFrames;
 use super::settings::HttpSettings;
 use crate::config::Config;
+use crate::output::contract::OutputServices;
 use crate::output::queue::Waker;
 use crate::output::report::Report;
 use crate::telemetry::Monitor;
@@ -20,6 +21,7 @@ pub const STREAM_CAPACITY: usize = 256;
 /// Shared by the output's thread, which fills it, and the server's.
 pub struct AppState {
     pub monitor: Arc<Monitor>,
+    pub output_names: Vec<&'static str>,
     pub config: Mutex<Config>,
     /// Reports for the open streams. Each has a message, and none has frames.
     pub messages: broadcast::Sender<Report>,
@@ -30,9 +32,10 @@ pub struct AppState {
 }
 
 impl AppState {
-    pub fn new(settings: &HttpSettings, monitor: Arc<Monitor>, waker: Waker) -> Self {
+    pub fn new(settings: &HttpSettings, services: &OutputServices, waker: Waker) -> Self {
         Self {
-            monitor,
+            monitor: services.monitor.clone(),
+            output_names: services.output_names.clone(),
             config: Mutex::new(settings.config.clone()),
             messages: broadcast::Sender::new(STREAM_CAPACITY),
             stream_permits: Arc::new(Semaphore::new(settings.server.max_clients / 2)),

@@ -9,10 +9,11 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use super::link::WINDOW;
-use super::problems::{SPOOL, clear_problem, count_lost, raise_problem};
+use super::losses::{Loss, Losses};
+use super::problems::{SPOOL, clear_problem, raise_problem};
 use super::spool::{self, Row, Spool, SpoolError};
 use super::topic::Topic;
-use crate::domain::Timestamp;
+use crate::domain::{Symptom, Timestamp};
 use crate::store;
 use crate::telemetry::{Event, Monitor};
 
@@ -43,9 +44,16 @@ pub struct Depth {
     pub spool_bytes: u64,
 }
 
+impl Depth {
+    pub fn waiting(&self) -> u64 {
+        self.in_memory + self.spooled
+    }
+}
+
 /// The ordered queue of pending messages, in memory and on disk.
 pub struct Backlog {
     monitor: Arc<Monitor>,
+    pub losses: Losses,
     spool_file: PathBuf,
     /// In bytes. Without one, nothing is added to the spool, but what it holds is still sent.
     pub spool_limit: Option<u64>,
@@ -75,6 +83,7 @@ impl Backlog {
     pub fn open(monitor: Arc<Monitor>, spool_file: PathBuf, spool_limit: Option<u64>, now: Timestamp) -> Self {
         let mut backlog = Self {
             has_unread_rows: spool_file.exists(),
+            losses: Losses::new(monitor.clone()),
             monitor,
             spool_file,
             spool_limit,
@@ -100,7 +109,7 @@ impl Backlog {
         self.tail_bytes += payload.len();
         self.tail.push_back(PendingMessage { topic, payload, handed_over: Some(handed_over), key: None });
         while self.tail_bytes > MAX_TAIL_BYTES && self.take_from_tail().is_some() {
-            count_lost(&self.monitor, 1, "because the broker does not take them and no spool can");
+            self.losses.count(1, Loss::MemoryFull, handed_over);
         }
     }
 
@@ -234,8 +243,7 @@ impl Backlog {
         self.mark_saved(now);
         clear_problem(&self.monitor, SPOOL);
         let lost = evicted_keys.into_iter().filter(|&key| !self.head_has(key)).count();
-        let why = "the oldest, because the spool is full; `outputs.mqtt.spool.max_mb` sets its size";
-        count_lost(&self.monitor, lost as u64, why);
+        self.losses.count(lost as u64, Loss::SpoolFull, now);
     }
 
     fn unsaved_rows(&self) -> Vec<Row<&[u8]>> {
@@ -311,7 +319,7 @@ impl Backlog {
         let aside = self.spool_file.with_extension("damaged");
         let renamed = std::fs::rename(&self.spool_file, &aside);
         self.last_failure = if renamed.is_ok() { None } else { Some(now) };
-        count_lost(&self.monitor, lost, "with the damaged spool");
+        self.losses.count(lost, Loss::SpoolDamaged, now);
         Event::Output.entry().field("OUTPUT", SPOOL).error(format_args!(
             "the MQTT spool cannot be read: {why}. It is set aside as {}, and its messages are not sent",
             aside.display()
@@ -319,11 +327,9 @@ impl Backlog {
     }
 
     fn raise_spool_problem(&self, why: &str) {
-        let problem = format!(
-            "the MQTT spool {} cannot be used: {why}. Messages wait in memory; free some space or check `state_dir`",
-            self.spool_file.display()
-        );
-        raise_problem(&self.monitor, SPOOL, problem);
+        let file = self.spool_file.display();
+        let cause = format!("the MQTT spool {file} cannot be used: {why}. Messages wait in memory");
+        raise_problem(&self.monitor, Symptom::new(SPOOL, cause, "free some space or check `state_dir`"));
     }
 }
 

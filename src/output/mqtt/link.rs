@@ -17,6 +17,7 @@ use crate::domain::Timestamp;
 use crate::error::{Result, failure};
 use crate::output::async_task;
 use crate::output::queue::Waker;
+use crate::output::vitals::Failure;
 use crate::sync::Task;
 
 /// The most messages that are sent and not yet acknowledged.
@@ -42,8 +43,7 @@ pub enum LinkNews {
     Acknowledged(u64),
     /// The broker retains something on this topic.
     FoundRetained(String),
-    /// The cause, and its fix.
-    Disconnected(String),
+    Disconnected(Failure),
 }
 
 /// The handle of the link's thread. Dropping it stops the thread, and discards its unread news.
@@ -135,8 +135,7 @@ impl LinkThread {
 
     fn options(&self) -> MqttOptions {
         let settings = &self.settings;
-        let retain = true;
-        let will = LastWill::new(settings.status_topic(), self.will.as_str(), QoS::AtLeastOnce, retain);
+        let will = LastWill::new(settings.status_topic(), self.will.as_str(), QoS::AtLeastOnce, settings.retain);
         let mut options = MqttOptions::new(&settings.client_id, &settings.broker.host, settings.broker.port);
         options
             .set_keep_alive(settings.keep_alive)

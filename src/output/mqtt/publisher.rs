@@ -7,19 +7,23 @@ use rumqttc::AsyncClient;
 
 use super::backlog::Backlog;
 use super::discovery;
+use super::explain::no_answer;
 use super::link::{Link, LinkNews, MAX_NEWS, MAX_PAYLOAD};
-use super::problems::{NAME, SPOOL, clear_problem, count_lost, raise_problem};
+use super::losses::Loss;
+use super::pace::Pace;
+use super::problems::{self, NAME, SPOOL, Trend, clear_problem, raise_problem};
 use super::retained::{Retained, offline_status};
 use super::selection::{Selection, event_payload};
 use super::session::{Origin, Session};
 use super::settings::MqttSettings;
 use super::topic::Topic;
 use crate::config::Config;
-use crate::domain::Timestamp;
+use crate::domain::{Symptom, Timestamp};
 use crate::error::Result;
 use crate::output::contract::{Delivery, Launcher, Output, OutputServices};
 use crate::output::queue::Waker;
 use crate::output::report::Report;
+use crate::output::vitals::STALLED_AFTER;
 use crate::telemetry::{Event, Monitor, MqttStatus};
 
 /// How often the rig's status is checked for a change.
@@ -28,7 +32,10 @@ const STATUS_EVERY: Duration = Duration::from_secs(1);
 const LINGER: Duration = Duration::from_millis(1500);
 /// The longest single wait for the link's news.
 const NEWS_WAIT: Duration = Duration::from_millis(100);
-/// A broker that hangs up this often at the same message, having taken the status before it, will never take it.
+/// A connection is given up when an acknowledgement is owed for twice the keep-alive, or for this long. A dead network
+/// shows sooner, by its pings.
+const MAX_ACKNOWLEDGEMENT_WAIT: Duration = Duration::from_secs(30);
+/// A broker that stops this often at the same message, having taken the status before it, will never take it.
 const MAX_REFUSALS: u32 = 10;
 
 /// The output that publishes to an MQTT broker.
@@ -42,11 +49,16 @@ pub struct Publisher {
     session: Option<Session>,
     /// The connection is being closed on purpose.
     disconnecting: bool,
+    link_started: Timestamp,
+    /// Why the last connection failed. It lasts until the broker takes messages again.
+    link_symptom: Option<Symptom>,
+    pace: Pace,
+    trend: Trend,
     backlog: Backlog,
     selection: Selection,
     retained: Retained,
     status_due: Timestamp,
-    /// How often the broker has hung up at the backlog's oldest message.
+    /// How often the broker has stopped at the backlog's oldest message.
     refusals: u32,
     /// Connections made, since the output started.
     connections: u64,
@@ -61,6 +73,8 @@ impl Output for Publisher {
     const CAPACITY: usize = 8192;
     const STOP_WITHIN: Duration = Duration::from_secs(6);
     const EXCLUSIVE: bool = true;
+    /// Opening cannot fail, and the rig does not wait for that check.
+    const OPEN_WITHIN: Option<Duration> = None;
 
     fn read_settings(config: &Config, _: Launcher) -> Result<Option<MqttSettings>> {
         let Some(mqtt) = &config.outputs.mqtt else { return Ok(None) };
@@ -84,6 +98,10 @@ impl Output for Publisher {
             link: None,
             session: None,
             disconnecting: false,
+            link_started: now,
+            link_symptom: None,
+            pace: Pace::default(),
+            trend: Trend::new(now),
             backlog,
             selection: Selection::default(),
             retained,
@@ -109,10 +127,13 @@ impl Output for Publisher {
 
     fn tick(&mut self, now: Timestamp) {
         if self.link.is_none() {
-            self.start_link();
+            self.start_link(now);
         }
         self.exchange(Duration::ZERO);
+        self.give_up_if_unacknowledged(now);
         self.backlog.maintain(now);
+        self.trend.update(self.backlog.depth().waiting(), now);
+        self.report_symptom(now);
         self.update_monitor();
         if self.session.is_some() && now >= self.status_due {
             self.status_due = now + STATUS_EVERY;
@@ -124,6 +145,7 @@ impl Output for Publisher {
     fn reconfigure(&mut self, settings: MqttSettings) -> Result<()> {
         if settings.connection != self.settings.connection {
             self.disconnect();
+            self.pace = Pace::default();
         }
         let prefix_changed = settings.discovery_prefix != self.settings.discovery_prefix;
         self.retained.configure(&settings);
@@ -138,11 +160,11 @@ impl Output for Publisher {
     /// Delivers or spools what waits.
     fn close(mut self) {
         self.exchange(NEWS_WAIT);
-        self.linger_while(|session| !session.is_idle());
+        self.linger_while(|publisher| !publisher.is_drained());
         self.disconnect();
         self.backlog.flush(Timestamp::now());
-        let why = "at the stop, because neither the broker nor a spool took them";
-        count_lost(&self.monitor, self.backlog.depth().in_memory, why);
+        let unsaved = self.backlog.depth().in_memory;
+        self.backlog.losses.count(unsaved, Loss::Stopped, Timestamp::now());
         clear_problem(&self.monitor, NAME);
         clear_problem(&self.monitor, SPOOL);
         self.monitor.set_mqtt(None);
@@ -152,17 +174,22 @@ impl Output for Publisher {
 impl Publisher {
     fn enqueue(&mut self, topic: Topic, payload: Vec<u8>, handed_over: Timestamp) {
         if payload.len() > MAX_PAYLOAD {
-            count_lost(&self.monitor, 1, "because it is over 1 MB; raise `model.min_score`");
+            self.backlog.losses.count(1, Loss::TooLarge, handed_over);
             return;
         }
         self.backlog.push(topic, payload, handed_over);
     }
 
-    fn start_link(&mut self) {
+    fn start_link(&mut self, now: Timestamp) {
+        self.link_started = now;
         let will = offline_status(&self.monitor.status(), "lost");
         match Link::start(self.settings.connection.clone(), will, self.waker.clone()) {
             Ok(link) => self.link = Some(link),
-            Err(error) => raise_problem(&self.monitor, NAME, format!("cannot start the MQTT connection: {error}")),
+            Err(error) => {
+                let cause = format!("cannot start the MQTT connection: {error}");
+                self.link_symptom =
+                    Some(Symptom::new(NAME, cause, "check the machine's memory and limit of open files"));
+            }
         }
     }
 
@@ -182,12 +209,12 @@ impl Publisher {
             return;
         }
         let Some(session) = &mut self.session else { return };
-        while session.has_room() {
+        while let Some(permit) = session.permit(&mut self.pace, now) {
             if let Some((topic, payload)) = self.retained.next_to_send() {
-                session.publish(Origin::Retained, topic, payload.into_bytes());
+                session.publish(Origin::Retained, permit, topic, payload.into_bytes());
             } else if let Some(message) = self.backlog.next_to_send(now) {
                 let topic = self.settings.connection.topic(message.topic.name());
-                session.publish(Origin::Backlog, topic, message.payload.clone());
+                session.publish(Origin::Backlog, permit, topic, message.payload.clone());
             } else {
                 return;
             }
@@ -198,7 +225,9 @@ impl Publisher {
         match news {
             LinkNews::Connected(_) | LinkNews::Disconnected(_) if self.disconnecting => self.session = None,
             LinkNews::Connected(client) => self.on_connected(client),
-            LinkNews::Disconnected(why) => self.on_disconnected(&why),
+            LinkNews::Disconnected(why) => {
+                self.end_session(problems::no_connection(&self.settings.connection.broker, why))
+            }
             LinkNews::FoundRetained(topic) => self.retained.withdraw_if_stale(topic),
             LinkNews::Acknowledged(number) => self.on_acknowledged(number),
         }
@@ -207,33 +236,46 @@ impl Publisher {
     fn on_connected(&mut self, client: AsyncClient) {
         let broker = &self.settings.connection.broker;
         Event::Output.entry().field("OUTPUT", NAME).info(format_args!("connected to the broker {broker}"));
-        clear_problem(&self.monitor, NAME);
-        self.session = Some(Session::new(client));
+        let now = Timestamp::now();
+        self.session = Some(Session::new(client, self.settings.connection.retain, now));
+        self.trend = Trend::new(now);
         self.connections += 1;
         self.update_monitor();
         self.subscribe_to_announcements();
         self.retained.resend_all();
-        self.retained.update_status(&self.settings, &self.monitor.status(), Timestamp::now());
+        self.retained.update_status(&self.settings, &self.monitor.status(), now);
     }
 
-    fn on_disconnected(&mut self, why: &str) {
-        let broker = &self.settings.connection.broker;
-        raise_problem(&self.monitor, NAME, format!("no connection to the broker {broker}: {why}"));
+    /// MQTT allows a publication to be sent again only on a new connection, which the next tick starts.
+    fn give_up_if_unacknowledged(&mut self, now: Timestamp) {
+        let Some(session) = &self.session else { return };
+        let patience = (2 * self.settings.connection.keep_alive).min(MAX_ACKNOWLEDGEMENT_WAIT);
+        if session.waited(now) < patience {
+            return;
+        }
+        if let Some(permit) = session.stopped_at() {
+            self.pace.discarded(permit, now);
+        }
+        self.link = None;
+        self.end_session(problems::unacknowledged(&self.settings.connection.broker));
+    }
+
+    fn end_session(&mut self, why: Symptom) {
+        self.link_symptom = Some(why);
         let Some(session) = self.session.take() else { return };
         if session.stands_at_backlog_message() {
             self.refusals += 1;
         }
         if self.refusals > MAX_REFUSALS && self.backlog.remove_oldest().is_some() {
             self.refusals = 0;
-            let why = "because the broker hangs up at it; check the broker's size limit and access list";
-            count_lost(&self.monitor, 1, why);
+            self.backlog.losses.count(1, Loss::Refused, Timestamp::now());
         }
         self.backlog.rewind();
     }
 
     fn on_acknowledged(&mut self, number: u64) {
         let Some(session) = &mut self.session else { return };
-        let completed = session.acknowledge(number);
+        let completed = session.acknowledge(number, &mut self.pace, Timestamp::now());
         for _ in 0..completed {
             self.delivered += 1;
             self.refusals = 0;
@@ -242,6 +284,31 @@ impl Publisher {
             {
                 self.monitor.metrics.delivered(NAME, handed_over.elapsed());
             }
+        }
+        if completed > 0 || self.is_drained() {
+            self.link_symptom = None;
+        }
+    }
+
+    fn is_drained(&self) -> bool {
+        self.session.as_ref().is_some_and(Session::is_idle) && self.backlog.depth().waiting() == 0
+    }
+
+    fn report_symptom(&self, now: Timestamp) {
+        match self.backlog.losses.add_to(self.broker_symptom(now), now) {
+            Some(symptom) => raise_problem(&self.monitor, symptom),
+            None => clear_problem(&self.monitor, NAME),
+        }
+    }
+
+    fn broker_symptom(&self, now: Timestamp) -> Option<Symptom> {
+        let broker = &self.settings.connection.broker;
+        match &self.session {
+            Some(session) if session.waited(now) >= STALLED_AFTER => Some(problems::unacknowledged(broker)),
+            _ if self.link_symptom.is_some() => self.link_symptom.clone(),
+            Some(_) if self.trend.is_growing => Some(problems::falling_behind(broker)),
+            None if now.since(self.link_started) >= STALLED_AFTER => Some(problems::no_connection(broker, no_answer())),
+            _ => None,
         }
     }
 
@@ -261,7 +328,7 @@ impl Publisher {
             connected: self.session.is_some(),
             connections: self.connections,
             delivered: self.delivered,
-            waiting: depth.in_memory + depth.spooled,
+            waiting: depth.waiting(),
             spooled: depth.spooled,
             spool_bytes: depth.spool_bytes,
             spool_limit_bytes: self.backlog.spool_limit,
@@ -282,10 +349,10 @@ impl Publisher {
         self.backlog.rewind();
     }
 
-    /// Goes on exchanging while there is a session and it `is_busy`, for at most [`LINGER`].
-    fn linger_while(&mut self, is_busy: impl Fn(&Session) -> bool) {
+    /// Goes on exchanging while there is a session and `is_busy` holds, for at most [`LINGER`].
+    fn linger_while(&mut self, is_busy: impl Fn(&Self) -> bool) {
         let began = Timestamp::now();
-        while self.session.as_ref().is_some_and(&is_busy) && began.elapsed() < LINGER {
+        while self.session.is_some() && is_busy(self) && began.elapsed() < LINGER {
             self.exchange(NEWS_WAIT);
         }
     }

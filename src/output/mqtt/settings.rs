@@ -26,6 +26,8 @@ pub struct ConnectionSettings {
     pub login: Option<Login>,
     pub tls: Option<Tls>,
     pub keep_alive: Duration,
+    /// Whether the broker may be asked to retain a publication.
+    pub retain: bool,
     /// The start of all the rig's topics.
     base_topic: String,
 }
@@ -43,6 +45,7 @@ impl ConnectionSettings {
             login: mqtt.username.clone().map(|username| Login { username, password }),
             tls,
             keep_alive: Duration::from_secs(mqtt.keep_alive_s.into()),
+            retain: mqtt.retain,
             base_topic: format!("{}/{rig}", mqtt.topic_prefix),
         })
     }

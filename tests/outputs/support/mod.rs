@@ -2,19 +2,26 @@
 
 mod broker;
 mod browser;
+mod camera;
 mod client;
+mod limited_broker;
 mod rig;
 #[path = "../../common/skip.rs"]
 mod skip;
 
+use std::io::Write;
 use std::path::PathBuf;
 use std::process::{Child, Command};
 use std::sync::atomic::{AtomicU32, Ordering};
 use std::time::{Duration, Instant};
 
+use rustix::fs::{OFlags, fcntl_setfl};
+
 pub use broker::{Broker, Cable, Subscriber, parse_publications};
 pub use browser::Browser;
+pub use camera::{Feed, NetworkCamera};
 pub use client::{Answer, get, open, send};
+pub use limited_broker::LimitedBroker;
 pub use rig::{Daemon, Rig, binary};
 pub use rustix::process::Signal;
 pub use skip::skip;
@@ -114,4 +121,13 @@ impl Drop for Process {
         let _ = self.child.kill();
         let _ = self.child.wait();
     }
+}
+
+/// A pipe that has no room for another byte until it is read.
+pub fn full_pipe() -> (std::io::PipeReader, std::io::PipeWriter) {
+    let (reader, mut writer) = std::io::pipe().unwrap();
+    fcntl_setfl(&writer, OFlags::NONBLOCK).unwrap();
+    while writer.write(b"\n").is_ok() {}
+    fcntl_setfl(&writer, OFlags::empty()).unwrap();
+    (reader, writer)
 }

@@ -97,9 +97,18 @@ pub struct Daemon {
 
 impl Daemon {
     pub fn launch(command: &mut Command, rig_file: PathBuf) -> Self {
+        Self::launch_with(command, rig_file, |command| command)
+    }
+
+    /// `adjust` has the last word on the streams and the environment.
+    pub fn launch_with(
+        command: &mut Command,
+        rig_file: PathBuf,
+        adjust: impl FnOnce(&mut Command) -> &mut Command,
+    ) -> Self {
         let log = tempfile::NamedTempFile::new().unwrap();
         command.env_remove("NOTIFY_SOCKET").env_remove("JOURNAL_STREAM");
-        let process = Process::spawn(command.stdout(Stdio::null()).stderr(log.reopen().unwrap()));
+        let process = Process::spawn(adjust(command.stdout(Stdio::null()).stderr(log.reopen().unwrap())));
         Self { process, rig_file, log }
     }
 
@@ -123,6 +132,23 @@ impl Daemon {
 
     pub fn status(&self) -> Value {
         self.status_when("a status", |_| true)
+    }
+
+    /// Waits for the problem of this name, with `words` in its cause.
+    #[track_caller]
+    pub fn has_problem(&self, name: &str, words: &str) -> Value {
+        wait_for(&format!("the problem `{name}` with `{words}`"), || {
+            self.problem(name).filter(|problem| problem["cause"].as_str().unwrap().contains(words))
+        })
+    }
+
+    #[track_caller]
+    pub fn loses_problem(&self, name: &str) {
+        wait_until(&format!("the end of the problem `{name}`"), || self.problem(name).is_none());
+    }
+
+    pub fn problem(&self, name: &str) -> Option<Value> {
+        self.status()["health"]["problems"].as_array()?.iter().find(|problem| problem["name"] == name).cloned()
     }
 
     /// Waits for `count` more messages, and returns how many there are in all.

@@ -55,6 +55,10 @@ impl Witnesses {
         text.lines().filter(|line| line.starts_with(&format!("pitviper_{name}{{"))).map(str::to_owned).collect()
     }
 
+    fn healthy_gauge(&self) -> f64 {
+        self.metric("healthy")[0].rsplit(' ').next().unwrap().parse().unwrap()
+    }
+
     fn mqtt_health(&self) -> Value {
         self.subscriber.on("pitviper/demo/status").pop().unwrap_or_default()["health"].take()
     }
@@ -64,7 +68,7 @@ impl Witnesses {
         wait_until("/healthz", || get(&self.daemon.address(), "/healthz").code == 200);
         wait_until("the text", || !run(&mut self.rig.command("status")).contains("NOT healthy"));
         wait_until("systemd", || self.systemd.lock().unwrap().starts_with("healthy"));
-        wait_until("the metrics", || self.metric("healthy")[0].ends_with(" 1") && self.metric("problem").is_empty());
+        wait_until("the metrics", || self.healthy_gauge() == 1.0 && self.metric("problem").is_empty());
         wait_until("MQTT", || self.mqtt_health()["healthy"] == true && self.mqtt_health()["problems"] == json!([]));
         wait_until("the page", || self.browser.eval(PAGE) == "Healthy|");
     }
@@ -83,7 +87,7 @@ impl Witnesses {
             ("status", ["NOT healthy", name, cause, fix, since].iter().all(|part| text.contains(part))),
             ("systemd", self.systemd.lock().unwrap().contains(&format!("PROBLEM {line}"))),
             ("the log", self.daemon.log().contains(&format!("PROBLEM {line}"))),
-            ("the metrics", in_metrics && self.metric("healthy")[0].ends_with(" 0")),
+            ("the metrics", in_metrics && self.healthy_gauge() == 0.0),
             ("MQTT", mqtt["healthy"] == false && mqtt["problems"].as_array().unwrap().contains(problem)),
             ("the page", page.starts_with("Not healthy|") && page.contains(&format!("{line}since {since}"))),
         ];

@@ -22,12 +22,6 @@ impl Symptom {
     pub fn new(name: impl Into<String>, cause: impl Into<String>, fix: impl Into<String>) -> Self {
         Self { name: name.into(), cause: cause.into(), fix: fix.into() }
     }
-
-    /// From a text in the form of an error's: the cause, a semicolon, and the fix.
-    pub fn from_error_text(name: impl Into<String>, text: &str) -> Self {
-        let (cause, fix) = text.rsplit_once("; ").unwrap_or((text, "the journal may say more"));
-        Self::new(name, cause, fix)
-    }
 }
 
 impl std::fmt::Display for Symptom {

@@ -5,11 +5,10 @@ use std::time::Duration;
 
 use crate::domain::Timestamp;
 
-/// Stamps that put capture between this many seconds before arrival and arrival itself are believed.
+/// Stamps within this many seconds of their frames' arrival are on this machine's clock.
 const PLAUSIBLE_LAG: f64 = 5.0;
-/// The smallest lag is remembered for one to two such periods, so that stamps which drift or step are followed. An RTSP
-/// camera's do step, after the burst of frames with which it starts.
-const PERIOD: Duration = Duration::from_millis(600);
+/// The smallest lag is remembered for one to two such periods, so that a clock that drifts or steps is followed.
+const PERIOD: Duration = Duration::from_millis(900);
 
 /// The frame interval is the median of this many gaps between frames.
 const MAX_GAPS: usize = 15;
@@ -61,10 +60,14 @@ impl ClockMap {
             None => SmallestLag::new(lag, arrival),
         };
         self.smallest_lag = Some(smallest);
-        // Stamps from another clock only show how much later one frame came than another. The frame that came
-        // quickest is then taken to have had no delay.
-        let is_same_clock = (0.0..=PLAUSIBLE_LAG).contains(&smallest.seconds());
-        let delay = if is_same_clock { lag } else { lag - smallest.seconds() };
+        let delay = if smallest.seconds().abs() <= PLAUSIBLE_LAG {
+            // An RTSP stream that starts with a burst has stamps that are ahead, until GStreamer has learnt its clock.
+            lag.max(0.0)
+        } else {
+            // Stamps from another clock only show how much later one frame came than another. The frame that came
+            // quickest is then taken to have had no delay.
+            lag - smallest.seconds()
+        };
         let earliest = self.last_capture + Duration::from_nanos(1);
         self.last_capture = arrival.shifted(-delay).max(earliest);
         self.last_capture
@@ -144,6 +147,12 @@ mod tests {
         assert!(worst_error(|time| time + 20.0, 0.020) < ALLOWED_S);
         assert!(worst_error(|time| time * 1.0001 - 500.0, 0.020) < ALLOWED_S);
         assert!(worst_error(|time| if time < 300.0 { time + 20.0 } else { time - 40.0 }, 0.020) < ALLOWED_S);
+    }
+
+    #[test]
+    fn stamps_that_start_ahead_and_are_drawn_back_never_put_a_frame_in_the_past() {
+        let drawn_back = |time: f64| time + (1.5 - 0.3 * time).max(0.0);
+        assert!(worst_error(drawn_back, 0.0) < 0.036);
     }
 
     #[test]

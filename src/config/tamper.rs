@@ -7,12 +7,14 @@ use serde::{Deserialize, Serialize};
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 pub struct TamperConfig {
-    /// Tampering that lasts this long is a problem.
+    /// Tampering is a problem within this time.
     pub for_s: f64,
+    /// The camera is on a vehicle or a turning mount, so a new view is no problem. A cover still is.
+    pub moving: bool,
 }
 
 impl Default for TamperConfig {
     fn default() -> Self {
-        Self { for_s: 10.0 }
+        Self { for_s: 10.0, moving: false }
     }
 }

@@ -151,7 +151,7 @@ impl Pipeline {
     }
 
     fn watch_cameras(&mut self, set: &FrameSet, message: &mut Message) {
-        self.tamper.observe(set, &self.fuser.geometry.infrared_to_space());
+        self.tamper.observe(set);
         for camera in Camera::BOTH {
             if let Some(symptom) = self.tamper.symptom(camera) {
                 message.faults.push(Fault { kind: FaultKind::Tampered, camera });

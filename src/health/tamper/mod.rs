@@ -1,24 +1,62 @@
 //! Notices a camera that has been covered, blurred or turned.
+//!
+//! Four times a second a `thumbnail` of each camera is measured as a `view`. The camera's `lookout` compares that with
+//! the view that it has learnt, and asks the other camera where it has learnt none. The `camera_watch` makes a problem
+//! of findings that last.
 
+mod camera_watch;
+mod collapse;
+mod finding;
+mod likeness;
+mod lookout;
+mod shift;
+mod thumbnail;
+mod view;
+
+#[cfg(test)]
+mod tests;
+
+use self::camera_watch::CameraWatch;
 use crate::config::Config;
-use crate::domain::{Camera, FrameSet, Homography, Symptom};
+use crate::domain::{Camera, FrameSet, PerCamera, Symptom};
 
 /// Watches both cameras' views. Pure: the time comes with the frames.
-pub struct TamperWatch {}
+pub struct TamperWatch {
+    cameras: PerCamera<Option<CameraWatch>>,
+}
 
 impl TamperWatch {
-    pub fn new(_config: &Config) -> Self {
-        Self {}
+    pub fn new(config: &Config) -> Self {
+        let mut watch = Self { cameras: PerCamera::from_fn(|_| None) };
+        watch.configure(config);
+        watch
     }
 
-    /// Called at each reload.
-    pub fn configure(&mut self, _config: &Config) {}
+    /// Called at each reload, which accepts the new view of a turned camera.
+    pub fn configure(&mut self, config: &Config) {
+        self.cameras = PerCamera::from_fn(|camera| {
+            let camera_config = config.camera(camera)?;
+            let settings = camera_config.tamper()?;
+            Some(match self.cameras[camera].take() {
+                Some(watch) => watch.reloaded(camera_config, settings),
+                None => CameraWatch::new(camera, camera_config, settings),
+            })
+        });
+    }
 
-    /// Called for every set, on the inference thread. `from_infrared` maps infrared pixels to visible pixels.
-    pub fn observe(&mut self, _set: &FrameSet, _from_infrared: &Homography) {}
+    /// Called for every set, on the inference thread.
+    pub fn observe(&mut self, set: &FrameSet) {
+        for (camera, slot) in set.present() {
+            let witness = self.cameras[camera.other()].as_ref().and_then(|other| other.testimony(slot.frame.captured));
+            if let Some(watch) = &mut self.cameras[camera] {
+                watch.observe(&slot.frame, witness);
+            }
+        }
+    }
 
     /// What is wrong with the camera's view, if anything is.
-    pub fn symptom(&self, _camera: Camera) -> Option<Symptom> {
-        None
+    pub fn symptom(&self, camera: Camera) -> Option<Symptom> {
+        let tampering = self.cameras[camera].as_ref()?.tampering?;
+        Some(tampering.symptom(camera))
     }
 }

@@ -34,6 +34,17 @@ pub fn prepare(pairs: &[PerCamera<Grey>]) -> Result<Vec<Scene>, Refusal> {
     Ok(scenes)
 }
 
+/// One pair, on the caller's thread. `None` if either side is unfit or blank.
+pub fn prepare_one(pair: &PerCamera<Grey>) -> Option<Scene> {
+    for camera in Camera::BOTH {
+        check_size(camera, 1, &pair[camera], &pair[camera]).ok()?;
+        if is_blank(&pair[camera]) {
+            return None;
+        }
+    }
+    Some(Scene::from_fn(|camera| Pyramid::new(&pair[camera])))
+}
+
 fn check_size(camera: Camera, pair: usize, image: &Grey, first: &Grey) -> Result<(), Refusal> {
     let [width, height] = image.size();
     let shorter = width.min(height);

@@ -5,7 +5,7 @@
 //!
 //! [`from_scenes`] compares the directions of edges (`edge_field`), tries every plausible pose on thumbnails
 //! (`search`), improves the best few (`refine`) and accepts one only if it stands well clear of chance and of its
-//! rivals (`assessment`, `scenes`).
+//! rivals (`assessment`, `scenes`). [`Recheck`] asks the same of a running rig, around the alignment in use (`nearby`).
 
 mod assessment;
 mod correlate;
@@ -14,11 +14,13 @@ mod edge_field;
 mod geometry;
 mod input;
 mod limits;
+mod nearby;
 mod overlay;
 mod points;
 mod pool;
 mod pyramid;
 mod raster;
+mod recheck;
 mod refine;
 mod refusal;
 mod registration;
@@ -32,6 +34,7 @@ mod timing;
 pub use overlay::overlay;
 pub use points::{PointMatch, from_points};
 pub use raster::Grey;
+pub use recheck::{Recheck, Register};
 pub use refusal::Refusal;
 pub use registration::Registration;
 pub use scenes::from_scenes;

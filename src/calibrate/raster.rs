@@ -1,5 +1,7 @@
 //! Grey images, and resampling them without aliasing.
 
+use image::GrayImage;
+
 use super::geometry::{self, Coords, RasterSize};
 use super::limits::MAX_SIDE;
 
@@ -12,6 +14,13 @@ pub struct Grey {
     pub height: usize,
     /// Rows from the top, with values from 0 to 1. Others are clamped, and NaN reads as 0.
     pub data: Vec<f32>,
+}
+
+impl From<&GrayImage> for Grey {
+    fn from(image: &GrayImage) -> Self {
+        let data = image.iter().map(|&level| f32::from(level) / 255.0).collect();
+        Self { width: image.width() as usize, height: image.height() as usize, data }
+    }
 }
 
 impl Grey {

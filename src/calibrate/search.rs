@@ -17,7 +17,7 @@ use crate::sync::lock;
 
 /// The extent of the narrower view's thumbnail. The steps below each leave about a pixel of error at its border.
 pub const THUMBNAIL: f64 = 64.0;
-const SCALE_STEP: f64 = 1.06;
+pub const SCALE_STEP: f64 = 1.06;
 /// Reaches 3.4, which is three times the width where a 4:3 image meets a 16:9 one.
 const SCALE_STEPS: i32 = 21;
 const DEGREES: [f64; 5] = [-9.0, -4.5, 0.0, 4.5, 9.0];

@@ -3,7 +3,7 @@
 use std::collections::VecDeque;
 
 use super::assignment::assign;
-use crate::domain::{BoundingBox, Detection};
+use crate::domain::{BoundingBox, Camera, Detection, PerCamera};
 
 /// Detections with a lower score are not used.
 const MIN_SCORE: f32 = 0.4;
@@ -16,10 +16,16 @@ const SAME_SHAPE_IOU: f32 = 0.65;
 const MAX_SAMPLES: usize = 15;
 /// With fewer samples than this there is no estimate.
 const MIN_SAMPLES: usize = 9;
+/// Only detections with this score can show that the cameras never agree.
+const CONFIDENT_SCORE: f32 = 0.5;
+/// The cameras are apart once both have seen objects at this many places, and at none of them together.
+const PLACES_APART: usize = 12;
+/// They are together again once they have agreed at this many places in a row.
+const PLACES_TOGETHER: usize = 5;
 
 // These distances are shares of the frame's width.
 
-/// The largest offset that is looked for.
+/// The largest offset that is measured.
 const MAX_OFFSET: f32 = 0.12;
 /// The least distance between the places of two samples.
 const SAMPLE_SPACING: f32 = 0.02;
@@ -38,6 +44,49 @@ struct Sample {
     offset: [f32; 2],
 }
 
+/// Whether the cameras see their objects in different places, however far apart and in whatever direction.
+#[derive(Default)]
+struct Separation {
+    is_apart: bool,
+    /// Where each camera's best box was in the latest frames, all of which spoke against `is_apart`. A place counts
+    /// once, so that something that stands still and shows in one camera only is no evidence.
+    contrary: Vec<PerCamera<[f32; 2]>>,
+}
+
+impl Separation {
+    /// Both lists are best first.
+    fn observe(&mut self, visible: &[Detection], infrared: &[Detection], view: &BoundingBox, frame_width: f32) {
+        let Some(place) = confident_pair(&usable(visible, view), &usable(infrared, view)) else { return };
+        let meets = |one: &Detection| {
+            infrared.iter().any(|other| one.class == other.class && one.bounds.iou(&other.bounds) > 0.0)
+        };
+        let is_apart = !visible.iter().any(meets);
+        if is_apart == self.is_apart {
+            self.contrary.clear();
+            return;
+        }
+        let spacing = SAMPLE_SPACING * frame_width;
+        let is_known = |camera| self.contrary.iter().any(|earlier| distance(earlier[camera], place[camera]) < spacing);
+        if !Camera::BOTH.into_iter().any(is_known) {
+            self.contrary.push(place);
+        }
+        let needed = if is_apart { PLACES_APART } else { PLACES_TOGETHER };
+        if self.contrary.len() >= needed {
+            self.is_apart = is_apart;
+            self.contrary.clear();
+        }
+    }
+}
+
+/// The centres of the best confident boxes of one class, one from each camera.
+fn confident_pair(visible: &[&Detection], infrared: &[&Detection]) -> Option<PerCamera<[f32; 2]>> {
+    let is_confident = |detection: &&&Detection| detection.score >= CONFIDENT_SCORE;
+    visible.iter().filter(is_confident).find_map(|one| {
+        let other = infrared.iter().filter(is_confident).find(|other| other.class == one.class)?;
+        Some(PerCamera { visible: one.bounds.centre(), infrared: other.bounds.centre() })
+    })
+}
+
 /// An estimate of how far the infrared boxes lie from the visible ones, as after a knock to the rig.
 #[derive(Default)]
 pub struct Drift {
@@ -49,11 +98,19 @@ pub struct Drift {
     suspect: bool,
     /// `offset` if it is large enough to act on, and otherwise zero.
     correction: [f32; 2],
+    separation: Separation,
 }
 
 impl Drift {
     /// Both lists are best first, in the same pixels. `view` is the part of the frame that both cameras see.
     pub fn observe(&mut self, visible: &[Detection], infrared: &[Detection], view: &BoundingBox, frame_width: f32) {
+        let was_apart = self.separation.is_apart;
+        self.separation.observe(visible, infrared, view, frame_width);
+        if self.separation.is_apart && !was_apart && !self.suspect {
+            // What was measured before the cameras parted no longer holds.
+            self.samples.clear();
+            self.offset = None;
+        }
         let visible = usable(visible, view);
         let infrared = usable(infrared, view);
         let max_offset = MAX_OFFSET * frame_width;
@@ -81,7 +138,7 @@ impl Drift {
 
     /// Whether the misalignment is so large that the rig should be calibrated again.
     pub fn is_suspect(&self) -> bool {
-        self.suspect
+        self.suspect || self.separation.is_apart
     }
 
     /// What to add to infrared boxes until the rig is calibrated again.
@@ -204,6 +261,28 @@ mod tests {
             assert_eq!(drift.pixels(), Some(offset));
             assert_eq!(drift.is_suspect(), suspect);
         }
+    }
+
+    #[test]
+    fn a_knock_too_large_to_measure_is_suspect_until_it_is_repaired() {
+        let mut drift = Drift::default();
+        for (offset, suspect) in [(2.0, false), (90.0, true), (1.0, false), (250.0, true), (1.0, false)] {
+            for x in 300..600 {
+                observe_shifted(&mut drift, x as f32, offset);
+            }
+            assert_eq!(drift.is_suspect(), suspect, "{offset}");
+            assert_eq!(drift.pixels().is_none(), suspect, "{offset}");
+        }
+    }
+
+    #[test]
+    fn a_walker_in_one_camera_and_a_statue_in_the_other_are_no_misalignment() {
+        let mut drift = Drift::default();
+        for x in 200..600 {
+            let person = |x: f32| BoundingBox::around([x, 200.0], 30.0, 90.0);
+            observe(&mut drift, person(50.0), person(x as f32));
+        }
+        assert!(!drift.is_suspect());
     }
 
     #[test]

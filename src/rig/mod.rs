@@ -7,6 +7,7 @@ mod alignment;
 mod argus;
 mod cameras;
 mod context;
+mod image_check;
 mod inbox;
 mod inference;
 mod live_feed;

@@ -40,15 +40,7 @@ impl ReducedPair {
 
     pub fn to_greys(&self) -> PerCamera<Grey> {
         let visible = image::imageops::grayscale(&self.visible);
-        PerCamera { visible: to_grey(&visible), infrared: to_grey(&self.infrared) }
-    }
-}
-
-pub fn to_grey(image: &GrayImage) -> Grey {
-    Grey {
-        width: image.width() as usize,
-        height: image.height() as usize,
-        data: image.iter().map(|&level| f32::from(level) / 255.0).collect(),
+        PerCamera { visible: Grey::from(&visible), infrared: Grey::from(&self.infrared) }
     }
 }
 
@@ -141,7 +133,7 @@ struct MotionLog {
 
 impl MotionLog {
     fn add(&mut self, frame: &Frame) {
-        let current = to_grey(&render_grey(frame, MOTION_SIDE));
+        let current = Grey::from(&render_grey(frame, MOTION_SIDE));
         if let Some(previous) = &self.previous {
             let time = frame.captured.nanos as f64 / 1e9;
             self.samples.push(MotionSample { time, motion: calibrate::motion(previous, &current) });

@@ -2,8 +2,8 @@
 
 use image::{ImageFormat, ImageResult, RgbImage};
 
-use super::collect::{self, CollectedPairs};
-use crate::calibrate;
+use super::collect::CollectedPairs;
+use crate::calibrate::{self, Grey};
 use crate::domain::{Camera, Homography};
 
 /// The overlay shows up to this many of the pairs.
@@ -18,7 +18,7 @@ pub fn draw(collected: &CollectedPairs, infrared_to_visible: &Homography) -> Ima
     let stride = collected.pairs.len().div_ceil(PAIRS_SHOWN);
     let mut tiles = Vec::new();
     for pair in collected.pairs.iter().step_by(stride) {
-        tiles.push(calibrate::overlay(&pair.visible, &collect::to_grey(&pair.infrared), &between_reduced.rows));
+        tiles.push(calibrate::overlay(&pair.visible, &Grey::from(&pair.infrared), &between_reduced.rows));
     }
     let mut png = std::io::Cursor::new(Vec::new());
     arrange(&tiles).write_to(&mut png, ImageFormat::Png)?;

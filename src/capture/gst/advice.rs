@@ -16,7 +16,8 @@ const MODE_OR_USB_BANDWIDTH: &str = "Check that `v4l2-ctl --list-formats-ext` li
     may have too little bandwidth. Use `format: mjpeg` or a smaller size, or move one camera to another USB controller";
 const DEVICE_BUSY: &str = "Another program has the camera open; `sudo fuser -v /dev/video*` names it";
 const NO_SUCH_MODE: &str = "The camera has no such mode; `v4l2-ctl --list-formats-ext` lists those it has";
-const CHECK_PASSWORD: &str = "Check the user in the address, and the password. In a `password_file` it is written as it \
+const CHECK_PASSWORD: &str = "Check the user in the address, and the password. In a `password_file` it is written \
+    as it \
     is; in the address, write % as %25";
 const NOT_A_VIDEO: &str = "The file is not a video";
 const DAMAGED_VIDEO: &str = "The file is damaged: copy or record it again";

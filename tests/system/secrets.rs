@@ -37,11 +37,11 @@ const CAMERAS: [&str; 30] = [
     "source: rtsp://admin@127.0.0.1:9/live\n    password: zebra7 quokka9",
     "source: rtsp://admin@127.0.0.1:9/live\n    pasword_file: zebra7",
     "source: rtsp://admin@127.0.0.1:9/live\n    password_file: zebra7",
-    "source: rtsp://admin@127.0.0.1:9/live\n    fps: zebra7",
+    "source: rtsp://admin@127.0.0.1:9/live\n    pw: zebra7",
     "gstreamer: rtspsrc location=rtsp://127.0.0.1:9/ user-id=admin user-pw=\"zebra7 quokka9\" ! decodebin",
     "gstreamer: rtspsrc location=rtsp://127.0.0.1:9/ user-pw = zebra7 ! decodebin",
     "gstreamer: rtspsrc location=rtsp://127.0.0.1:9/ user-pw=zebra7 quokka9 ! decodebin",
-    "gstreamer: rtspsrc location=rtsp://admin:zebra7@127.0.0.1:9/ latency=quokka9 ! ! decodebin",
+    "gstreamer: rtspsrc location=rtsp://admin:zebra7@127.0.0.1:9/ latency=soon ! ! decodebin",
     "gstreamer: rtspsrc location=rtsp://127.0.0.1:9/ userpw=zebra7 ! decodebin",
 ];
 

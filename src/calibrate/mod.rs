@@ -34,7 +34,7 @@ mod timing;
 pub use overlay::overlay;
 pub use points::{PointMatch, from_points};
 pub use raster::Grey;
-pub use recheck::{Recheck, Register};
+pub use recheck::{Recheck, Register, fits_better};
 pub use refusal::Refusal;
 pub use registration::Registration;
 pub use scenes::from_scenes;

@@ -140,6 +140,15 @@ impl Recheck {
     }
 }
 
+/// Whether a pair matches clearly near the alignment `rival`, and well away from `given`.
+pub fn fits_better(pair: &PerCamera<Grey>, rival: &MatrixRows, given: &MatrixRows) -> bool {
+    let Some(scene) = input::prepare_one(pair) else { return false };
+    let rival = geometry::from_rows(rival);
+    let Some(found) = confirm(&scene, &rival) else { return false };
+    let is_near = |other: &Transform| is_same(&scene, &found.grid.view, &found.to_visible, other);
+    is_near(&rival) && !is_near(&geometry::from_rows(given))
+}
+
 /// The alignment near `start` that fits best, if it stands clear of chance.
 fn confirm(scene: &Scene, start: &Transform) -> Option<Assessment> {
     let refined = refine::refine(&[scene], start, &PASSES)?;

@@ -2,7 +2,10 @@
 
 use super::geometry::RasterSize;
 use super::limits::{MAX_ELONGATION, MAX_PAIRS, MAX_POINTS, MAX_SIDE, MIN_POINTS, MIN_SIDE};
-use crate::domain::Camera;
+use crate::domain::{Camera, Size};
+
+const NAME_THE_COLUMNS: &str = "put the infrared x and y first on each line, or name the columns rightly in a header \
+                                such as `visible_x,visible_y,infrared_x,infrared_y`";
 
 /// A reason to give no alignment. Pairs and points are numbered from 1.
 #[derive(Clone, Debug, PartialEq, thiserror::Error)]
@@ -73,6 +76,21 @@ pub enum Refusal {
     /// A coordinate that is not a number, or is far outside any image.
     #[error("point pair {point} is not a position in a picture; give x and y in pixels from the top-left corner")]
     PointRange { point: usize },
+
+    /// A point that its camera cannot have seen.
+    #[error(
+        "point pair {point} has its {camera} point at ({x}, {y}), outside that camera's {size} frame; give x, then y, \
+         in pixels of the upright frame at that size"
+    )]
+    Outside { point: usize, camera: Camera, x: f64, y: f64, size: Size },
+
+    /// [`Self::Outside`], where every point would lie in the other camera's frame.
+    #[error("{0}. The cameras' columns look swapped: {NAME_THE_COLUMNS}")]
+    SwappedOrOutside(Box<Refusal>),
+
+    /// The images match under the inverse of what the points give.
+    #[error("the cameras' columns look swapped, since the pictures match the other way round; {NAME_THE_COLUMNS}")]
+    Swapped,
 
     /// The points do not span the image.
     #[error(

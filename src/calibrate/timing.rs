@@ -23,6 +23,10 @@ const END_MARGIN: f64 = 1e-5;
 const SHORTEST_SPAN: f64 = 0.125;
 /// The fewest spans that an offset is judged on.
 const MIN_SAMPLES: usize = 20;
+/// The fewest in half of the footage.
+const MIN_SAMPLES_IN_HALF: usize = MIN_SAMPLES / 2;
+/// Each half of the footage must by itself give an offset within this many seconds of the whole's.
+const HALVES_AGREE: f64 = 0.06;
 /// Motion is compared with its own average this many seconds either side. Slow trends match at any offset.
 const TREND: f64 = 0.5;
 /// Offsets nearer than this many seconds belong to one peak.
@@ -75,8 +79,9 @@ fn centred_thumbnail(frame: &Grey) -> Vec<f64> {
 /// The rates may differ and frames may be missing. Samples that are not finite are ignored, as are those after the
 /// first 20,000.
 ///
-/// `None` when motion does not tell: too little of it, too steady, too regular, not the same in both cameras, or
-/// further apart than a second. Ten seconds or more of someone starting and stopping, or of the rig being shaken, tell.
+/// `None` when motion does not tell: too little of it, too steady, too regular, not the same in both cameras or
+/// in both halves of the footage, or further apart than a second.
+/// Ten seconds or more of someone starting and stopping, or of the rig being shaken, tell.
 pub fn time_offset(visible: &[MotionSample], infrared: &[MotionSample]) -> Option<f64> {
     let visible = MotionSeries::new(visible)?;
     let infrared = MotionSeries::new(infrared)?;
@@ -177,18 +182,34 @@ struct OffsetTrial {
 
 /// The seconds to add to the slow series' times.
 fn lag(fast: &MotionSeries, slow: &MotionSeries) -> Option<f64> {
-    let trials = try_offsets(fast, &slow.spans());
-    let best = trials.iter().max_by(|a, b| a.significance.total_cmp(&b.significance))?;
+    let spans = slow.spans();
+    let trials = try_offsets(fast, &spans, MIN_SAMPLES);
+    let best = best_of(&trials)?;
     if best.significance < MIN_SIGNIFICANCE || highest_rival(&trials, best) > MAX_RIVAL * best.significance {
         return None;
     }
     let offset = peak_centre(&trials, best);
     let is_in_range = offset.abs() <= MAX_OFFSET + SHORTEST_SPAN / 2.0;
-    is_in_range.then_some(offset.clamp(-MAX_OFFSET, MAX_OFFSET))
+    let is_sure = is_in_range && halves_agree(fast, spans, offset);
+    is_sure.then_some(offset.clamp(-MAX_OFFSET, MAX_OFFSET))
 }
 
-/// Every offset that can be judged, in rising order.
-fn try_offsets(fast: &MotionSeries, slow_spans: &[MotionSpan]) -> Vec<OffsetTrial> {
+fn best_of(trials: &[OffsetTrial]) -> Option<&OffsetTrial> {
+    trials.iter().max_by(|a, b| a.significance.total_cmp(&b.significance))
+}
+
+/// One coincidence, or a delay that changes, makes a clear peak too, but not the same one in both halves.
+fn halves_agree(fast: &MotionSeries, mut spans: Vec<MotionSpan>, offset: f64) -> bool {
+    spans.retain(|span| fast.burst(span.from + offset, span.to + offset).is_some());
+    let (first, second) = spans.split_at(spans.len() / 2);
+    [first, second].into_iter().all(|half| {
+        let trials = try_offsets(fast, half, MIN_SAMPLES_IN_HALF);
+        best_of(&trials).is_some_and(|best| (peak_centre(&trials, best) - offset).abs() <= HALVES_AGREE)
+    })
+}
+
+/// Every offset that can be judged on at least `min_spans`, in rising order.
+fn try_offsets(fast: &MotionSeries, slow_spans: &[MotionSpan], min_spans: usize) -> Vec<OffsetTrial> {
     let steps = (SEARCH / STEP).round() as i32;
     let mut trials = Vec::new();
     for step in -steps..=steps {
@@ -201,7 +222,9 @@ fn try_offsets(fast: &MotionSeries, slow_spans: &[MotionSpan]) -> Vec<OffsetTria
                 fast_bursts.push(burst);
             }
         }
-        if let Some(significance) = significance(slow_bursts, fast_bursts) {
+        if slow_bursts.len() >= min_spans
+            && let Some(significance) = significance(slow_bursts, fast_bursts)
+        {
             trials.push(OffsetTrial { offset, significance });
         }
     }
@@ -237,9 +260,6 @@ fn peak_centre(trials: &[OffsetTrial], best: &OffsetTrial) -> f64 {
 
 /// Fisher's z of the correlation, with Bartlett's allowance for neighbouring samples not being independent.
 fn significance(a: Vec<f64>, b: Vec<f64>) -> Option<f64> {
-    if a.len() < MIN_SAMPLES {
-        return None;
-    }
     let a = centred(a);
     let b = centred(b);
     let power_a = dot(&a, &a);
@@ -316,6 +336,15 @@ mod tests {
         assert_eq!(offset_from(&|_| 1.0), None, "steady");
         assert_eq!(offset_from(&|time| 1.1 + (9.0 * time).sin()), None, "regular");
         assert_eq!(offset_from(&|_| f64::NAN), None, "not a number");
+    }
+
+    #[test]
+    fn is_silent_when_only_part_of_the_footage_tells() {
+        let visible = record(&bursts(1), 30, 0.0);
+        let mut infrared = record(&bursts(1), 30, 0.3);
+        infrared.truncate(270);
+        infrared.extend(&record(&bursts(1), 30, 0.15)[270..]);
+        assert_eq!(time_offset(&visible, &infrared), None);
     }
 
     #[test]

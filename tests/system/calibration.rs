@@ -57,11 +57,92 @@ fn the_simulated_rig_is_aligned_from_its_scene_or_from_points() {
     assert!(distance(&alignment_in(&report), &SIMULATED) < 0.01);
 }
 
+/// Five matches in a rig whose infrared view is 40 px to the right and 10 px down: visible x and y, then infrared.
+const VISIBLE_FIRST: &str = "50,20,10,10\n300,30,260,20\n290,230,250,220\n70,220,30,210\n160,110,120,100\n";
+
+/// A 320x240 view of blocks, from this far to the right and down.
+fn view_of_blocks(left: u32, top: u32) -> GrayImage {
+    let mut random = fastrand::Rng::with_seed(1);
+    let mut world = GrayImage::new(480, 280);
+    for _ in 0..500 {
+        let block = GrayImage::from_pixel(random.u32(8..40), random.u32(8..40), Luma([random.u8(..)]));
+        image::imageops::replace(&mut world, &block, random.i64(-20..480), random.i64(-20..280));
+    }
+    image::imageops::crop_imm(&world, left, top, 320, 240).to_image()
+}
+
+#[test]
+fn points_are_read_by_their_names_and_refused_when_in_doubt() {
+    let rig = Rig::new("cameras: {visible: {source: a.png}, infrared: {source: b.png}}\nmodel: {path: none.onnx}");
+    view_of_blocks(0, 0).save(rig.path("a.png")).unwrap();
+    view_of_blocks(40, 10).save(rig.path("b.png")).unwrap();
+    let calibrate = |text: String| {
+        rig.write("points.csv", text);
+        rig.run("calibrate --json --points points.csv --output found.yaml")
+    };
+    let advised = "visible_x,visible_y,infrared_x,infrared_y";
+    calibrate(format!("x1,y1,x2,y2\n{VISIBLE_FIRST}")).fails(78, &["ambiguous", "visible_x"]);
+    calibrate(VISIBLE_FIRST.into()).fails(1, &["swapped", advised]);
+    calibrate(format!("{advised}\n{VISIBLE_FIRST}400,50,360,40")).fails(1, &["pair 6", "outside", "320x240"]);
+    assert!(!rig.path("found.yaml").exists());
+    for header in ["rgb_x,rgb_y,thermal_x,thermal_y", advised] {
+        let found = alignment_in(&calibrate(format!("{header}\n{VISIBLE_FIRST}")).json());
+        assert!(distance(&found, &Transform::new_translation(&[40.0, 10.0].into())) < 0.01, "{found}");
+    }
+}
+
+const ANY_POINTS: &str = "10 10 10 10\n300 20 300 20\n290 230 290 230\n30 220 30 220";
+
+fn advised_offset(rig: &Rig) -> Option<f64> {
+    rig.write("points", ANY_POINTS);
+    rig.run("calibrate --json --points points").json()["time_offset_ms"].as_f64()
+}
+
+#[test]
+fn following_the_advised_time_offset_puts_the_cameras_in_step() {
+    let mut random = fastrand::Rng::with_seed(3);
+    let mut left = 80;
+    let mut frames = Vec::new();
+    for _ in 0..130 {
+        frames.push(view_of_blocks(left, 0));
+        if random.f32() < 0.3 {
+            left = random.u32(76..84);
+        }
+    }
+    for late_frames in [-4, 7] {
+        let rig = Rig::new(
+            "cameras:\n  visible: {source: visible, fps: 10, time_offset_ms: 100}\n  \
+             infrared: {source: infrared, fps: 10, time_offset_ms: 200}\nmodel: {path: none.onnx}",
+        );
+        for (camera, first) in [("visible", 10), ("infrared", 10 - late_frames)] {
+            std::fs::create_dir(rig.path(camera)).unwrap();
+            for (index, frame) in frames[first as usize..][..110].iter().enumerate() {
+                frame.save(rig.path(&format!("{camera}/{index:03}.pgm"))).unwrap();
+            }
+        }
+        let advised = advised_offset(&rig).unwrap();
+        assert!((advised - f64::from(100 - 100 * late_frames)).abs() < 20.0, "{advised} for {late_frames}");
+        let advice = format!("time_offset_ms: {advised}");
+        assert!(rig.run("calibrate --points points").ok().stdout.contains(&advice));
+        rig.edit("time_offset_ms: 200", &advice);
+        assert!(rig.run("calibrate --points points").ok().stdout.contains("in step"));
+    }
+}
+
+#[test]
+fn real_clips_that_are_in_step_give_no_other_offset() {
+    let Some(data) = data() else { return };
+    for clip in ["smoke", "stairs", "pier"] {
+        let advised = advised_offset(&Rig::clip(&data, clip, "model: {path: none.onnx}"));
+        assert!(advised.is_none_or(|offset| offset.abs() <= 40.0), "{advised:?} for {clip}");
+    }
+}
+
 #[test]
 fn only_a_calibration_and_an_image_are_replaced() {
     let rig = Rig::new("cameras: {visible: {source: a.png}, infrared: {source: a.png}}\nmodel: {path: model.onnx}\n");
     GrayImage::from_pixel(320, 240, Luma([90])).save(rig.path("a.png")).unwrap();
-    rig.write("points", "10 10 10 10\n300 20 300 20\n290 230 290 230\n30 220 30 220");
+    rig.write("points", ANY_POINTS);
     rig.write("model.onnx", "precious");
     rig.write("damaged.yaml", "precious");
     let calibrate = |flags: &str| rig.run(&format!("calibrate --points points {flags}"));

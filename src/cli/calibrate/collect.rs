@@ -55,6 +55,11 @@ pub struct CollectedPairs {
 }
 
 impl CollectedPairs {
+    /// An alignment in the cameras' own pixels, in those of the reduced images.
+    pub fn between_reduced(&self, infrared_to_visible: &Homography) -> Homography {
+        self.enlargement(Camera::Infrared).then(infrared_to_visible).then(&self.reduction(Camera::Visible))
+    }
+
     /// From the pixels of the reduced images to the camera's own.
     pub fn enlargement(&self, camera: Camera) -> Homography {
         Homography::stretch(self.pairs[0].size(camera), self.sizes[camera])

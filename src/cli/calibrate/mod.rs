@@ -2,6 +2,7 @@
 
 mod collect;
 mod destinations;
+mod header;
 mod mosaic;
 mod points;
 
@@ -65,7 +66,7 @@ pub fn run(arguments: &Arguments) -> Result<()> {
         None => collect::collect(&config, arguments.pairs as usize, arguments.seconds, &meter)?,
     };
     let found = match &points {
-        Some(points) => calibrate::from_points(points),
+        Some(points) => points::fit(points, &collected),
         None => from_scenes(&collected, &meter),
     };
     let found = found.map_err(|refusal| failure!("{refusal}\nNothing was written"))?;
@@ -149,7 +150,8 @@ fn describe_quality(found: &Registration, points: Option<&[PointMatch]>) -> Stri
 
 fn describe_timing(measured_ms: Option<f64>, configured_ms: f64) -> String {
     let Some(measured_ms) = measured_ms else {
-        return "not measured: that needs video in which someone starts and stops, or the rig is shaken".into();
+        return "cannot tell: that needs video in which someone starts and stops several times, or the rig is shaken"
+            .into();
     };
     if (measured_ms - configured_ms).abs() > IN_STEP_MS {
         return format!("set `time_offset_ms: {measured_ms}` on the infrared camera");

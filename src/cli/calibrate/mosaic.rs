@@ -4,7 +4,7 @@ use image::{ImageFormat, ImageResult, RgbImage};
 
 use super::collect::CollectedPairs;
 use crate::calibrate::{self, Grey};
-use crate::domain::{Camera, Homography};
+use crate::domain::Homography;
 
 /// The overlay shows up to this many of the pairs.
 pub const PAIRS_SHOWN: usize = 4;
@@ -12,9 +12,7 @@ const COLUMNS: u32 = 2;
 
 /// The overlay as a PNG. `infrared_to_visible` is in the cameras' own pixels.
 pub fn draw(collected: &CollectedPairs, infrared_to_visible: &Homography) -> ImageResult<Vec<u8>> {
-    let enlarge_infrared = collected.enlargement(Camera::Infrared);
-    let reduce_visible = collected.reduction(Camera::Visible);
-    let between_reduced = enlarge_infrared.then(infrared_to_visible).then(&reduce_visible);
+    let between_reduced = collected.between_reduced(infrared_to_visible);
     let stride = collected.pairs.len().div_ceil(PAIRS_SHOWN);
     let mut tiles = Vec::new();
     for pair in collected.pairs.iter().step_by(stride) {

@@ -12,6 +12,8 @@ const LIMITED_BLACK: u16 = 16;
 const LIMITED_WHITE: u16 = 235;
 /// Compression moves the levels of a flat 8-bit region by about this much.
 const COMPRESSION_NOISE: u16 = 5;
+/// A 16-bit level under this share of the median is black, which allows for noise on a dead border.
+const BLACK_SHARE: f32 = 1.0 / 64.0;
 /// The share of the picture that must remain beside a black border. A flat region of any other level may be the
 /// scene's background, so more must remain beside that.
 const LEAST_BESIDE_BLACK: f32 = 0.25;
@@ -78,8 +80,9 @@ fn narrower(levels: Percentiles, candidate: Percentiles) -> Percentiles {
 /// The percentiles without the flat region at the lowest level, and without its edge, which scaling blurs.
 fn without_border(samples: &SampleGrid, levels: Percentiles, frame: &Frame) -> Option<Percentiles> {
     let low = levels.low as u16;
-    let is_black = if is_16_bit(frame) { low == 0 } else { low <= LIMITED_BLACK + COMPRESSION_NOISE };
-    let dead_level = if is_16_bit(frame) { low } else { low + COMPRESSION_NOISE };
+    let black = if is_16_bit(frame) { (levels.median * BLACK_SHARE) as u16 } else { LIMITED_BLACK + COMPRESSION_NOISE };
+    let is_black = low <= black;
+    let dead_level = if is_16_bit(frame) { low.max(black) } else { low + COMPRESSION_NOISE };
     let dead = samples.cells_where(|level| level <= dead_level);
     // In a living scene's tail, few samples share the level at which the percentile falls.
     let flat_count = dead.iter().filter(|&&cell| samples.levels[cell] == low).count();
@@ -89,7 +92,9 @@ fn without_border(samples: &SampleGrid, levels: Percentiles, frame: &Frame) -> O
     let mut is_living = vec![true; samples.levels.len()];
     for cell in dead {
         is_living[cell] = false;
-        samples.neighbours(cell).for_each(|neighbour| is_living[neighbour] = false);
+        for neighbour in samples.neighbours(cell) {
+            is_living[neighbour] = false;
+        }
     }
     let living: Vec<u16> =
         (0..is_living.len()).filter(|&cell| is_living[cell]).map(|cell| samples.levels[cell]).collect();

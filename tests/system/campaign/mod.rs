@@ -138,7 +138,7 @@ fn a_short_campaign_finds_no_rig_blind_while_healthy() {
 }
 
 #[test]
-#[ignore = "takes ten minutes"]
+#[ignore = "takes five minutes"]
 fn the_whole_campaign_finds_no_rig_blind_while_healthy() {
     campaign(2, 12, 18);
 }

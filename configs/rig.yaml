@@ -25,7 +25,7 @@ cameras:                         # one is enough; docs/cameras.md has the detail
     #time_offset_ms: 0           # added to its capture times; up to 5000 either way
     #timeout_s: 3                # reopened after this much silence
     #frozen_s: 10                # reopened after repeating one picture this long; 0 for never
-    # tamper: {for_s: 10}        # notices covering, blurring and turning; default: on for live cameras; or false
+    # tamper: {for_s: 10, moving: false}     # or false; notices covering, blurring and turning. Default: on if live
   infrared:
     source: /dev/v4l/by-id/usb-FLIR_Boson-video-index0
     sensor: boson                # or lepton, tc001, nir; optional

@@ -1,3 +1,5 @@
+//! The `pitviper` program.
+
 fn main() -> std::process::ExitCode {
     pitviper::main()
 }

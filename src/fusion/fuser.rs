@@ -167,8 +167,9 @@ impl Fuser {
     fn follow_the_picture(&mut self, set: &FrameSet) {
         let space = self.geometry.space();
         if space != self.space {
-            let (_, before) = std::mem::replace(&mut self.space, space);
+            let (_, before) = self.space;
             let (_, size) = space;
+            self.space = space;
             self.tracker.resize(before, size);
             self.drift = Drift::default();
         }

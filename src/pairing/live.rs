@@ -140,7 +140,7 @@ impl Pairer {
         let newest = PerCamera::from_fn(|camera| self.queues[camera].newest_if_alive(now));
         let infrared_behind = self.queues.infrared.lag().least - self.queues.visible.lag().least;
         let camera = if infrared_behind > 0.0 { Camera::Infrared } else { Camera::Visible };
-        let (Some(_), Some(prompt)) = (newest[camera], newest[camera.other()]) else {
+        let Some(prompt) = newest[camera.other()].filter(|_| newest[camera].is_some()) else {
             self.too_late = None;
             return;
         };

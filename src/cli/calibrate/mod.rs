@@ -28,6 +28,7 @@ const GOOD_QUALITY: f32 = 0.6;
 /// A measured time offset within this many milliseconds of the rig file's needs no change.
 const IN_STEP_MS: f64 = 40.0;
 
+/// The arguments of `pitviper calibrate`.
 #[derive(clap::Args)]
 pub struct Arguments {
     #[command(flatten)]

@@ -76,11 +76,11 @@ fn parse(text: &str) -> Result<Vec<PointMatch>, String> {
     Ok(points)
 }
 
-/// Whether a line is meant as a point: it has four numbers, or starts with one.
+/// Whether a line is meant as a point: it has four numbers, or three in four cells, or starts with one.
 fn is_data(line: &str) -> bool {
     let cells = loose_cells(line);
     let numbers = cells.iter().filter(|cell| cell.parse::<f64>().is_ok()).count();
-    numbers >= 4 || cells.first().is_some_and(|cell| cell.parse::<f64>().is_ok())
+    numbers >= 4 || (numbers == 3 && cells.len() == 4) || cells.first().is_some_and(|cell| cell.parse::<f64>().is_ok())
 }
 
 fn find_columns(above: &[&str]) -> Result<Columns, String> {
@@ -150,6 +150,7 @@ mod tests {
             assert_eq!(parse(text), Ok(vec![expected]), "{text}");
         }
         assert!(parse("1 2 3 4\n1 2 3").unwrap_err().starts_with("line 2"));
+        assert!(parse("ir_x,ir_y,x,y\nn/a,2,3,4\n1,2,3,4").unwrap_err().starts_with("line 2"));
         assert!(parse("id,ir_x,ir_y,x,y\n1,2,3,4").unwrap_err().starts_with("line 2"));
     }
 

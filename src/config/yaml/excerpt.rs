@@ -15,28 +15,30 @@ const PRIVATE_KEYS: [&str; 11] =
 const PUNCTUATION: [char; 7] = [' ', '\t', ',', '[', ']', '{', '}'];
 
 /// Every key that a kind of file may have, at any depth.
-pub struct KnownKeys(BTreeSet<String>);
+pub struct KnownKeys {
+    names: BTreeSet<String>,
+}
 
 impl KnownKeys {
     pub fn of<T: JsonSchema>() -> Self {
-        let mut keys = Self(BTreeSet::new());
+        let mut keys = Self { names: BTreeSet::new() };
         keys.add_from(schemars::schema_for!(T).as_value());
         keys
     }
 
     fn add_from(&mut self, schema: &Value) {
         if let Some(Value::Object(properties)) = schema.get("properties") {
-            self.0.extend(properties.keys().cloned());
+            self.names.extend(properties.keys().cloned());
         }
-        match schema {
-            Value::Object(members) => members.values().for_each(|member| self.add_from(member)),
-            Value::Array(items) => items.iter().for_each(|item| self.add_from(item)),
-            _ => {}
+        let members = schema.as_object().into_iter().flat_map(|members| members.values());
+        let items = schema.as_array().into_iter().flatten();
+        for inner in members.chain(items) {
+            self.add_from(inner);
         }
     }
 
     pub fn contains(&self, key: &str) -> bool {
-        self.0.contains(key)
+        self.names.contains(key)
     }
 }
 

@@ -5,7 +5,7 @@ use std::collections::HashSet;
 use super::{Rig, terminal};
 use crate::domain::FaultKind;
 use crate::error::{Result, failure};
-use crate::rig::{Pipeline, Playback, new_run_id};
+use crate::rig::{Pace, Pipeline, Playback, new_run_id};
 use crate::telemetry::Event;
 
 pub fn run(rig: &Rig) -> Result<()> {
@@ -13,7 +13,7 @@ pub fn run(rig: &Rig) -> Result<()> {
     let mut playback = Playback::open(&config)?;
     let mut loaded = terminal::load(&config)?;
     let model = loaded.status.state();
-    let mut pipeline = Pipeline::new(&config, new_run_id());
+    let mut pipeline = Pipeline::new(&config, new_run_id(), Pace::Replay);
     let mut warned_of = HashSet::new();
     while let Some(set) = playback.next_set()? {
         let message = pipeline.process(&mut loaded.detector, &model, &set)?;

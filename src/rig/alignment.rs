@@ -1,8 +1,7 @@
 //! Notices that the cameras are out of register, from their images and from fusion's comparison of their boxes.
 
-use super::image_check::ImageCheck;
+use super::image_check::{ImageCheck, Pace};
 use crate::calibrate::Register;
-use crate::config::Config;
 use crate::domain::{Alignment, FrameSet, Message, PerCamera, Symptom, rounded};
 use crate::fusion::Geometry;
 
@@ -25,7 +24,7 @@ enum Evidence {
 
 /// Watches the alignment of a running rig.
 pub struct AlignmentWatch {
-    is_recorded: bool,
+    pace: Pace,
     /// What the check and the evidence are about.
     geometry: Option<Geometry>,
     check: ImageCheck,
@@ -33,23 +32,15 @@ pub struct AlignmentWatch {
 }
 
 impl AlignmentWatch {
-    pub fn new(config: &Config) -> Self {
-        let is_recorded = config.is_recorded();
-        Self { is_recorded, geometry: None, check: ImageCheck::new(is_recorded), evidence: Evidence::Nothing }
-    }
-
-    /// Called at each reload. The evidence stays unless the calibration or the kind of source changes.
-    pub fn configure(&mut self, config: &Config) {
-        if config.is_recorded() != self.is_recorded {
-            *self = Self::new(config);
-        }
+    pub fn new(pace: Pace) -> Self {
+        Self { pace, geometry: None, check: ImageCheck::new(pace), evidence: Evidence::Nothing }
     }
 
     /// Called for every set, on the inference thread, and may correct the message's `alignment` and `misalignment_px`.
     pub fn observe(&mut self, set: &FrameSet, geometry: &Geometry, message: &mut Message) -> Option<Symptom> {
         if self.geometry.as_ref() != Some(geometry) || set.is_still() {
             self.geometry = Some(geometry.clone());
-            self.check = ImageCheck::new(self.is_recorded);
+            self.check = ImageCheck::new(self.pace);
             self.evidence = Evidence::Nothing;
         }
         if let Some((camera, now, then)) = geometry.reshaped() {

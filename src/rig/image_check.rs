@@ -1,6 +1,6 @@
 //! Feeds thumbnails to the check of the alignment, every few seconds.
 //!
-//! A live rig's are checked on a thread of its own, which has one pair at most. A recording's are checked inline and
+//! The daemon's are checked on a thread of its own, which has one pair at most. A replay's are checked inline and
 //! chosen by their frames' times, so that every replay gives the same messages.
 
 use std::sync::mpsc::{Receiver, SyncSender, TryRecvError, sync_channel};
@@ -23,6 +23,15 @@ const SHORT_INTERVAL: Duration = Duration::from_secs(1);
 const REST_FACTOR: u32 = 32;
 /// On a busy machine, most of the time that a check takes is spent waiting.
 const MAX_REST: Duration = Duration::from_secs(8);
+
+/// What matters more to a pipeline's user, where slow checks are concerned.
+#[derive(Clone, Copy)]
+pub enum Pace {
+    /// No frame may wait for them.
+    RealTime,
+    /// Every run must give the same messages.
+    Replay,
+}
 
 /// What both cameras saw at one moment.
 struct Thumbnails {
@@ -108,8 +117,11 @@ pub struct ImageCheck {
 }
 
 impl ImageCheck {
-    pub fn new(is_recorded: bool) -> Self {
-        let place = if is_recorded { Place::Inline(Examiner::default()) } else { Place::Thread(None) };
+    pub fn new(pace: Pace) -> Self {
+        let place = match pace {
+            Pace::RealTime => Place::Thread(None),
+            Pace::Replay => Place::Inline(Examiner::default()),
+        };
         Self { place, last_taken: None, interval: Some(Duration::ZERO) }
     }
 

@@ -20,6 +20,7 @@ mod silence;
 mod validate;
 
 pub use context::RigServices;
+pub use image_check::Pace;
 pub use inbox::Command;
 pub use live_feed::LiveFeed;
 pub use pipeline::{Pipeline, new_run_id};

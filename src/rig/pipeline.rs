@@ -5,6 +5,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use super::alignment::AlignmentWatch;
+use super::image_check::Pace;
 use crate::config::Config;
 use crate::detect::Detector;
 use crate::domain::{
@@ -46,14 +47,14 @@ pub struct Pipeline {
 }
 
 impl Pipeline {
-    pub fn new(config: &Config, run_id: Arc<str>) -> Self {
+    pub fn new(config: &Config, run_id: Arc<str>, pace: Pace) -> Self {
         Self {
             rig: config.name.as_str().into(),
             run_id,
             next_seq: 0,
             fuser: Fuser::new(fusion::Settings::of(config)),
             tamper: TamperWatch::new(config),
-            alignment: AlignmentWatch::new(config),
+            alignment: AlignmentWatch::new(pace),
             symptoms: Vec::new(),
             over_cap: 0,
             latest: None,
@@ -64,7 +65,6 @@ impl Pipeline {
     pub fn configure(&mut self, config: &Config) {
         self.fuser.configure(fusion::Settings::of(config));
         self.tamper.configure(config);
-        self.alignment.configure(config);
     }
 
     /// What the stages found wrong when they made the last message.

@@ -7,6 +7,7 @@ use std::time::Duration;
 
 use super::cameras::Cameras;
 use super::context::{Context, RigServices};
+use super::image_check::Pace;
 use super::inbox::Command;
 use super::inference::Inference;
 use super::pipeline::Pipeline;
@@ -29,7 +30,7 @@ impl Rig {
     pub fn start(config: &Config, run_id: Arc<str>, services: RigServices) -> Result<Self> {
         let context = Arc::new(Context::new(services));
         let thread_context = context.clone();
-        let pipeline = Pipeline::new(config, run_id);
+        let pipeline = Pipeline::new(config, run_id, Pace::RealTime);
         let scene_memory = SceneMemory::new(config);
         let inference = Task::spawn("inference", move |shutdown| {
             let inference = Inference::new(&thread_context, pipeline, scene_memory);

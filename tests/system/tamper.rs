@@ -16,7 +16,7 @@ const FROM_FILE: &str =
 const BARS: &str = "pattern=smpte";
 const DARK_NOISE: &str = "pattern=snow ! videobalance contrast=0.05";
 const BLURRED_BARS: &str = "pattern=smpte ! gaussianblur sigma=6 ! videoconvert";
-const TURNED_BARS: &str = "pattern=smpte ! videoflip method=clockwise ! videoscale";
+const TURNED_BARS: &str = "pattern=smpte ! video/x-raw,width=480,height=400 ! videocrop left=160 top=160";
 
 /// Shows the camera what `videotestsrc` gives with these settings and elements.
 fn show(rig: &Rig, picture: &str) {

@@ -10,7 +10,7 @@ use crate::detect::{Launch, NetworkId};
 use crate::domain::{Camera, FrameSet, Image, Latency, PerCamera, Slot, Timestamp, milliseconds};
 use crate::error::{Result, failure};
 use crate::models::{Device, Loaded};
-use crate::rig::{Pipeline, new_run_id};
+use crate::rig::{Pace, Pipeline, new_run_id};
 
 const FRAME_INTERVAL: Duration = Duration::from_micros(33_333);
 /// Pairs and bare runs take turns in this many rounds, so that a change of clock speed meets both alike.
@@ -63,7 +63,7 @@ impl Bench {
         Self {
             loaded,
             overlap: config.model.engine.overlap,
-            pipeline: Pipeline::new(&Config { calibration: None, ..config.clone() }, new_run_id()),
+            pipeline: Pipeline::new(&Config { calibration: None, ..config.clone() }, new_run_id(), Pace::RealTime),
             conditioners: PerCamera::from_fn(|camera| Conditioner::new(camera, &radiometric)),
             pairs,
             start: Timestamp::now(),

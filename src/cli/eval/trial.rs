@@ -8,7 +8,7 @@ use crate::config::Config;
 use crate::domain::{Camera, FrameSet, Message, Size, folded};
 use crate::error::Result;
 use crate::models::Loaded;
-use crate::rig::{Pipeline, new_run_id};
+use crate::rig::{Pace, Pipeline, new_run_id};
 
 /// A pipeline of its own, and what it has found so far.
 pub struct Trial<'a> {
@@ -33,7 +33,7 @@ impl<'a> Trial<'a> {
     pub fn all_of(config: &Config, classes: &'a [String]) -> Vec<Self> {
         let trial = |only| Self {
             only,
-            pipeline: Pipeline::new(config, new_run_id()),
+            pipeline: Pipeline::new(config, new_run_id(), Pace::Replay),
             classes,
             results: vec![ClassResults::default(); classes.len()],
         };

@@ -134,7 +134,8 @@ mod tests {
     fn tenths_live(report_ms: &[u64]) -> usize {
         let at = |ms| Timestamp::default() + Duration::from_millis(ms);
         let latest = LatestFrames::new(Waker::new(Arc::new(Queue::new(1))));
-        let frames = Arc::new(ReportFrames { set: FrameSet::default(), from_infrared: Homography::IDENTITY });
+        let frames =
+            Arc::new(ReportFrames { set: FrameSet::default(), from_infrared: Homography::IDENTITY, from_scene: None });
         for &ms in report_ms {
             latest.request(at(ms));
             latest.take_report(Some(Preview { frames: frames.clone(), message: None }), at(ms));

@@ -28,8 +28,9 @@ pub fn config(cameras: &str) -> Config {
 pub fn read(source: impl Fn(Camera) -> String) -> Footage {
     let line = |camera: Camera| format!("  {}: {{source: '{}'}}\n", camera.name(), source(camera));
     let config = config(&Camera::BOTH.map(line).concat());
+    let (mut recordings, _) = Recording::of_rig(&config).unwrap();
     PerCamera::from_fn(|camera| {
-        let mut recording = Recording::single(camera, config.camera(camera).unwrap()).unwrap();
+        let mut recording = recordings[camera].take().unwrap().open().unwrap();
         let mut pictures = Vec::new();
         while let Some(frame) = recording.next_frame().unwrap() {
             while frame.captured.seconds_after(Timestamp::default()) >= pictures.len() as f64 * STEP_S {

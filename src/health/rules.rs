@@ -36,7 +36,8 @@ pub fn symptoms(evidence: &Evidence, history: &History, expected: &Expectations,
     let counts = achieved.counts;
     if counts.unpaired as f64 > MAX_UNPAIRED * counts.messages as f64 {
         let cause = "both cameras stream, but their frames are too far apart in time to fuse";
-        symptoms.push(Symptom::new("pairing", cause, "check `time_offset_ms` and `fusion.max_skew_ms`"));
+        let fix = "check that neither camera has slowed down, then `time_offset_ms` and `fusion.max_skew_ms`";
+        symptoms.push(Symptom::new("pairing", cause, fix));
     }
     if counts.not_finite > 0 {
         let cause = "the network gives NaN or infinity, so the objects in those frames are unknown";
@@ -81,7 +82,7 @@ fn outage(camera: Camera, facts: &CameraEvidence, now: Timestamp) -> Option<Symp
         CameraState::Opening => {
             return Some(Symptom::new(STARTING, format!("{camera} camera opening"), "wait for its first frame"));
         }
-        CameraState::Lost => "check its cable, its power and its `source`. It is retried meanwhile",
+        CameraState::Lost => "correct any setting that the cause names, or check its cable, its power and its `source`",
         CameraState::Frozen => "restart the camera. If it is a test pattern, set `frozen_s: 0`",
         CameraState::Shutter | CameraState::Hung => "cut the camera's power for a moment",
         CameraState::Ended => "set `loop: true` to play its recording again",

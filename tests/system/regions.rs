@@ -123,6 +123,8 @@ fn a_region_that_cannot_work_is_named_and_the_advice_mends_it() {
     rig.append("lines: [{name: gate, from: [10, 10], to: [40, 40]}]");
     rig.append("masks: [{polygon: [[0, 0], [50, 0], [50, 50], [0, 50]]}]");
     warns_of("the line `gate` lies wholly under a mask");
+    rig.edit("[50, 0], [50, 50], [0, 50]", "[200, 0], [200, 200], [0, 200]");
+    warns_of("the masks cover the whole picture");
 }
 
 /// The first line of the answer to `/view`, once there are frames.

@@ -152,6 +152,14 @@ fn a_great_fire_or_a_cold_sky_keeps_its_temperatures() {
     }
 }
 
+#[test]
+fn a_cold_scene_is_a_symptom_only_under_a_window_that_no_person_can_reach() {
+    for (window_c, is_blind) in [([25.0, 40.0], false), ([41.0, 104.0], true), ([100.0, 140.0], true)] {
+        let frame = yard(&CameraConfig { window_c: Some(window_c), ..radiometric() }, 28_000, 0, 0);
+        assert_eq!(frame.symptom.is_some_and(|symptom| symptom.name == "window"), is_blind, "{window_c:?}");
+    }
+}
+
 fn never_frozen() -> Conditioner {
     Conditioner::new(Camera::Infrared, &CameraConfig { resolved: Source::Csi(0), frozen_s: 0.0, ..Default::default() })
 }

@@ -9,6 +9,8 @@ use crate::domain::{Camera, Frame, PixelFormat, Radiometry, Symptom, Window};
 const COLDEST_SCENE_CELSIUS: f32 = -70.0;
 /// Even beside a fire, something in view is cooler than this.
 const HOTTEST_SCENE_CELSIUS: f32 = 150.0;
+/// No person's skin is warmer than this.
+const WARMEST_PERSON_CELSIUS: f32 = 40.0;
 
 /// The window that the rig file fixes, if it does and the frames have the units for it.
 pub fn fixed_window(config: &CameraConfig, radiometry: Option<Radiometry>) -> Option<Window> {
@@ -74,8 +76,11 @@ impl SettingsCheck {
         let is_overexposed =
             if frame.white_hot == Some(false) { scene.high <= window.low } else { scene.low >= window.high };
         let is_out_of_reach = frame.image.format() != PixelFormat::Gray16 && window.low >= f32::from(u8::MAX);
+        let is_above_people =
+            frame.radiometry.is_some_and(|units| units.celsius(window.low as u16) > WARMEST_PERSON_CELSIUS);
+        let is_underexposed = is_above_people && scene.high <= window.low;
         let key = if config.window.is_some() { "window" } else { "window_c" };
-        (is_overexposed || is_out_of_reach).then(|| {
+        (is_overexposed || is_underexposed || is_out_of_reach).then(|| {
             let cause = format!("the {camera} picture is blank, because the whole scene lies outside `{key}`");
             Symptom::new("window", cause, format!("correct `{key}`, or remove it"))
         })

@@ -55,6 +55,12 @@ impl<'a> Reach<'a> {
         self.obstacle(&line.classes, |area| places_on(line, area))
     }
 
+    /// Whether the masks hide every class everywhere.
+    pub fn is_wholly_masked(&self) -> bool {
+        let everywhere = |area: &BoundingBox| places_in(&corners(area), area);
+        !self.masks.is_empty() && self.obstacle(&[], everywhere) == Some(Obstacle::Masked)
+    }
+
     /// `places_within` gives places of the region that lie in a box.
     fn obstacle(&self, classes: &[String], places_within: impl Fn(&BoundingBox) -> Vec<Point>) -> Option<Obstacle> {
         let is_detected = |class: &String| self.detected.iter().any(|label| is_same_class(class, label));

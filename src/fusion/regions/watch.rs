@@ -90,6 +90,10 @@ impl Survey {
     fn new(settings: &Settings, scene: Size, detected: &[Arc<str>]) -> Self {
         let reach = Reach::new(scene, settings.calibration.as_ref(), &settings.masks, detected);
         let mut symptoms = Vec::new();
+        if reach.is_wholly_masked() {
+            let cause = "the masks cover the whole picture, so nothing can be reported";
+            symptoms.push(Symptom::new(NAME, cause, "make them smaller, or give them `classes`"));
+        }
         for zone in &settings.zones {
             let region = format!("the zone `{}`", zone.name);
             symptoms.extend(reach.obstacle_to_zone(zone).map(|obstacle| explain(&region, &obstacle, scene)));
@@ -108,7 +112,8 @@ fn explain(region: &str, obstacle: &Obstacle, scene: Size) -> Symptom {
         Obstacle::Outside => Symptom::new(
             NAME,
             format!("{region} lies outside the {scene} picture"),
-            "move it, or set `scene_size` to the size of the picture that it was drawn on",
+            "move it, counting from the corner of any `crop`. If it was drawn on the same view at another size, set \
+             `scene_size` to that size",
         ),
         Obstacle::Masked => Symptom::new(
             NAME,

@@ -15,4 +15,4 @@ mod tests;
 pub use evidence::{CameraEvidence, DetectorPhase, Evidence, Expectations};
 pub use judge::{Change, Judge};
 pub use rules::STARTING;
-pub use tamper::TamperWatch;
+pub use tamper::{Incident, TamperWatch};

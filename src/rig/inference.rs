@@ -7,6 +7,7 @@ use super::inbox::{Command, Next};
 use super::pipeline::Pipeline;
 use super::scene_memory::SceneMemory;
 use super::silence::Silence;
+use super::tamper_memory::TamperMemory;
 use crate::detect::Detector;
 use crate::domain::{
     Camera, CameraState, Check, DropCause, Fault, FaultKind, FrameSet, Message, ModelState, Timestamp,
@@ -29,12 +30,18 @@ pub struct Inference<'a> {
     /// Absent until the first model is ready, and while a build needs its memory.
     serving: Option<Serving>,
     scene_memory: SceneMemory,
+    tamper_memory: TamperMemory,
     silence: Silence,
 }
 
 impl<'a> Inference<'a> {
-    pub fn new(context: &'a Context, pipeline: Pipeline, scene_memory: SceneMemory) -> Self {
-        Self { context, pipeline, serving: None, scene_memory, silence: Silence::default() }
+    pub fn new(
+        context: &'a Context,
+        pipeline: Pipeline,
+        scene_memory: SceneMemory,
+        tamper_memory: TamperMemory,
+    ) -> Self {
+        Self { context, pipeline, serving: None, scene_memory, tamper_memory, silence: Silence::default() }
     }
 
     /// Runs until it is asked to stop, or the recordings end. An error, such as a dead CUDA context, ends the process.
@@ -43,6 +50,7 @@ impl<'a> Inference<'a> {
         let result = self.serve(shutdown);
         self.vacate_zones();
         self.scene_memory.close();
+        self.tamper_memory.close();
         result
     }
 
@@ -139,6 +147,7 @@ impl<'a> Inference<'a> {
         if let Some(size) = self.pipeline.fuser.learnt_scene_size() {
             self.scene_memory.remember(size);
         }
+        self.tamper_memory.remember(&self.pipeline.tamper);
         self.publish(message, set);
         Ok(())
     }

@@ -17,6 +17,8 @@ mod reporter;
 mod running;
 mod scene_memory;
 mod silence;
+mod state_file;
+mod tamper_memory;
 mod validate;
 
 pub use context::RigServices;

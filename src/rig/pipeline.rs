@@ -39,7 +39,7 @@ pub struct Pipeline {
     run_id: Arc<str>,
     next_seq: u64,
     pub fuser: Fuser,
-    tamper: TamperWatch,
+    pub tamper: TamperWatch,
     alignment: AlignmentWatch,
     symptoms: Vec<Symptom>,
     over_cap: u64,

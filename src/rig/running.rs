@@ -12,6 +12,7 @@ use super::inbox::Command;
 use super::inference::Inference;
 use super::pipeline::Pipeline;
 use super::scene_memory::SceneMemory;
+use super::tamper_memory::TamperMemory;
 use crate::config::Config;
 use crate::domain::{Camera, FrameSet};
 use crate::error::{Result, failure};
@@ -30,10 +31,11 @@ impl Rig {
     pub fn start(config: &Config, run_id: Arc<str>, services: RigServices) -> Result<Self> {
         let context = Arc::new(Context::new(services));
         let thread_context = context.clone();
-        let pipeline = Pipeline::new(config, run_id, Pace::RealTime);
+        let mut pipeline = Pipeline::new(config, run_id, Pace::RealTime);
         let scene_memory = SceneMemory::new(config);
+        let tamper_memory = TamperMemory::open(config, &mut pipeline.tamper);
         let inference = Task::spawn("inference", move |shutdown| {
-            let inference = Inference::new(&thread_context, pipeline, scene_memory);
+            let inference = Inference::new(&thread_context, pipeline, scene_memory, tamper_memory);
             let result = catch_unwind(AssertUnwindSafe(|| inference.run(shutdown)));
             let result = result.unwrap_or_else(|_| Err(failure!("the inference thread crashed")));
             (thread_context.services.on_end)(result);

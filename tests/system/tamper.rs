@@ -60,6 +60,10 @@ fn a_covered_blurred_or_turned_camera_is_a_problem_until_its_view_is_back_or_acc
         let says_it = |problem: &Value| problem["cause"].as_str().unwrap().contains(word);
         let problem = wait_for(|| format!("{word}: {}", daemon.log()), || tamper_problem(&rig).filter(says_it));
         daemon.next(is_tampered);
+        daemon.stop();
+        daemon = Daemon::start(&rig);
+        watch_frames(&daemon, 20);
+        assert!(tamper_problem(&rig).is_some_and(|problem| says_it(&problem)), "{word}, after a restart");
         if word == "turned" {
             assert!(problem["fix"].as_str().unwrap().contains("reload"), "{problem}");
             daemon.signal(Signal::HUP);
@@ -69,6 +73,15 @@ fn a_covered_blurred_or_turned_camera_is_a_problem_until_its_view_is_back_or_acc
         daemon.next(|message| !is_tampered(message));
     }
     wait_until(|| daemon.log(), || tamper_problem(&rig).is_none());
+    daemon.stop();
+
+    let mut daemon = Daemon::start(&rig);
+    assert!(!is_tampered(&daemon.next(|_| true)), "an ended problem came back with a restart");
+    daemon.stop();
+
+    show(&rig, DARK_NOISE);
+    let mut daemon = Daemon::start(&rig);
+    daemon.next(is_tampered);
     daemon.stop();
 }
 

@@ -3,6 +3,7 @@
 use std::time::Duration;
 
 use super::finding::{Finding, Tampering};
+use super::incident::{Incident, picture_key};
 use super::lookout::{Lookout, Testimony};
 use super::thumbnail::Thumbnail;
 use super::view::View;
@@ -58,15 +59,24 @@ impl CameraWatch {
 
     /// A reload accepts a new aim or another source. It does not accept a cover or a blur.
     pub fn reloaded(self, config: &CameraConfig, settings: TamperConfig) -> Self {
-        let old = &self.config;
-        let is_same_picture =
-            old.source == config.source && old.gstreamer == config.gstreamer && old.crop == config.crop;
+        let is_same_picture = picture_key(&self.config) == picture_key(config);
         let turned = Finding::Suspect(Tampering::Turned);
         let looks_turned = self.last_look.is_some_and(|look| look.finding == turned);
         if !is_same_picture || looks_turned || self.tampering == Some(Tampering::Turned) {
             return Self::new(self.camera, config, settings);
         }
         Self { settings, ..self }
+    }
+
+    pub fn incident(&self) -> Option<Incident> {
+        Some(Incident::new(self.tampering?, &self.config, self.lookout.known.as_ref()))
+    }
+
+    pub fn resume(&mut self, incident: &Incident) {
+        if incident.concerns(&self.config) {
+            self.tampering = Some(incident.tampering);
+            self.lookout.known = incident.known_view();
+        }
     }
 
     pub fn testimony(&self, now: Timestamp) -> Option<Testimony> {

@@ -1,9 +1,12 @@
 //! What a look can find, and how that is put to the operator.
 
+use serde::{Deserialize, Serialize};
+
 use crate::domain::{Camera, Symptom};
 
 /// What has been done to a camera.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
 pub enum Tampering {
     Covered,
     Blurred,

@@ -52,7 +52,7 @@ pub struct Testimony {
 /// One camera's memory of its view.
 pub struct Lookout {
     camera: Camera,
-    known: Option<View>,
+    pub known: Option<View>,
     learnt: Timestamp,
     /// The oldest is first.
     recent: VecDeque<View>,
@@ -211,7 +211,7 @@ impl Lookout {
         if !view.is_blank() {
             return Finding::Clear;
         }
-        let both_are_blind = !self.has_seen_scene && witness.is_some_and(|witness| witness.is_blank);
+        let rig_is_blind = !self.has_seen_scene && witness.is_none_or(|witness| witness.is_blank);
         let should_see = match self.camera {
             Camera::Visible => {
                 let has_scene = self.has_seen_scene || witness.is_some_and(|witness| !witness.is_blank);
@@ -221,7 +221,7 @@ impl Lookout {
                 !self.has_seen_scene && witness.is_some_and(|witness| witness.sees_scene && witness.is_lit)
             }
         };
-        if both_are_blind || should_see { Finding::Suspect(Tampering::Covered) } else { Finding::Hidden }
+        if rig_is_blind || should_see { Finding::Suspect(Tampering::Covered) } else { Finding::Hidden }
     }
 
     fn learn(&mut self, view: &View, likeness: Option<Likeness>, motion: Motion, now: Timestamp) {

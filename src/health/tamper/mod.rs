@@ -7,6 +7,7 @@
 mod camera_watch;
 mod collapse;
 mod finding;
+mod incident;
 mod likeness;
 mod lookout;
 mod shift;
@@ -17,6 +18,8 @@ mod view;
 mod tests;
 
 use self::camera_watch::CameraWatch;
+use self::finding::Tampering;
+pub use self::incident::Incident;
 use crate::config::Config;
 use crate::domain::{Camera, FrameSet, PerCamera, Symptom};
 
@@ -56,7 +59,22 @@ impl TamperWatch {
 
     /// What is wrong with the camera's view, if anything is.
     pub fn symptom(&self, camera: Camera) -> Option<Symptom> {
-        let tampering = self.cameras[camera].as_ref()?.tampering?;
-        Some(tampering.symptom(camera))
+        Some(self.tampering(camera)?.symptom(camera))
+    }
+
+    pub fn tampering(&self, camera: Camera) -> Option<Tampering> {
+        self.cameras[camera].as_ref()?.tampering
+    }
+
+    /// The camera's open problem, to be stored.
+    pub fn incident(&self, camera: Camera) -> Option<Incident> {
+        self.cameras[camera].as_ref()?.incident()
+    }
+
+    /// Carries on with a problem that an earlier run left open, unless the camera's source has changed.
+    pub fn resume(&mut self, camera: Camera, incident: &Incident) {
+        if let Some(watch) = &mut self.cameras[camera] {
+            watch.resume(incident);
+        }
     }
 }

@@ -9,13 +9,13 @@ use crate::error::Result;
 
 /// The argument that names the rig file.
 #[derive(Args)]
-pub struct Rig {
+pub struct RigFile {
     /// The rig file
     #[arg(long, short, value_name = "FILE", default_value = config::DEFAULT_PATH)]
     pub config: PathBuf,
 }
 
-impl Rig {
+impl RigFile {
     pub fn load(&self) -> Result<Config> {
         Config::load(&self.config)
     }
@@ -25,7 +25,7 @@ impl Rig {
 #[derive(Args)]
 pub struct RigReport {
     #[command(flatten)]
-    pub rig: Rig,
+    pub rig: RigFile,
     /// Print the report as JSON
     #[arg(long)]
     pub json: bool,

@@ -7,7 +7,7 @@ use super::inspect::{self, DEFAULT_RELEASE};
 use super::terminal::{self, row};
 use crate::config::{Backend, Config};
 use crate::detect::DetectorSettings;
-use crate::engine::Report;
+use crate::engine::PreflightReport;
 use crate::error::Result;
 use crate::gpu::tensorrt::Library;
 use crate::model::Description;
@@ -30,7 +30,7 @@ struct Outcome<'a> {
     target: Target,
     settings: DetectorSettings,
     /// One for each model.
-    reports: Vec<Report>,
+    reports: Vec<PreflightReport>,
     warnings: Vec<String>,
 }
 
@@ -84,14 +84,14 @@ impl Target {
     }
 
     /// Reads the model at `index`, and lets TensorRT parse it too where TensorRT would run it.
-    fn examine(&self, spec: &DetectorSpec, index: usize) -> Result<Report> {
+    fn examine(&self, spec: &DetectorSpec, index: usize) -> Result<PreflightReport> {
         let mut preflight = spec.preflight(index, Some(self.release), None);
         preflight.parse = self.uses_gpu() && self.has_tensorrt;
         terminal::supervised(|control| preflight.run(control))
     }
 
     /// The model's description, if the model can run here.
-    fn accept(&self, report: &Report) -> Result<Description> {
+    fn accept(&self, report: &PreflightReport) -> Result<Description> {
         let mut report = report.clone();
         if !self.uses_gpu() {
             // On the CPU, what would stop TensorRT is only a warning about a later move to a Jetson.

@@ -4,7 +4,7 @@ use std::process::ExitCode;
 
 use clap::{CommandFactory, Parser, Subcommand};
 
-use super::arguments::{Rig, RigReport};
+use super::arguments::{RigFile, RigReport};
 use super::{bench, build, calibrate, check, demo, doctor, eval, generate, init, inspect, replay, status};
 use crate::error::Result;
 use crate::output::Style;
@@ -26,9 +26,9 @@ struct Cli {
 #[derive(Subcommand)]
 enum Command {
     /// Run the daemon
-    Run(Rig),
+    Run(RigFile),
     /// Detect in every frame of a rig's recordings, and print the messages as JSON lines
-    Replay(Rig),
+    Replay(RigFile),
     /// Validate the rig file and its model, without cameras or a GPU
     Check(RigReport),
     /// Show what a model is, how it will be fed and read, and what would stop it building

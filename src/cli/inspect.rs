@@ -7,7 +7,7 @@ use serde_json::json;
 use super::terminal::{self, row};
 use crate::config::read_labels;
 use crate::domain::Size;
-use crate::engine::{Preflight, Report, TestSet};
+use crate::engine::{Preflight, PreflightReport, TestSet};
 use crate::error::{Result, bad_input};
 use crate::gpu::tensorrt::Library;
 use crate::model::{Coding, Description, Head, Role};
@@ -75,7 +75,7 @@ pub fn run(arguments: &Arguments) -> Result<()> {
     Ok(())
 }
 
-pub fn as_json(report: &Report, (major, minor): (i32, i32)) -> serde_json::Value {
+pub fn as_json(report: &PreflightReport, (major, minor): (i32, i32)) -> serde_json::Value {
     let mut all = match &report.description {
         Ok(description) => json!(description),
         Err(error) => json!({ "sha256": report.sha256, "error": error.message }),
@@ -91,7 +91,7 @@ pub fn as_json(report: &Report, (major, minor): (i32, i32)) -> serde_json::Value
     all
 }
 
-pub fn as_text(report: &Report, (major, minor): (i32, i32)) -> String {
+pub fn as_text(report: &PreflightReport, (major, minor): (i32, i32)) -> String {
     let mut text = row("Model", format!("{} ({})", report.file.display(), &report.sha256[..8]));
     text += &match &report.description {
         Ok(description) => describe(description),

@@ -16,5 +16,5 @@ mod replay;
 mod status;
 mod terminal;
 
-use arguments::{Rig, RigReport};
+use arguments::{RigFile, RigReport};
 pub use commands::main;

@@ -2,13 +2,13 @@
 
 use std::collections::HashSet;
 
-use super::{Rig, terminal};
+use super::{RigFile, terminal};
 use crate::domain::FaultKind;
 use crate::error::{Result, failure};
 use crate::rig::{Pace, Pipeline, Playback, new_run_id};
 use crate::telemetry::Event;
 
-pub fn run(rig: &Rig) -> Result<()> {
+pub fn run(rig: &RigFile) -> Result<()> {
     let config = rig.load()?;
     let mut playback = Playback::open(&config)?;
     let mut loaded = terminal::load(&config)?;

@@ -5,7 +5,7 @@ use std::path::Path;
 use schemars::JsonSchema;
 use serde::Deserialize;
 
-use super::validation::{Checked, Problem, check_version};
+use super::validation::{Checked, InvalidValue, check_version};
 use super::yaml::{self, FileKind};
 use crate::domain::{Homography, Size};
 use crate::error::Result;
@@ -44,7 +44,7 @@ impl Calibration {
         check_size("infrared_size", self.infrared_size)?;
         if !self.horizon_is_outside_image() || self.infrared_to_visible.inverse().is_none() {
             let message = "this matrix does not map one view onto another; run `pitviper calibrate` again";
-            return Err(Problem::at("infrared_to_visible", message));
+            return Err(InvalidValue::at("infrared_to_visible", message));
         }
         Ok(())
     }
@@ -76,7 +76,7 @@ impl Calibration {
 
 fn check_size(key: &str, size: Size) -> Checked {
     if !size.is_valid() {
-        return Err(Problem::at(key, format!("write [width, height], each from 1 to {}", Size::MAX_SIDE)));
+        return Err(InvalidValue::at(key, format!("write [width, height], each from 1 to {}", Size::MAX_SIDE)));
     }
     Ok(())
 }

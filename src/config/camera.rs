@@ -9,7 +9,7 @@ use super::secret::{Password, SecretFile};
 use super::source::Source;
 use super::switch::Switch;
 use super::tamper::TamperConfig;
-use super::validation::{Checked, Problem, in_range};
+use super::validation::{Checked, InvalidValue, in_range};
 use crate::domain::{Camera, Orientation, Size, word_enum};
 use crate::error::Error;
 
@@ -167,7 +167,7 @@ impl CameraConfig {
         self.check_window()?;
         self.check_crop()?;
         if self.live.is_some() && self.gstreamer.is_none() {
-            return Err(Problem::at("live", "this is only for a `gstreamer` pipeline; remove it"));
+            return Err(InvalidValue::at("live", "this is only for a `gstreamer` pipeline; remove it"));
         }
         if self.backend == CaptureBackend::Nokhwa {
             self.check_nokhwa_can_read()?;
@@ -175,25 +175,29 @@ impl CameraConfig {
         let has_infrared_keys = self.sensor.is_some() || self.telemetry.is_some() || self.kelvin_per_count.is_some();
         if camera == Camera::Visible && has_infrared_keys {
             let message = "`sensor`, `telemetry` and `kelvin_per_count` belong to the infrared camera; move them";
-            return Err(Problem::at("sensor", message));
+            return Err(InvalidValue::at("sensor", message));
         }
         Ok(())
     }
 
-    fn resolve_source(&self, folder: &Path) -> Result<Source, Problem> {
+    fn resolve_source(&self, folder: &Path) -> Result<Source, InvalidValue> {
         match (&self.source, &self.gstreamer) {
-            (Some(source), None) => Source::parse(source, folder).map_err(|error| Problem::from_error("source", error)),
-            (None, Some(pipeline)) => Source::parse_pipeline(pipeline).map_err(|why| Problem::at("gstreamer", why)),
-            (None, None) => Err(Problem::in_section("the camera has no `source`; add one, such as csi://0")),
+            (Some(source), None) => {
+                Source::parse(source, folder).map_err(|error| InvalidValue::from_error("source", error))
+            }
+            (None, Some(pipeline)) => {
+                Source::parse_pipeline(pipeline).map_err(|why| InvalidValue::at("gstreamer", why))
+            }
+            (None, None) => Err(InvalidValue::in_section("the camera has no `source`; add one, such as csi://0")),
             (Some(_), Some(_)) => {
-                Err(Problem::at("gstreamer", "a camera has a `source` or a `gstreamer` pipeline; remove one"))
+                Err(InvalidValue::at("gstreamer", "a camera has a `source` or a `gstreamer` pipeline; remove one"))
             }
         }
     }
 
     fn read_password(&mut self, camera: Camera, folder: &Path) -> Checked {
         let Some(file) = &mut self.password_file else { return Ok(()) };
-        self.resolved.check_takes_password().map_err(|fix| Problem::at("password_file", fix))?;
+        self.resolved.check_takes_password().map_err(|fix| InvalidValue::at("password_file", fix))?;
         file.complete(folder);
         let line = file.line().map_err(|error| error.about(format_args!("`cameras.{camera}.password_file`")));
         self.password = Some(line.map(Password));
@@ -224,14 +228,17 @@ impl CameraConfig {
         in_range("frozen_s", self.frozen_s, 0.0..=86_400.0)?;
         in_range("tamper.for_s", self.tamper().map(|tamper| tamper.for_s), 1.0..=3600.0)?;
         if !matches!(self.rotate, 0 | 90 | 180 | 270) {
-            return Err(Problem::at("rotate", "write 0, 90, 180 or 270; `pitviper calibrate` handles small angles"));
+            return Err(InvalidValue::at(
+                "rotate",
+                "write 0, 90, 180 or 270; `pitviper calibrate` handles small angles",
+            ));
         }
         Ok(())
     }
 
     fn check_window(&self) -> Checked {
         if self.window.is_some() && self.window_c.is_some() {
-            return Err(Problem::at("window_c", "a camera has a `window` or a `window_c`; remove one"));
+            return Err(InvalidValue::at("window_c", "a camera has a `window` or a `window_c`; remove one"));
         }
         for (key, window, range) in
             [("window", self.window, 0.0..=65_535.0), ("window_c", self.window_c, -273.15..=3000.0)]
@@ -240,7 +247,7 @@ impl CameraConfig {
             in_range(key, low, range.clone())?;
             in_range(key, high, range)?;
             if low >= high {
-                return Err(Problem::at(key, "write the lower end first, and a higher one after it"));
+                return Err(InvalidValue::at(key, "write the lower end first, and a higher one after it"));
             }
         }
         Ok(())
@@ -251,21 +258,24 @@ impl CameraConfig {
         in_range("crop", right, 1..=self.width.unwrap_or(Size::MAX_SIDE))?;
         in_range("crop", bottom, 1..=self.height.unwrap_or(Size::MAX_SIDE))?;
         if left >= right || top >= bottom {
-            return Err(Problem::at("crop", "write the left, top, right and bottom edges, not a width and a height"));
+            return Err(InvalidValue::at(
+                "crop",
+                "write the left, top, right and bottom edges, not a width and a height",
+            ));
         }
         Ok(())
     }
 
     fn check_nokhwa_can_read(&self) -> Checked {
         if !matches!(self.resolved, Source::V4l2(_)) {
-            return Err(Problem::at("backend", "nokhwa reads only V4L2 devices; remove this"));
+            return Err(InvalidValue::at("backend", "nokhwa reads only V4L2 devices; remove this"));
         }
         let sensor_is_16_bit = matches!(self.sensor, Some(Sensor::Boson | Sensor::Lepton));
         let format_is_readable =
             matches!(self.format, None | Some(Format::Yuyv | Format::Nv12 | Format::Mjpeg | Format::Rgb));
         if sensor_is_16_bit || !format_is_readable {
             let message = "nokhwa reads only yuyv, nv12, rgb and mjpeg; remove this to use GStreamer";
-            return Err(Problem::at("backend", message));
+            return Err(InvalidValue::at("backend", message));
         }
         Ok(())
     }

@@ -7,7 +7,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::model::ModelConfig;
-use super::validation::{Checked, Problem, in_range};
+use super::validation::{Checked, InvalidValue, in_range};
 use crate::domain::FusionMode;
 
 /// How the two cameras are combined.
@@ -42,10 +42,12 @@ impl FusionConfig {
             return Ok(());
         };
         if self.mode.is_some_and(|mode| mode != FusionMode::Late) {
-            return Err(Problem::in_section("a separate model works only with `mode: late`; remove one of the two"));
+            return Err(InvalidValue::in_section(
+                "a separate model works only with `mode: late`; remove one of the two",
+            ));
         }
         if let Some(key) = model.rig_wide_setting() {
-            return Err(Problem::at(key, "this holds for both models; set it under `model`"));
+            return Err(InvalidValue::at(key, "this holds for both models; set it under `model`"));
         }
         model.complete(folder)
     }

@@ -7,7 +7,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::secret::SecretFile;
-use super::validation::{Checked, Problem, in_range, is_host_name};
+use super::validation::{Checked, InvalidValue, in_range, is_host_name};
 
 const DEFAULT_ADDRESS: SocketAddr = SocketAddr::new(IpAddr::V4(Ipv4Addr::LOCALHOST), 8700);
 const MAX_HOSTS: usize = 32;
@@ -66,10 +66,10 @@ impl HttpConfig {
     fn check_access(&self) -> Checked {
         if !self.address.ip().is_loopback() && self.token_file.is_none() && !self.allow_anonymous {
             let message = "anyone on the network could watch the cameras; add `token_file`, or `allow_anonymous: true`";
-            return Err(Problem::at("listen", message));
+            return Err(InvalidValue::at("listen", message));
         }
         if self.token_file.is_some() && self.allow_anonymous {
-            return Err(Problem::at("allow_anonymous", "this contradicts `token_file`; remove one"));
+            return Err(InvalidValue::at("allow_anonymous", "this contradicts `token_file`; remove one"));
         }
         Ok(())
     }
@@ -78,14 +78,14 @@ impl HttpConfig {
         let all_are_names = self.hosts.iter().all(|host| is_host_name(host));
         if self.hosts.len() > MAX_HOSTS || !all_are_names {
             let fix = format!("write at most {MAX_HOSTS} names such as gate.example.org, without ports or wildcards");
-            return Err(Problem::at("hosts", fix));
+            return Err(InvalidValue::at("hosts", fix));
         }
         Ok(())
     }
 }
 
-fn parse_address(listen: &str) -> Result<SocketAddr, Problem> {
+fn parse_address(listen: &str) -> Result<SocketAddr, InvalidValue> {
     let numeric = listen.replace("localhost:", "127.0.0.1:");
     let fix = "write an IP address and a port, such as 127.0.0.1:8700, 0.0.0.0:8700 or [::]:8700";
-    numeric.parse().map_err(|_| Problem::at("listen", fix))
+    numeric.parse().map_err(|_| InvalidValue::at("listen", fix))
 }

@@ -6,7 +6,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::labels::{Labels, read_labels};
-use super::validation::{Checked, Problem, in_range};
+use super::validation::{Checked, InvalidValue, in_range};
 use crate::domain::{GpuMemory, Polarity, Size, word_enum};
 use crate::netspec::{Family, InputOverrides, OutputOverrides, Overrides};
 
@@ -156,7 +156,7 @@ impl ModelConfig {
     pub(super) fn complete(&mut self, folder: &Path) -> Checked {
         self.path = folder.join(&self.path);
         if let Some(Labels::File(path)) = &self.labels {
-            let names = read_labels(&folder.join(path)).map_err(|error| Problem::from_error("labels", error))?;
+            let names = read_labels(&folder.join(path)).map_err(|error| InvalidValue::from_error("labels", error))?;
             self.labels = Some(Labels::Names(names));
         }
         in_range("min_score", self.min_score, 0.0..=1.0)?;
@@ -190,7 +190,7 @@ impl ModelConfig {
         let count = self.verify.len();
         if count > MAX_VERIFY_IMAGES {
             let message = format!("there are {count} pictures; keep at most {MAX_VERIFY_IMAGES}");
-            return Err(Problem::at("verify", message));
+            return Err(InvalidValue::at("verify", message));
         }
         for (index, expected) in self.verify.iter_mut().enumerate() {
             expected.image = folder.join(&expected.image);

@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 use super::broker::Broker;
 use super::secret::SecretFile;
 use super::switch::Switch;
-use super::validation::{Checked, Problem, in_range};
+use super::validation::{Checked, InvalidValue, in_range};
 
 const MAX_TEXT_BYTES: usize = 256;
 
@@ -97,7 +97,7 @@ impl Default for HomeAssistantConfig {
 
 fn check_text(key: &str, text: &str) -> Checked {
     if !(1..=MAX_TEXT_BYTES).contains(&text.len()) || text.contains(char::is_control) {
-        return Err(Problem::at(key, format!("write 1 to {MAX_TEXT_BYTES} bytes of text on one line")));
+        return Err(InvalidValue::at(key, format!("write 1 to {MAX_TEXT_BYTES} bytes of text on one line")));
     }
     Ok(())
 }
@@ -109,14 +109,14 @@ fn check_prefix(key: &str, prefix: &str) -> Checked {
     let has_empty_level = prefix.split('/').any(str::is_empty);
     if has_wildcard || is_reserved || has_empty_level {
         let fix = "write topic levels such as site/cameras, without + or #, or a $ or / at an end";
-        return Err(Problem::at(key, fix));
+        return Err(InvalidValue::at(key, fix));
     }
     Ok(())
 }
 
 impl MqttConfig {
     pub(super) fn complete(&mut self, folder: &Path) -> Checked {
-        self.broker = Broker::parse(&self.url).map_err(|fix| Problem::at("url", fix))?;
+        self.broker = Broker::parse(&self.url).map_err(|fix| InvalidValue::at("url", fix))?;
         self.check_names()?;
         self.check_ranges()?;
         self.check_secret_files()?;
@@ -152,15 +152,18 @@ impl MqttConfig {
 
     fn check_secret_files(&self) -> Checked {
         if self.password_file.is_some() && self.username.is_none() {
-            return Err(Problem::at("password_file", "a password needs a user; add `username`"));
+            return Err(InvalidValue::at("password_file", "a password needs a user; add `username`"));
         }
         if self.cert_file.is_some() != self.key_file.is_some() {
-            return Err(Problem::in_section(
+            return Err(InvalidValue::in_section(
                 "a client certificate needs both `cert_file` and `key_file`; add the other",
             ));
         }
         if !self.broker.tls && (self.ca_file.is_some() || self.cert_file.is_some()) {
-            return Err(Problem::at("url", "certificates are given, but mqtt:// is not encrypted; write mqtts://"));
+            return Err(InvalidValue::at(
+                "url",
+                "certificates are given, but mqtt:// is not encrypted; write mqtts://",
+            ));
         }
         Ok(())
     }

@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 use super::http::HttpConfig;
 use super::mqtt::MqttConfig;
 use super::switch::Switch;
-use super::validation::{Checked, Problem, in_range};
+use super::validation::{Checked, InvalidValue, in_range};
 
 /// Where the messages go.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -59,7 +59,7 @@ impl OutputsConfig {
             if rig_name == RigName::FromFileStem {
                 let message = "rigs on one broker are told apart by name; add a line such as `name: gate-east` at the \
                                top of the file";
-                return Err(Problem::at("mqtt", message));
+                return Err(InvalidValue::at("mqtt", message));
             }
         }
         if let Some(Switch::Set(http)) = &mut self.http {

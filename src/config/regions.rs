@@ -7,7 +7,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::fusion::TrackingConfig;
-use super::validation::{Checked, Problem, check_name, in_range};
+use super::validation::{Checked, InvalidValue, check_name, in_range};
 use crate::domain::Size;
 
 /// The limit for zones, for lines and for masks, each on their own.
@@ -71,7 +71,10 @@ pub(super) fn check(zones: &[Zone], lines: &[Line], masks: &[Mask], tracking: &T
 
 pub(super) fn check_scene_size(size: Option<Size>) -> Checked {
     if size.is_some_and(|size| !size.is_valid()) {
-        return Err(Problem::at("scene_size", format!("write [width, height], each from 1 to {}", Size::MAX_SIDE)));
+        return Err(InvalidValue::at(
+            "scene_size",
+            format!("write [width, height], each from 1 to {}", Size::MAX_SIDE),
+        ));
     }
     Ok(())
 }
@@ -89,7 +92,7 @@ impl Line {
         claim_name(&self.name, used_names)?;
         check_points("to", &[self.from, self.to])?;
         if self.from == self.to {
-            return Err(Problem::at("to", "the line has no length; write two different points"));
+            return Err(InvalidValue::at("to", "the line has no length; write two different points"));
         }
         Ok(())
     }
@@ -97,14 +100,14 @@ impl Line {
 
 fn check_count(key: &str, count: usize) -> Checked {
     if count > MAX_REGIONS {
-        return Err(Problem::at(key, format!("there are {count}; keep at most {MAX_REGIONS}")));
+        return Err(InvalidValue::at(key, format!("there are {count}; keep at most {MAX_REGIONS}")));
     }
     Ok(())
 }
 
 fn check_tracked(key: &str, count: usize, tracking: &TrackingConfig) -> Checked {
     if count > 0 && !tracking.enabled {
-        return Err(Problem::at(key, "these need tracks; remove `enabled: false` from `tracking`"));
+        return Err(InvalidValue::at(key, "these need tracks; remove `enabled: false` from `tracking`"));
     }
     Ok(())
 }
@@ -114,7 +117,7 @@ fn claim_name(name: &Arc<str>, used_names: &mut HashSet<Arc<str>>) -> Checked {
     check_name("name", name)?;
     let is_new = used_names.insert(name.clone());
     if !is_new {
-        return Err(Problem::at("name", format!("`{name}` is used twice; rename one")));
+        return Err(InvalidValue::at("name", format!("`{name}` is used twice; rename one")));
     }
     Ok(())
 }
@@ -125,7 +128,7 @@ fn check_points(key: &str, points: &[[f32; 2]]) -> Checked {
         in_range(key, coordinate, -100_000.0..=100_000.0)?;
     }
     if coordinates.iter().all(|coordinate| (0.0..=1.0).contains(coordinate)) {
-        return Err(Problem::at(key, "these look like fractions of the picture; write pixels"));
+        return Err(InvalidValue::at(key, "these look like fractions of the picture; write pixels"));
     }
     Ok(())
 }
@@ -134,12 +137,12 @@ fn check_polygon(points: &[[f32; 2]]) -> Checked {
     let count = points.len();
     if !(3..=MAX_POINTS).contains(&count) {
         let message = format!("there are {count} points; write 3 to {MAX_POINTS}, each as [x, y]");
-        return Err(Problem::at("polygon", message));
+        return Err(InvalidValue::at("polygon", message));
     }
     check_points("polygon", points)?;
     let has_no_area = points.windows(2).all(|edge| are_collinear(points[0], edge[0], edge[1]));
     if has_no_area {
-        return Err(Problem::at("polygon", "the points lie on one line; write an area"));
+        return Err(InvalidValue::at("polygon", "the points lie on one line; write an area"));
     }
     Ok(())
 }

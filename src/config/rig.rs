@@ -12,7 +12,7 @@ use super::fusion::{FusionConfig, TrackingConfig};
 use super::model::ModelConfig;
 use super::outputs::{OutputsConfig, RigName};
 use super::regions::{self, Line, Mask, Zone};
-use super::validation::{Checked, Problem, check_name, check_version, in_range};
+use super::validation::{Checked, InvalidValue, check_name, check_version, in_range};
 use super::yaml::{self, FileKind};
 use crate::domain::{Camera, Size, redact};
 use crate::error::Result;
@@ -82,7 +82,7 @@ pub struct Cameras {
 impl Cameras {
     fn complete(&mut self, folder: &Path) -> Checked {
         if self.visible.is_none() && self.infrared.is_none() {
-            return Err(Problem::in_section("there is no camera; add `visible:` or `infrared:` with a `source:`"));
+            return Err(InvalidValue::in_section("there is no camera; add `visible:` or `infrared:` with a `source:`"));
         }
         if let Some(visible) = &mut self.visible {
             visible.complete(Camera::Visible, folder).map_err(|problem| problem.under("visible"))?;

@@ -11,7 +11,7 @@ const MAX_NAME_CHARACTERS: usize = 64;
 const MAX_HOST_NAME_BYTES: usize = 253;
 
 /// A value that is well-formed but wrong.
-pub struct Problem {
+pub struct InvalidValue {
     /// The path of keys and list positions, such as `zones.0.name`.
     pub key: String,
     /// The cause, then the fix.
@@ -20,9 +20,9 @@ pub struct Problem {
     pub blame: Blame,
 }
 
-pub type Checked = Result<(), Problem>;
+pub type Checked = Result<(), InvalidValue>;
 
-impl Problem {
+impl InvalidValue {
     /// A problem with `key`, in the section that is being checked.
     pub fn at(key: &str, message: impl Into<String>) -> Self {
         Self { key: key.into(), message: message.into(), blame: Blame::Input }
@@ -52,7 +52,7 @@ pub fn in_range<T: PartialOrd + Display>(key: &str, value: impl Into<Option<T>>,
     };
     if !range.contains(&value) {
         let message = format!("{value} is out of range; write a value from {} to {}", range.start(), range.end());
-        return Err(Problem::at(key, message));
+        return Err(InvalidValue::at(key, message));
     }
     Ok(())
 }
@@ -60,7 +60,7 @@ pub fn in_range<T: PartialOrd + Display>(key: &str, value: impl Into<Option<T>>,
 pub fn check_version(found: u32, supported: u32) -> Checked {
     if found != supported {
         let message = format!("version {found} is unknown; this pitviper reads version {supported}");
-        return Err(Problem::at("version", message));
+        return Err(InvalidValue::at("version", message));
     }
     Ok(())
 }
@@ -72,7 +72,7 @@ pub fn check_name(key: &str, name: &str) -> Checked {
     let has_reserved_character = name.contains(char::is_control) || name.contains(['/', '+', '#']);
     if is_blank || is_too_long || has_reserved_character {
         let fix = format!("write 1 to {MAX_NAME_CHARACTERS} characters, without / + or #");
-        return Err(Problem::at(key, format!("{:?} cannot be used; {fix}", quotable(name))));
+        return Err(InvalidValue::at(key, format!("{:?} cannot be used; {fix}", quotable(name))));
     }
     Ok(())
 }

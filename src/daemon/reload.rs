@@ -10,23 +10,24 @@ use crate::rig::validate_sources;
 use crate::sync::Shutdown;
 
 /// Why a rig file is not applied.
-pub enum Refusal {
+pub enum ReloadRefusal {
     RigFile(Error),
     /// The file reads well, but one of its models is refused or does not suit its settings.
     Model(Error),
 }
 
 /// The rig file as it is now, if it passes everything that `pitviper check` asks. `running` is the one in use.
-pub fn read_checked(running: &Config, shutdown: &Shutdown) -> Result<Config, Refusal> {
+pub fn read_checked(running: &Config, shutdown: &Shutdown) -> Result<Config, ReloadRefusal> {
     let check = || {
-        let config = read(running).map_err(Refusal::RigFile)?;
+        let config = read(running).map_err(ReloadRefusal::RigFile)?;
         let control = JobControl { shutdown: Some(shutdown), report: &|_| {} };
         let loader = Loader { config: &config, control, sample: &Vec::new, cache_use: CacheUse::KeepModels };
-        let examined = loader.examine_models(DetectorSpec::of(&config)).map_err(Refusal::Model)?;
-        examined.check_settings(&config).map_err(Refusal::RigFile)?;
+        let examined = loader.examine_models(DetectorSpec::of(&config)).map_err(ReloadRefusal::Model)?;
+        examined.check_settings(&config).map_err(ReloadRefusal::RigFile)?;
         Ok(config)
     };
-    catch_unwind(AssertUnwindSafe(check)).unwrap_or_else(|_| Err(Refusal::RigFile(failure!("checking it crashed"))))
+    catch_unwind(AssertUnwindSafe(check))
+        .unwrap_or_else(|_| Err(ReloadRefusal::RigFile(failure!("checking it crashed"))))
 }
 
 fn read(running: &Config) -> Result<Config> {

@@ -8,7 +8,7 @@ use tokio::sync::mpsc::{Receiver, channel};
 use tokio::time::MissedTickBehavior;
 
 use super::heap::Heap;
-use super::reload::{self, Refusal};
+use super::reload::{self, ReloadRefusal};
 use super::verdict::HealthReporter;
 use super::{control, systemd};
 use crate::config::Config;
@@ -31,7 +31,7 @@ const GPU_PATIENCE: Duration = Duration::from_secs(4);
 enum Notice {
     Model(JobNews),
     /// The reload of that number has read and checked the rig file.
-    RigFile(u64, Result<Box<Config>, Refusal>),
+    RigFile(u64, Result<Box<Config>, ReloadRefusal>),
     /// The daemon is done, for a good reason or a bad one.
     Ended(Result<()>),
 }
@@ -273,12 +273,12 @@ impl Service {
         }
     }
 
-    fn finish_reload(&mut self, checked: Result<Box<Config>, Refusal>) {
+    fn finish_reload(&mut self, checked: Result<Box<Config>, ReloadRefusal>) {
         self.reload_check = None;
         let result = match checked {
             Ok(config) => self.apply(*config),
-            Err(Refusal::RigFile(error)) => Err(error),
-            Err(Refusal::Model(error)) => {
+            Err(ReloadRefusal::RigFile(error)) => Err(error),
+            Err(ReloadRefusal::Model(error)) => {
                 self.models.report_refusal(&error);
                 Err(error.about("its model was REJECTED"))
             }

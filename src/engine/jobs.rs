@@ -30,7 +30,7 @@ impl WorkerJob {
     }
 }
 
-/// Examine a model without building an engine. The answer is a `preflight::Report`.
+/// Examine a model without building an engine. The answer is a `PreflightReport`.
 #[derive(Clone, Serialize, Deserialize)]
 pub struct Preflight {
     /// The ONNX file.

@@ -31,7 +31,7 @@ mod worker;
 pub use cache::Cache;
 pub use control::JobControl;
 pub use jobs::Preflight;
-pub use preflight::Report;
+pub use preflight::PreflightReport;
 pub use progress::Progress;
 pub use record::EngineRecord;
 pub use request::{EngineRequest, get_or_build, locate};

@@ -17,7 +17,7 @@ use crate::store;
 
 /// What the preflight found out about a model that could be read.
 #[derive(Clone, Debug, Serialize, Deserialize)]
-pub struct Report {
+pub struct PreflightReport {
     pub sha256: String,
     /// The file to use from here on: the copy, if one was made.
     pub file: PathBuf,
@@ -28,7 +28,7 @@ pub struct Report {
     pub parser: Option<Result<()>>,
 }
 
-impl Report {
+impl PreflightReport {
     /// The description, or everything that is wrong at once, TensorRT's own words first.
     pub fn accepted(&self) -> Result<Description> {
         if let Err(error) = &self.description
@@ -57,7 +57,7 @@ impl Report {
 impl Preflight {
     /// Examines the model in a worker process. A worker that is killed or crashes is given a second try, and the file
     /// is blamed only if both crash in the same way.
-    pub fn run(&self, control: JobControl) -> Result<Report> {
+    pub fn run(&self, control: JobControl) -> Result<PreflightReport> {
         (control.report)(Progress::step("reading the model"));
         let job = WorkerJob::Preflight(self.clone());
         let first_crash = match worker::run(&job, control) {
@@ -74,7 +74,7 @@ impl Preflight {
         }
     }
 
-    fn explain_crash(&self, how: &str, control: JobControl) -> Result<Report> {
+    fn explain_crash(&self, how: &str, control: JobControl) -> Result<PreflightReport> {
         if !self.parse {
             return Err(bad_input!(
                 "the process reading the model {how}. The file is damaged: export or copy it again"
@@ -89,7 +89,7 @@ impl Preflight {
 }
 
 /// The worker's part of [`Preflight::run`].
-pub fn examine(job: &Preflight) -> Result<Report> {
+pub fn examine(job: &Preflight) -> Result<PreflightReport> {
     let file = ModelFile::read(&job.path)?;
     let key = store::key_of(&(env!("CARGO_PKG_VERSION"), &file.sha256, &job.overrides, job.pictures.key()?));
     let description = match &job.cache {
@@ -100,7 +100,7 @@ pub fn examine(job: &Preflight) -> Result<Report> {
         Some(cache) if description.is_ok() => keep_copy(&file, cache),
         _ => None,
     };
-    let mut report = Report {
+    let mut report = PreflightReport {
         sha256: file.sha256.clone(),
         file: copy.unwrap_or_else(|| job.path.clone()),
         description,

@@ -11,7 +11,7 @@ const NEW_OFFSET: f32 = 0.02;
 
 /// What the images last showed.
 #[derive(Clone, Copy)]
-enum Evidence {
+enum AlignmentClue {
     Nothing,
     InRegister {
         /// What the boxes measured meanwhile, if they were suspect. That is parallax, or from before a repair.
@@ -28,12 +28,12 @@ pub struct AlignmentWatch {
     /// What the check and the evidence are about.
     geometry: Option<Geometry>,
     check: ImageCheck,
-    evidence: Evidence,
+    evidence: AlignmentClue,
 }
 
 impl AlignmentWatch {
     pub fn new(pace: Pace) -> Self {
-        Self { pace, geometry: None, check: ImageCheck::new(pace), evidence: Evidence::Nothing }
+        Self { pace, geometry: None, check: ImageCheck::new(pace), evidence: AlignmentClue::Nothing }
     }
 
     /// Called for every set, on the inference thread, and may correct the message's `alignment` and `misalignment_px`.
@@ -41,7 +41,7 @@ impl AlignmentWatch {
         if self.geometry.as_ref() != Some(geometry) || set.is_still() {
             self.geometry = Some(geometry.clone());
             self.check = ImageCheck::new(self.pace);
-            self.evidence = Evidence::Nothing;
+            self.evidence = AlignmentClue::Nothing;
         }
         if let Some((camera, now, then)) = geometry.reshaped() {
             let cause = format!("the {camera} camera gives {now} frames but was calibrated at {then}, another shape");
@@ -61,8 +61,8 @@ impl AlignmentWatch {
         let frames = PerCamera { visible: &visible.frame, infrared: &infrared.frame };
         let Some(register) = self.check.offer(frames, &geometry.infrared_to_space()) else { return };
         self.evidence = match register {
-            Register::In => Evidence::InRegister { overruled_px: suspect_offset(message) },
-            Register::Out { offset } => Evidence::OutOfRegister { pixels: offset as f32 * message.width as f32 },
+            Register::In => AlignmentClue::InRegister { overruled_px: suspect_offset(message) },
+            Register::Out { offset } => AlignmentClue::OutOfRegister { pixels: offset as f32 * message.width as f32 },
         };
     }
 
@@ -72,11 +72,11 @@ impl AlignmentWatch {
             suspect_offset(message).is_some_and(|offset| (offset - pixels).abs() < NEW_OFFSET * message.width as f32)
         };
         match self.evidence {
-            Evidence::OutOfRegister { pixels } if !is_near(pixels) => {
+            AlignmentClue::OutOfRegister { pixels } if !is_near(pixels) => {
                 message.alignment = Alignment::Suspect;
                 message.misalignment_px = Some(rounded(pixels, PIXEL_DECIMALS));
             }
-            Evidence::InRegister { overruled_px: Some(pixels) } if is_near(pixels) => {
+            AlignmentClue::InRegister { overruled_px: Some(pixels) } if is_near(pixels) => {
                 message.alignment = geometry.alignment();
             }
             _ => {}

@@ -51,7 +51,7 @@ impl Thumbnails {
 }
 
 /// What came of one pair of thumbnails.
-struct Finding {
+struct CheckResult {
     register: Option<Register>,
     /// From these thumbnails to the next that are wanted.
     interval: Duration,
@@ -64,17 +64,17 @@ struct Examiner {
 }
 
 impl Examiner {
-    fn examine(&mut self, thumbnails: &Thumbnails) -> Finding {
+    fn examine(&mut self, thumbnails: &Thumbnails) -> CheckResult {
         let recheck = self.recheck.get_or_insert_with(|| Recheck::new(&thumbnails.to_visible.rows));
         let register = recheck.look(&PerCamera::from_fn(|camera| Grey::from(&thumbnails.images[camera])));
-        Finding { register, interval: if recheck.is_unsettled() { SHORT_INTERVAL } else { INTERVAL } }
+        CheckResult { register, interval: if recheck.is_unsettled() { SHORT_INTERVAL } else { INTERVAL } }
     }
 }
 
 /// An examiner on its own thread, which ends when this is dropped.
 struct ExaminerThread {
     thumbnails: SyncSender<Thumbnails>,
-    findings: Receiver<Finding>,
+    findings: Receiver<CheckResult>,
     _task: Task,
 }
 
@@ -87,7 +87,7 @@ impl ExaminerThread {
     }
 }
 
-fn examine_all(to_examine: &Receiver<Thumbnails>, found: &SyncSender<Finding>, shutdown: &Shutdown) {
+fn examine_all(to_examine: &Receiver<Thumbnails>, found: &SyncSender<CheckResult>, shutdown: &Shutdown) {
     let mut examiner = Examiner::default();
     for thumbnails in to_examine {
         let started = Timestamp::now();
@@ -140,7 +140,7 @@ impl ImageCheck {
         frames: PerCamera<&Frame>,
         to_visible: &Homography,
         interval: Duration,
-    ) -> Option<Finding> {
+    ) -> Option<CheckResult> {
         let now = frames.visible.captured;
         if self.last_taken.is_some_and(|taken| now.distance(taken) < interval) {
             return None;
@@ -160,14 +160,14 @@ impl ImageCheck {
         }
     }
 
-    fn collect(&mut self) -> Option<Finding> {
+    fn collect(&mut self) -> Option<CheckResult> {
         let Place::Thread(Some(thread)) = &self.place else { return None };
         match thread.findings.try_recv() {
             Ok(finding) => Some(finding),
             Err(TryRecvError::Empty) => None,
             Err(TryRecvError::Disconnected) => {
                 self.place = Place::Thread(None);
-                Some(Finding { register: None, interval: INTERVAL })
+                Some(CheckResult { register: None, interval: INTERVAL })
             }
         }
     }

@@ -11,7 +11,7 @@ use std::path::Path;
 
 use findings::{Findings, Level};
 
-use super::arguments::{Rig, RigReport};
+use super::arguments::{RigFile, RigReport};
 use super::terminal;
 use crate::config::{Backend, Config, DEFAULT_PATH};
 use crate::error::{Result, failure};
@@ -27,7 +27,7 @@ pub fn run(arguments: &RigReport) -> Result<()> {
 }
 
 /// Without a usable rig file, this still runs the checks that need none.
-fn diagnose(rig: &Rig) -> Findings {
+fn diagnose(rig: &RigFile) -> Findings {
     let mut findings = Findings::default();
     let config = load_rig_file(&mut findings, rig);
     let config = config.as_ref();
@@ -40,7 +40,7 @@ fn diagnose(rig: &Rig) -> Findings {
     findings
 }
 
-fn load_rig_file(findings: &mut Findings, rig: &Rig) -> Option<Config> {
+fn load_rig_file(findings: &mut Findings, rig: &RigFile) -> Option<Config> {
     match rig.load() {
         Ok(config) => {
             findings.add("rig file", Level::Ok, rig.config.display());

@@ -8,7 +8,7 @@ use std::path::{Path, PathBuf};
 
 pub use service::service_name;
 
-use super::arguments::Rig;
+use super::arguments::RigFile;
 use super::demo;
 use super::terminal::{self, row};
 use crate::capture::{self, Found};
@@ -22,7 +22,7 @@ use crate::store;
 #[derive(clap::Args)]
 pub struct Arguments {
     #[command(flatten)]
-    rig: Rig,
+    rig: RigFile,
     /// An ONNX detector [default: the demo's]
     #[arg(long, value_name = "FILE")]
     model: Option<PathBuf>,

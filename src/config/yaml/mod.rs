@@ -16,7 +16,7 @@ use serde::{Deserialize, Deserializer};
 use excerpt::KnownKeys;
 pub use mistake::Mistake;
 
-use super::validation::{Checked, Problem};
+use super::validation::{Checked, InvalidValue};
 use crate::domain::HIDDEN;
 use crate::error::{Blame, Error, Result, bad_input};
 use crate::store;
@@ -47,7 +47,7 @@ pub fn load<T: DeserializeOwned + JsonSchema>(
             return Err(Error { blame: Blame::Input, message });
         }
     };
-    if let Err(Problem { key, message, blame }) = complete(&mut value) {
+    if let Err(InvalidValue { key, message, blame }) = complete(&mut value) {
         let mistake = Mistake::on_line(key_line::find(&text, &key), format!("`{key}`: {message}"));
         let message = with_excerpt(&mistake, path, &text, &KnownKeys::of::<T>());
         return Err(Error { blame, message });

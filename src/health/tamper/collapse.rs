@@ -15,7 +15,7 @@ const SWIFT: Duration = Duration::from_secs(4);
 
 /// How fast the detail went.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub enum Pace {
+pub enum Onset {
     /// Too fast for dusk.
     Swift,
     /// Too fast for smoke as well.
@@ -24,7 +24,7 @@ pub enum Pace {
 
 /// A collapse that has not ended.
 struct Collapse {
-    pace: Pace,
+    onset: Onset,
     /// It ends when more tiles than this have detail.
     recovered: usize,
 }
@@ -41,8 +41,8 @@ impl CollapseWatch {
         Self { vanished: [None; TILES], collapse: None }
     }
 
-    pub fn pace(&self) -> Option<Pace> {
-        self.collapse.as_ref().map(|collapse| collapse.pace)
+    pub fn onset(&self) -> Option<Onset> {
+        self.collapse.as_ref().map(|collapse| collapse.onset)
     }
 
     /// `usual` is how many tiles have detail in the known view.
@@ -58,14 +58,14 @@ impl CollapseWatch {
         }
         let detail = view.detail();
         self.collapse.take_if(|collapse| detail > collapse.recovered);
-        for (pace, within) in [(Pace::Swift, SWIFT), (Pace::Sudden, SUDDEN)] {
+        for (onset, within) in [(Onset::Swift, SWIFT), (Onset::Sudden, SUDDEN)] {
             let lost = self.vanished.iter().flatten().filter(|&&time| now.since(time) <= within).count();
             // The last few tiles of a fading scene go swiftly too.
-            let whole = if pace == Pace::Swift { usual.max(lost + detail) } else { lost + detail };
+            let whole = if onset == Onset::Swift { usual.max(lost + detail) } else { lost + detail };
             let has_collapsed = lost >= 2 * FEWEST_TILES && lost as f32 >= COLLAPSED * whole as f32;
-            if has_collapsed && self.pace() <= Some(pace) {
+            if has_collapsed && self.onset() <= Some(onset) {
                 let recovered = self.collapse.as_ref().map_or(detail + lost / 3, |collapse| collapse.recovered);
-                self.collapse = Some(Collapse { pace, recovered });
+                self.collapse = Some(Collapse { onset, recovered });
             }
         }
     }

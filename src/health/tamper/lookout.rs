@@ -3,7 +3,7 @@
 use std::collections::VecDeque;
 use std::time::Duration;
 
-use super::collapse::{CollapseWatch, Pace};
+use super::collapse::{CollapseWatch, Onset};
 use super::finding::{Finding, Tampering};
 use super::likeness::{FEWEST_TILES, Likeness};
 use super::shift::is_shifted;
@@ -155,7 +155,7 @@ impl Lookout {
         if may_have_turned && self.known.as_ref().is_some_and(|known| is_shifted(view, known)) {
             return TURNED;
         }
-        let is_sudden = self.is_smeared || self.collapse.pace() == Some(Pace::Sudden);
+        let is_sudden = self.is_smeared || self.collapse.onset() == Some(Onset::Sudden);
         // Only a visible camera is blinded by smoke.
         let may_be_smoke = self.camera == Camera::Visible && motion.drifts && !is_sudden;
         let is_sharp = likeness.sharpness >= BLURRED;
@@ -178,7 +178,7 @@ impl Lookout {
         }
         // Night falls slowly, and a scene comes to one temperature slowly.
         let may_fade = self.is_dark(view) || self.camera == Camera::Infrared;
-        let has_faded = may_fade && is_sharp && self.collapse.pace().is_none();
+        let has_faded = may_fade && is_sharp && self.collapse.onset().is_none();
         if may_be_smoke || has_faded {
             return Finding::Hidden;
         }
@@ -205,7 +205,7 @@ impl Lookout {
 
     /// At the start, and on a rig that travels.
     fn without_known_view(&self, view: &View, motion: Motion, witness: Option<Testimony>) -> Finding {
-        if self.collapse.pace() == Some(Pace::Sudden) {
+        if self.collapse.onset() == Some(Onset::Sudden) {
             return Finding::Suspect(Tampering::Covered);
         }
         if !view.is_blank() {

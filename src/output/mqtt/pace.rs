@@ -28,7 +28,7 @@ pub enum Permit {
 }
 
 /// What has been learnt of one broker's rate.
-pub struct Pace {
+pub struct ReplayPace {
     allowance: usize,
     /// The times of the last acknowledgements, oldest first, and no more of them than the allowance.
     acknowledged: VecDeque<Timestamp>,
@@ -36,14 +36,14 @@ pub struct Pace {
     next_rest: Duration,
 }
 
-impl Default for Pace {
+impl Default for ReplayPace {
     fn default() -> Self {
         let next_probe = Timestamp::default();
         Self { allowance: FIRST_ALLOWANCE, acknowledged: VecDeque::new(), next_probe, next_rest: FIRST_REST }
     }
 }
 
-impl Pace {
+impl ReplayPace {
     /// `None` if the next publication must wait.
     pub fn permit(&mut self, in_flight: usize, now: Timestamp) -> Option<Permit> {
         while self.acknowledged.front().is_some_and(|&time| now.since(time) > PERIOD) {
@@ -84,13 +84,13 @@ mod tests {
     const START: Timestamp = Timestamp::from_nanos(0);
 
     /// How many publications go out at one moment, up to 5000, if each is acknowledged at once.
-    fn burst(pace: &mut Pace, now: Timestamp) -> usize {
+    fn burst(pace: &mut ReplayPace, now: Timestamp) -> usize {
         (0..5000).map_while(|_| pace.permit(0, now).map(|permit| pace.taken(permit, now))).count()
     }
 
     #[test]
     fn beyond_the_allowance_publications_travel_alone_and_raise_it() {
-        let mut pace = Pace::default();
+        let mut pace = ReplayPace::default();
         assert_eq!(pace.permit(FIRST_ALLOWANCE - 1, START), Some(Permit::Allowed));
         assert_eq!(burst(&mut pace, START), 5000);
         assert_eq!(pace.permit(1, START), None);
@@ -99,7 +99,7 @@ mod tests {
 
     #[test]
     fn each_discard_lowers_the_pace_until_a_rest_is_over() {
-        let mut pace = Pace::default();
+        let mut pace = ReplayPace::default();
         burst(&mut pace, START);
         pace.discarded(Permit::Probe, START);
         assert_eq!(burst(&mut pace, START + 2 * PERIOD), 90);

@@ -10,7 +10,7 @@ use super::discovery;
 use super::explain::no_answer;
 use super::link::{Link, LinkNews, MAX_NEWS, MAX_PAYLOAD};
 use super::losses::Loss;
-use super::pace::Pace;
+use super::pace::ReplayPace;
 use super::problems::{self, NAME, SPOOL, Trend, clear_problem, raise_problem};
 use super::retained::{Retained, offline_status};
 use super::selection::{Selection, event_payload};
@@ -52,7 +52,7 @@ pub struct Publisher {
     link_started: Timestamp,
     /// Why the last connection failed. It lasts until the broker takes messages again.
     link_symptom: Option<Symptom>,
-    pace: Pace,
+    pace: ReplayPace,
     trend: Trend,
     backlog: Backlog,
     selection: Selection,
@@ -100,7 +100,7 @@ impl Output for Publisher {
             disconnecting: false,
             link_started: now,
             link_symptom: None,
-            pace: Pace::default(),
+            pace: ReplayPace::default(),
             trend: Trend::new(now),
             backlog,
             selection: Selection::default(),
@@ -145,7 +145,7 @@ impl Output for Publisher {
     fn reconfigure(&mut self, settings: MqttSettings) -> Result<()> {
         if settings.connection != self.settings.connection {
             self.disconnect();
-            self.pace = Pace::default();
+            self.pace = ReplayPace::default();
         }
         let prefix_changed = settings.discovery_prefix != self.settings.discovery_prefix;
         self.retained.configure(&settings);

@@ -6,7 +6,7 @@ use std::time::Duration;
 use rumqttc::{AsyncClient, QoS};
 
 use super::link::WINDOW;
-use super::pace::{Pace, Permit};
+use super::pace::{Permit, ReplayPace};
 use crate::domain::Timestamp;
 
 /// Where a publication came from.
@@ -42,7 +42,7 @@ impl Session {
     }
 
     /// `None` if the next publication must wait.
-    pub fn permit(&self, pace: &mut Pace, now: Timestamp) -> Option<Permit> {
+    pub fn permit(&self, pace: &mut ReplayPace, now: Timestamp) -> Option<Permit> {
         let is_probing = self.in_flight.front().is_some_and(|oldest| oldest.permit == Permit::Probe);
         if is_probing || self.in_flight.len() >= WINDOW {
             return None;
@@ -92,7 +92,7 @@ impl Session {
 
     /// Marks a publication, counted from 0 on this connection. Returns how many messages of the backlog that
     /// completes: they complete in order, though acknowledgements may not come in order.
-    pub fn acknowledge(&mut self, number: u64, pace: &mut Pace, now: Timestamp) -> usize {
+    pub fn acknowledge(&mut self, number: u64, pace: &mut ReplayPace, now: Timestamp) -> usize {
         if let Some(position) = number.checked_sub(self.completed)
             && let Some(publication) = self.in_flight.get_mut(position as usize)
         {

@@ -62,7 +62,9 @@ impl CameraWatch {
         let is_same_picture = picture_key(&self.config) == picture_key(config);
         let turned = Finding::Suspect(Tampering::Turned);
         let looks_turned = self.last_look.is_some_and(|look| look.finding == turned);
-        if !is_same_picture || looks_turned || self.tampering == Some(Tampering::Turned) {
+        // The settings also arrive at the start, before any look, and that must not accept a resumed turn.
+        let is_turned = self.last_look.is_some() && self.tampering == Some(Tampering::Turned);
+        if !is_same_picture || looks_turned || is_turned {
             return Self::new(self.camera, config, settings);
         }
         Self { settings, ..self }

@@ -70,7 +70,9 @@ fn rig_file(cameras: &[NetworkCamera], fault: Option<&Fault>) -> String {
         Some(Kind::ZoneOutside) => "polygon: [[2000, 0], [2600, 0], [2600, 480]]".to_owned(),
         _ => format!("{WHOLE_SCENE}, classes: [person]"),
     };
-    text += "    kelvin_per_count: 0.01\nmodel: {path: simulated.onnx}\nfusion: {calibration: calibration.yaml}\n";
+    text += "    kelvin_per_count: 0.01\nfusion: {calibration: calibration.yaml}\n";
+    // With a GPU, every rig would first build an engine of its own.
+    text += "model: {path: simulated.onnx, backend: cpu}\n";
     text += "outputs: {stdout: true, http: {listen: '127.0.0.1:0'}}\n";
     text + &format!("zones: [{{name: street, {zone}}}]\n")
 }

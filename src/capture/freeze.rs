@@ -5,17 +5,15 @@
 //! until it has settled. The scene must change, or new pictures must keep coming, as a sensor's noise makes them.
 
 use std::collections::VecDeque;
-use std::hash::{BuildHasher, Hasher};
 use std::time::Duration;
 
+use super::repeats::{FINGERPRINT_ROWS, hash_rows};
 use super::thumbnail::Thumbnail;
 use crate::domain::{Image, Timestamp};
 
 /// The longest loop of pictures that is noticed. It is the most buffers that V4L2 usually grants.
 const MAX_LOOP: usize = 32;
-/// A fingerprint covers this many rows, spread evenly.
-const FINGERPRINT_ROWS: usize = 24;
-/// It leaves out this part of each end of a row, where the picture beside a crop bleeds in.
+/// A fingerprint leaves out this part of each end of a row, where the picture beside a crop bleeds in.
 const MARGIN_DIVISOR: usize = 32;
 /// Another scene ends a freeze once it has lasted this long, which the blank frames of a camera's start do not.
 const CHANGE_LASTS: Duration = Duration::from_millis(300);
@@ -176,13 +174,9 @@ impl RecentPictures {
 
 fn fingerprint(picture: &Image) -> u64 {
     let (row_bytes, rows) = picture.format().extents(picture.size()).next().unwrap_or_default();
-    let mut hasher = foldhash::quality::FixedState::default().build_hasher();
     let row_step = rows.div_ceil(FINGERPRINT_ROWS);
     let margin = row_bytes / MARGIN_DIVISOR;
-    for y in (row_step / 2..rows).step_by(row_step) {
-        hasher.write(&picture.row(0, y)[margin..row_bytes - margin]);
-    }
-    hasher.finish()
+    hash_rows(picture, margin..row_bytes - margin, (row_step / 2..rows).step_by(row_step))
 }
 
 #[cfg(test)]

@@ -1,12 +1,13 @@
 //! Notices an image that comes again. A real sensor's noise makes every frame differ.
 
 use std::hash::{BuildHasher, Hasher};
+use std::ops::Range;
 use std::time::Duration;
 
 use crate::domain::{Image, Timestamp};
 
 /// A fingerprint covers this many rows, spread evenly.
-const FINGERPRINT_ROWS: usize = 24;
+pub const FINGERPRINT_ROWS: usize = 24;
 
 /// How soon a repeat must be noticed.
 #[derive(Clone, Copy)]
@@ -48,11 +49,11 @@ impl RepeatDetector {
         let (row_bytes, rows) = image.format().extents(image.size()).next()?;
         let middle_row_hash = match self.notice {
             RepeatNotice::AtOnce => None,
-            RepeatNotice::OneFrameLate => Some(hash_rows(image, row_bytes, [rows / 2])),
+            RepeatNotice::OneFrameLate => Some(hash_rows(image, 0..row_bytes, [rows / 2])),
         };
         let may_be_repeat = self.last.as_ref().is_none_or(|last| last.middle_row_hash == middle_row_hash);
         let spread_rows = (0..rows).step_by(rows.div_ceil(FINGERPRINT_ROWS));
-        let fingerprint = may_be_repeat.then(|| hash_rows(image, row_bytes, spread_rows));
+        let fingerprint = may_be_repeat.then(|| hash_rows(image, 0..row_bytes, spread_rows));
         if let Some(last) = &self.last {
             if may_be_repeat && last.fingerprint == fingerprint {
                 return Some(now.since(last.first_seen));
@@ -64,11 +65,11 @@ impl RepeatDetector {
     }
 }
 
-/// Hashes some rows of the first plane, without their padding.
-fn hash_rows(image: &Image, row_bytes: usize, rows: impl IntoIterator<Item = usize>) -> u64 {
+/// Hashes the same stretch of bytes in some rows of the first plane.
+pub fn hash_rows(image: &Image, bytes: Range<usize>, rows: impl IntoIterator<Item = usize>) -> u64 {
     let mut hasher = foldhash::quality::FixedState::default().build_hasher();
     for y in rows {
-        hasher.write(&image.row(0, y)[..row_bytes]);
+        hasher.write(&image.row(0, y)[bytes.clone()]);
     }
     hasher.finish()
 }

@@ -113,3 +113,14 @@ fn home_assistant_learns_of_zones_and_forgets_those_that_go() {
     let _daemon = rig.start(&outputs);
     wait_until("the last run's zone to go", || names() == ["gate", "gate count"]);
 }
+
+#[test]
+fn home_assistant_is_told_under_the_discovery_prefix() {
+    require!("mosquitto", "mosquitto_sub");
+    let broker = Broker::new("");
+    let rig = Rig::light();
+    let _daemon = rig.start(&broker.outputs("home_assistant: {discovery_prefix: attic}"));
+    let is_used = |prefix: &str| broker.retained().iter().any(|(topic, _)| topic.starts_with(prefix));
+    wait_until("an announcement", || is_used("attic/binary_sensor/"));
+    assert!(!is_used("homeassistant/"));
+}

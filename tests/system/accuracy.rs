@@ -87,3 +87,17 @@ fn expected_objects_expose_a_wrong_range_and_name_the_setting() {
     rig.append("  input: {range: 1}");
     rig.run("check").fails(78, &["does not find `Person`", "range: 255"]);
 }
+
+#[test]
+fn nms_iou_and_channel_order_change_the_detections() {
+    let Some(data) = data() else { return };
+    let detections = |keys: &str| -> Vec<serde_json::Value> {
+        let model = format!("model: {{path: {}, {keys}}}", data.join("models/yolox_nano.onnx").display());
+        let messages = Rig::msrs(&data, 8, &model).replay();
+        messages.iter().flat_map(|message| list(&message["detections"]).to_vec()).collect()
+    };
+    let usual = detections("");
+    assert!(detections("nms_iou: 0.95").len() > usual.len());
+    assert_eq!(detections("input: {channel_order: bgr}"), usual);
+    assert_ne!(detections("input: {channel_order: rgb}"), usual);
+}

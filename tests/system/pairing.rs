@@ -125,3 +125,16 @@ fn a_late_camera_is_waited_for_and_past_the_limit_it_is_a_problem() {
     daemon.in_mode("fused");
     daemon.stop();
 }
+
+#[test]
+fn a_max_skew_that_no_frames_meet_is_a_problem_until_it_is_raised() {
+    let rig = live_rig(&pipeline(MOVING), &pipeline(&MOVING.replace("160", "128")));
+    rig.append("fusion: {max_skew_ms: 0.000001}");
+    let mut daemon = Daemon::start(&rig);
+    daemon.logs("PROBLEM pairing");
+    rig.edit("max_skew_ms: 0.000001", "max_skew_ms: 100");
+    daemon.signal(rustix::process::Signal::HUP);
+    daemon.logs("the problem `pairing` is over");
+    daemon.in_mode("fused");
+    daemon.stop();
+}

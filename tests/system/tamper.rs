@@ -116,3 +116,19 @@ fn the_real_clips_raise_nothing() {
         assert!(!replay_is_tampered(|camera| format!("{}/video/{clip}-{camera}.mp4", data.display())), "{clip}");
     }
 }
+
+#[test]
+fn a_moving_camera_may_be_turned_but_not_covered() {
+    let rig = Rig::simulated_once();
+    let camera = format!("{}, frozen_s: 0, tamper: {{for_s: 2, moving: true}}", pipeline(FROM_FILE));
+    rig.write("rig.yaml", format!("cameras:\n  visible: {{{camera}}}\nmodel: {{path: simulated.onnx}}\n"));
+    show(&rig, BARS);
+    let mut daemon = Daemon::start(&rig);
+    watch_frames(&daemon, 20);
+    show(&rig, TURNED_BARS);
+    watch_frames(&daemon, 50);
+    assert_eq!(tamper_problem(&rig), None);
+    show(&rig, DARK_NOISE);
+    daemon.next(is_tampered);
+    daemon.stop();
+}

@@ -236,3 +236,18 @@ fn an_unreadable_picture_is_bad_input() {
     rig.write("pictures/0.tiff", b"II*\0 and no more");
     rig.run("replay").fails(78, &["0.tiff", "Replace or remove it"]);
 }
+
+#[test]
+fn a_black_hot_camera_sees_the_same_people_once_its_polarity_is_set() {
+    let Some(data) = data() else { return };
+    let replay = |keys: &str, level: fn(u8) -> f32| {
+        let rig = people_rig(&data, keys);
+        save_16_bit(&rig, "street", &street(&data), |_, _, grey| level(grey));
+        rig.replay()
+    };
+    let black_hot = |grey| counts(u8::MAX - grey);
+    let white_hot = replay("window: [7400, 8165]", counts);
+    assert!(!list(&white_hot[0]["detections"]).is_empty());
+    assert_eq!(agreement(&white_hot, &replay("window: [7400, 8165], polarity: black_hot", black_hot), 0.95), 1.0);
+    assert!(agreement(&white_hot, &replay("window: [7400, 8165]", black_hot), 0.95) < 1.0);
+}

@@ -1,12 +1,9 @@
 # A CSI camera and a FLIR Boson on USB.
-# After `pitviper calibrate`, add `fusion: {calibration: FILE}`. rig.yaml explains every key.
+# `pitviper calibrate --apply` adds the calibration. rig.yaml explains every key.
 name: csi-boson
 cameras:
   visible:
-    source: csi://0
-    width: 1920
-    height: 1080
-    fps: 30
+    source: csi://0   # with no size, a mode with the sensor's whole field of view
   infrared:
     source: /dev/v4l/by-id/usb-FLIR_Boson-video-index0   # `pitviper doctor` lists the names
     sensor: boson

@@ -14,10 +14,11 @@ cameras:                         # one is enough; docs/cameras.md has the detail
     # gstreamer: videotestsrc is-live=true   # in place of `source`: any pipeline, without a sink
     # live: false                # the pipeline is a recording
     #backend: gstreamer          # or nokhwa, for plain UVC cameras
-    # width: 1920                # the mode to ask for
+    # width: 1920                # the mode to ask for; default: the best in the camera's own list
     # height: 1080
     # format: mjpeg              # nv12, yuyv, uyvy, i420, bgrx, rgb, gray8, gray16
     # fps: 30                    # for a folder, this makes it a sequence
+    # sensor_mode: 3             # for csi://; default: one with the sensor's whole field of view
     #loop: false                 # a recording starts again at its end
     # crop: [0, 0, 1920, 1080]   # left, top, right, bottom; before `rotate` and `flip`
     #rotate: 0                   # 90, 180 or 270, clockwise

@@ -1,5 +1,5 @@
 # The two streams of a network camera with a thermal channel.
-# After `pitviper calibrate`, add `fusion: {calibration: FILE}`. rig.yaml explains every key.
+# `pitviper calibrate --apply` adds the calibration. rig.yaml explains every key.
 name: two-rtsp
 cameras:
   visible:

@@ -1,5 +1,5 @@
 # A USB webcam and a FLIR Lepton 3.5 on a PureThermal board.
-# After `pitviper calibrate`, add `fusion: {calibration: FILE}`. rig.yaml explains every key.
+# `pitviper calibrate --apply` adds the calibration. rig.yaml explains every key.
 name: usb-lepton
 cameras:
   visible:

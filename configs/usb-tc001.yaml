@@ -1,5 +1,5 @@
 # A USB webcam and a Topdon TC001 or InfiRay P2 Pro.
-# After `pitviper calibrate`, add `fusion: {calibration: FILE}`. rig.yaml explains every key.
+# `pitviper calibrate --apply` adds the calibration. rig.yaml explains every key.
 name: usb-tc001
 cameras:
   visible:

@@ -19,15 +19,22 @@ rm -rf "$share"
 mkdir -p "$share"
 cp "$repo"/cross/guest/* "$repo/cross/checks.sh" "$share"
 cp "$package" "$share/pitviper.deb"
+cp "$repo/src/capture/simulated/detector.onnx" "$share/best.onnx"
+
+# The stand-ins for NVIDIA's plugins, from the compiler and the sysroot that built the package.
+CC="$cache/zig/bin/python -m ziglang cc -target aarch64-linux-gnu.2.31" PKG_CONFIG_SYSROOT_DIR=$sysroot \
+    PKG_CONFIG_LIBDIR=$sysroot/usr/lib/aarch64-linux-gnu/pkgconfig:$sysroot/usr/share/pkgconfig \
+    "$repo/tests/stand_in/build.sh" "$share/stand-in"
 
 # The same package with a higher version, to upgrade to.
 dpkg-deb --raw-extract "$package" "$share/next"
+cp "$share/next/usr/share/doc/pitviper/README.md" "$share"
 sed -i '/^Version:/s/$/+next/' "$share/next/DEBIAN/control"
 dpkg-deb --root-owner-group -Znone --build "$share/next" "$share/pitviper-next.deb" >/dev/null
 rm -r "$share/next"
 
 touch "$share/report"
-timeout --foreground 40m qemu-system-aarch64 \
+timeout --foreground 60m qemu-system-aarch64 \
     -machine virt -accel tcg -cpu cortex-a72 -smp 2 -m 2G -nic none -display none -monitor none \
     -kernel "$cache/guest/kernel" -initrd "$cache/guest/initrd" \
     -append 'root=/dev/vda rw console=ttyAMA0 fsck.mode=skip panic=-1' \

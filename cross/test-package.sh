@@ -51,6 +51,14 @@ it_has_a_man_page_completions_docs_and_sample_rigs() {
     done
 }
 
+it_recommends_all_that_tensorrt_needs_to_load() {
+    local needed
+    for needed in libnvinfer{8,10} libnvonnxparsers{8,10} libnvinfer-plugin{8,10} \
+        nvidia-l4t-dla-compiler libcudla-{11-4,12-2,12-6}; do
+        dpkg-deb --field "$package" Recommends | grep -w -e "$needed"
+    done
+}
+
 it_links_only_to_glibc_glib_and_gstreamer() {
     readelf --file-header "$binary" | grep AArch64
     readelf --dynamic "$binary" | grep -oP 'NEEDED.*\[\K[^]]+' >"$work/libraries"
@@ -93,6 +101,10 @@ systemd_accepts_the_units() {
     SYSTEMD_UNIT_PATH=$PWD: systemd-analyze verify --man=no pitviper.service pitviper@any.service \
         pitviper-argus-restart.{path,service} 2>&1 | tee "$work/complaints"
     refute grep pitviper "$work/complaints"
+}
+
+the_service_starts_after_the_power_mode_is_set() {
+    grep -x After=nvpmodel.service "$root/lib/systemd/system/pitviper.service"
 }
 
 the_instance_unit_differs_only_in_its_names() {
@@ -147,11 +159,13 @@ RIG
 
 check the_package_is_at_most_20_MB
 check it_has_a_man_page_completions_docs_and_sample_rigs
+check it_recommends_all_that_tensorrt_needs_to_load
 check it_links_only_to_glibc_glib_and_gstreamer
 check it_needs_no_glibc_after_2.31
 check it_needs_no_gstreamer_after_1.16
 check it_needs_no_glib_after_2.64
 check systemd_accepts_the_units
+check the_service_starts_after_the_power_mode_is_set
 check the_instance_unit_differs_only_in_its_names
 check detections_match_on_the_demo
 check detections_match_through_gstreamer

@@ -10,7 +10,8 @@ cargo test --release --locked --lib -- --ignored
 if command -v compute-sanitizer >/dev/null; then
   for tool in memcheck initcheck racecheck synccheck; do
     runner="compute-sanitizer --error-exitcode 1 --tool $tool"
-    cargo test --release --locked --lib --config "target.'cfg(all())'.runner='$runner'" -- --ignored --test-threads 1
+    cargo test --release --locked --lib --config "target.'cfg(all())'.runner='$runner'" -- --ignored --test-threads 1 \
+      --skip events_give_no_time # It makes the driver refuse a call, which memcheck counts as an error.
   done
 else
   echo "SKIPPED the kernels' memory checks: needs compute-sanitizer" >&2

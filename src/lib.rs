@@ -22,6 +22,7 @@ mod models;
 mod netspec;
 mod output;
 mod pairing;
+mod process;
 mod rig;
 mod store;
 mod sync;

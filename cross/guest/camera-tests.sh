@@ -9,9 +9,35 @@ yuyv_and_y16_are_captured_through_v4l2() {
     streams "$infrared" 'Y16 '
 }
 
+cameras_given_only_a_source_get_their_best_modes() {
+    trap restore_rig EXIT
+    sed -i 's/, format: .* }/ }/' "$rig"
+    systemctl restart pitviper
+    await_message '.mode == "fused" and .width == 640 and .height == 480'
+    streams "$visible" YUYV
+    streams "$infrared" 'Y16 '
+    # Its 1280x720 has only half that rate.
+    v4l2-ctl --device "$visible" --get-parm | grep 'Frames per second: 25'
+}
+
+a_busy_camera_is_found_and_left_as_it_is() {
+    await_mode fused
+    pitviper init --config /tmp/busy/rig.yaml --model "$(echo /etc/pitviper/*.onnx)"
+    grep -A 4 'visible:' /tmp/busy/rig.yaml | grep 'height: 480'
+    v4l2-ctl --device "$visible" --get-fmt-video | grep 320/180
+}
+
+a_missing_mode_is_answered_with_the_real_ones() {
+    trap restore_rig EXIT
+    sed -i '/visible:/s/fps: 5/fps: 7/' "$rig"
+    systemctl reload pitviper
+    eventually 60 logged '.MESSAGE | contains("it has yuyv 320x180 at 1, 2, 4, 5, 10, 12.5")'
+}
+
 # The driver can only be unbound from both cameras at once, so here one loses its node and its stream.
 one_camera_is_removed_and_returns() {
     local pid device
+    await_mode fused
     pid=$(property MainPID)
     device=$(realpath "$infrared")
     mv "$device" /dev/unplugged
@@ -55,12 +81,21 @@ cameras_return_under_other_numbers() {
 }
 
 nokhwa_captures() {
-    trap write_rig EXIT
     sed -i '/infrared:/d; s/format: yuyv/&, backend: nokhwa/' "$rig"
     systemctl restart pitviper
     await_message '.mode == "visible_only" and .width == 320 and .frames.visible.index > 5'
     streams "$visible" YUYV
     refute grep libgstvideo4linux2 "/proc/$(property MainPID)/maps"
+}
+
+# nokhwa waits for ever for a frame, and its thread keeps the device busy.
+a_hung_camera_comes_back_in_a_new_process() {
+    trap write_rig EXIT
+    v4l2-ctl --device "$visible" --set-ctrl percentage_of_dropped_buffers=100
+    eventually 90 property_is NRestarts 1 || true
+    v4l2-ctl --device "$visible" --set-ctrl percentage_of_dropped_buffers=0
+    journalctl --boot --unit pitviper | grep 'keeps it from being opened again; exiting'
+    await_mode visible_only
 }
 
 a_denied_device_is_named_with_its_group() {

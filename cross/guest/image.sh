@@ -7,7 +7,7 @@ set -euo pipefail
 source "$(dirname "$0")/../common.sh"
 
 folder=$1
-packages=systemd-sysv,udev,dbus,kmod,jq,v4l-utils,initramfs-tools,linux-image-arm64,$2
+packages=systemd-sysv,udev,dbus,kmod,jq,sudo,socat,v4l-utils,initramfs-tools,linux-image-arm64,$2
 recipe=$(cat "$0" "$repo/cross/guest/guest-test.service" <(echo "$packages") | sha256sum)
 
 [[ $(cat "$folder/recipe" 2>/dev/null) != "$recipe" ]] || exit 0

@@ -7,6 +7,25 @@ apt_get() {
     DEBIAN_FRONTEND=noninteractive apt-get --yes "$@"
 }
 
+# The commands under "On a Jetson" in the package's own README.
+readme_steps() {
+    awk '/^## On a Jetson/ { section = 1 } inside && /^```/ { exit } inside; section && /^```sh/ { inside = 1 }' README.md
+}
+
+# Runs a line as the board's owner would: from a home folder that holds the package and a model.
+as_owner() {
+    echo "\$ $1"
+    runuser --login owner --command "$1" </dev/null
+}
+
+set_up_owner() {
+    useradd --create-home --shell /bin/bash --groups adm owner
+    echo 'owner ALL=(ALL) NOPASSWD: ALL' >/etc/sudoers.d/owner
+    echo '127.0.0.1 localhost guest' >/etc/hosts
+    install --owner owner pitviper.deb /home/owner/pitviper_1_arm64.deb
+    install --owner owner best.onnx /home/owner/
+}
+
 jetpack_4_is_refused_by_name() {
     trap 'rm /etc/nv_tegra_release' EXIT
     echo '# R32 (release), REVISION: 7.6' >/etc/nv_tegra_release
@@ -16,24 +35,41 @@ jetpack_4_is_refused_by_name() {
 }
 
 # As JetPack 5.1, and with no render group.
-the_package_installs() {
+the_readmes_first_step_installs_the_package() {
     trap 'rm /etc/nv_tegra_release' EXIT
     echo '# R35 (release), REVISION: 4.1' >/etc/nv_tegra_release
     groupdel render
-    apt_get install ./pitviper.deb
+    as_owner "$(readme_steps | head -n 1)"
     [[ $(id -Gn pitviper) == 'pitviper video' ]]
     [[ -z $(dpkg --verify pitviper) ]]
     property_is UnitFileState disabled
 }
 
-init_writes_a_rig_that_runs() {
-    pitviper init
+# Both cameras show squares within squares to align by, and the second is given a thermal camera's name.
+the_readmes_other_steps_give_a_calibrated_rig_that_runs() {
+    local step
+    v4l2-ctl --device "$visible" --set-ctrl test_pattern=4,show_square=1
+    v4l2-ctl --device "$infrared" --set-ctrl test_pattern=4,show_square=1
+    echo Boson >/run/boson
+    mount --bind /run/boson "/sys/class/video4linux/$(basename "$(realpath "$infrared")")/name"
+
+    while read -r step; do
+        if [[ $step == 'journalctl -f'* ]]; then
+            # It follows the log until it is interrupted.
+            as_owner "timeout 20 $step" >/tmp/followed || true
+            grep 'pitviper\[' /tmp/followed
+        else
+            as_owner "$step"
+        fi
+    done < <(readme_steps | tail -n +2)
     cat "$rig"
-    pitviper check
+    property_is UnitFileState enabled
+
     echo 'outputs: { stdout: true }' >>"$rig"
     record_messages
-    systemctl enable --now pitviper
-    await_message '.frames.visible.index > 0'
+    systemctl daemon-reload
+    systemctl restart pitviper
+    await_message '.mode == "fused" and .alignment != "assumed"'
     systemctl stop pitviper
     property_is Result success
 }

@@ -32,6 +32,11 @@ outputs:
 RIG
 }
 
+restore_rig() {
+    write_rig
+    systemctl restart pitviper
+}
+
 # Sends the main unit's messages to a file. Nothing else of the packaged unit is changed.
 record_messages() {
     mkdir -p /etc/systemd/system/pitviper.service.d
@@ -56,7 +61,7 @@ latest_message_has() {
 # Waits for a message, published from now on, for which a jq expression holds.
 await_message() {
     : >"$messages"
-    eventually 60 latest_message_has "$1"
+    eventually 90 latest_message_has "$1"
 }
 
 await_mode() {

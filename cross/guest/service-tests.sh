@@ -1,5 +1,5 @@
 # shellcheck shell=bash
-# The units: start, journal, reload, restart policy, instances and the restart of Argus.
+# The units: start, journal, reload, restart policy and instances.
 # shellcheck source=cross/guest/rig.sh
 source rig.sh
 
@@ -21,6 +21,8 @@ the_service_starts_at_boot_as_its_own_user() {
     grep -P '^CapBnd:\t0+$' "$status"
     grep -P '^Seccomp:\t2$' "$status"
     [[ -n $(property StatusText) ]]
+    # The unit would go on without a word if this command failed.
+    property ExecStartPre | grep 'code=exited ; status=0'
     eventually 60 test -s /var/cache/pitviper/gstreamer-registry.bin
     runuser -u nobody -- pitviper status
 }
@@ -65,7 +67,7 @@ the_watchdog_restarts_a_stopped_process() {
 
 a_bad_rig_file_causes_no_restart_loop() {
     local invocation
-    trap 'write_rig; systemctl restart pitviper' EXIT
+    trap restore_rig EXIT
     echo 'modle: {}' >>"$rig"
     refute systemctl restart pitviper
     invocation=$(property InvocationID)
@@ -89,28 +91,4 @@ an_instance_has_its_own_rig_file_and_state() {
     pitviper status --config /etc/pitviper/second.yaml | grep second
     journalctl --quiet --unit pitviper@second RIG=second | grep .
     await_mode fused
-}
-
-# The guest has no CSI camera, so the test makes the daemon's report, to a stand-in for Argus.
-a_wedged_argus_is_restarted_on_request_and_only_once() {
-    local report=/run/pitviper/argus-wedged first second
-    printf '%s\n' '[Service]' 'ExecStart=/bin/sleep infinity' >/run/systemd/system/nvargus-daemon.service
-    systemctl daemon-reload
-    systemctl start nvargus-daemon
-    first=$(property InvocationID nvargus-daemon)
-    property_is ActiveState inactive pitviper-argus-restart.path
-
-    systemctl enable --now pitviper-argus-restart.path
-    runuser -u pitviper -- touch "$report"
-    eventually 30 pgrep --full '^sleep 300$'
-    second=$(property InvocationID nvargus-daemon)
-    [[ $second != "$first" ]]
-
-    runuser -u pitviper -- touch "$report"
-    sleep 10
-    property_is InvocationID "$second" nvargus-daemon
-
-    # Ends the pause early: the report that was made during it must not be lost.
-    kill "$(pgrep --parent "$(property MainPID pitviper-argus-restart)" sleep)"
-    eventually 30 refute property_is InvocationID "$second" nvargus-daemon
 }

@@ -56,6 +56,8 @@ pub struct Conditioner {
     outlier_median: Option<f32>,
     /// Whether the shutter has closed since the last frame that was accepted.
     after_shutter: bool,
+    /// Since when the sensor has said without a break that its shutter is closed.
+    flagged_since: Option<Timestamp>,
 }
 
 impl Conditioner {
@@ -75,6 +77,7 @@ impl Conditioner {
             last_median: 0.0,
             outlier_median: None,
             after_shutter: false,
+            flagged_since: None,
         }
     }
 
@@ -85,7 +88,8 @@ impl Conditioner {
 
     pub fn condition(&mut self, image: Image, now: Timestamp) -> Result<Conditioned> {
         let sensor = if self.is_thermal() { read_sensor(image, &self.config)? } else { SensorImage::plain(image) };
-        let sensor = SensorImage { image: crop_image(sensor.image, self.config.crop)?, ..sensor };
+        let shutter_closed = self.believes_flag(sensor.shutter_closed, now);
+        let sensor = SensorImage { image: crop_image(sensor.image, self.config.crop)?, shutter_closed, ..sensor };
         let mut repeated_for = None;
         if self.drops_bad_frames && (self.is_thermal() || self.can_freeze()) {
             repeated_for = self.repeats.repeated_for(&sensor.image, now);
@@ -125,6 +129,12 @@ impl Conditioner {
 
     fn is_test_pattern(&self, repeated_for: Option<Duration>) -> bool {
         !self.can_freeze() && repeated_for.is_some_and(|time| time >= LONGEST_SHUTTER)
+    }
+
+    /// A flag that outlasts any shutter is being misread. The picture then shows whether the shutter is closed.
+    fn believes_flag(&mut self, is_flagged: bool, now: Timestamp) -> bool {
+        self.flagged_since = is_flagged.then(|| self.flagged_since.unwrap_or(now));
+        self.flagged_since.is_some_and(|since| now.since(since) < LONGEST_SHUTTER)
     }
 
     /// Says what to give in place of an image that shows a closed shutter, or that may be the start of one.

@@ -1,13 +1,12 @@
-//! Finds the cameras of this machine.
+//! Finds the cameras of this machine, without changing or disturbing them.
 
 use std::path::PathBuf;
 
-use nokhwa::utils::ApiBackend;
 use serde::Serialize;
 
-use super::device::stable_name;
-use super::webcam::best_mode;
-use crate::config::{Format, Sensor};
+use super::thermal::sensor_of_layout;
+use super::v4l2::{Mode, Pixels, Purpose, VideoNode, best_mode, list_modes, stable_name};
+use crate::config::{CameraConfig, Format, Sensor};
 use crate::domain::Size;
 
 /// A camera that is attached to this machine.
@@ -19,7 +18,7 @@ pub struct Found {
     pub device: PathBuf,
     /// What to write in the rig file: a name that survives a restart.
     pub source: String,
-    /// Set for a thermal sensor that is known by its USB numbers.
+    /// Set for a thermal sensor that is known by its USB numbers, its name or its modes.
     pub sensor: Option<Sensor>,
     /// The size and format to ask a colour camera for.
     pub mode: Option<(Size, Format)>,
@@ -29,74 +28,46 @@ pub struct Found {
 pub fn discover() -> Vec<Found> {
     let mut cameras = Vec::new();
     let mut csi_sensors = 0;
-    for node in video_nodes() {
-        if node.is_csi() {
-            cameras.push(node.into_csi_camera(csi_sensors));
+    for node in VideoNode::all() {
+        if node.needs_argus() {
+            let source = format!("csi://{csi_sensors}");
+            cameras.push(Found { name: node.name(), device: node.device(), source, sensor: None, mode: None });
             csi_sensors += 1;
-        } else if let Some(camera) = node.into_v4l2_camera() {
-            cameras.push(camera);
+        } else {
+            cameras.extend(v4l2_camera(node));
         }
     }
     cameras
 }
 
-fn video_nodes() -> Vec<VideoNode> {
-    let mut nodes = Vec::new();
-    for camera in nokhwa::query(ApiBackend::Video4Linux).unwrap_or_default() {
-        if let Ok(number) = camera.index().as_index() {
-            nodes.push(VideoNode { number, name: camera.human_name().trim().to_owned() });
-        }
+/// `None` for a camera's further nodes, which carry metadata or a compressed stream.
+fn v4l2_camera(node: VideoNode) -> Option<Found> {
+    let device = node.device();
+    let modes = list_modes(&device, &CameraConfig::default());
+    let sensor = thermal_sensor(node, &modes);
+    let is_thermal = sensor.is_some() || node.is_boson();
+    let mode = if is_thermal { None } else { colour_mode(modes) };
+    if mode.is_none() && !node.is_first() {
+        return None;
     }
-    nodes.sort_by_key(|node| node.number);
-    nodes
+    let source = stable_name(&device).to_string_lossy().into_owned();
+    Some(Found { name: node.name(), device, source, sensor, mode })
 }
 
-/// One `/dev/videoN`. A camera may have several.
-struct VideoNode {
-    number: u32,
-    name: String,
+fn thermal_sensor(node: VideoNode, modes: &[Mode]) -> Option<Sensor> {
+    // On CSI a Boson offers only a finished picture, for which `sensor` is not set.
+    let has_16_bits = modes.iter().any(|mode| mode.pixels == Pixels::Named(Format::Gray16));
+    match node.usb_model().as_deref() {
+        Some("09cb:4007") => Some(Sensor::Boson),
+        Some("1e4e:0100") => Some(Sensor::Lepton),
+        Some("0bda:5830") => Some(Sensor::Tc001),
+        _ if node.is_boson() && has_16_bits => Some(Sensor::Boson),
+        _ => modes.iter().find_map(|mode| sensor_of_layout(mode.pixels.format()?, mode.size)),
+    }
 }
 
-impl VideoNode {
-    fn device(&self) -> PathBuf {
-        PathBuf::from(format!("/dev/video{}", self.number))
-    }
-
-    /// One of the node's attributes in sysfs, or an empty text if it cannot be read.
-    fn attribute(&self, file: &str) -> String {
-        let path = format!("/sys/class/video4linux/video{}/{file}", self.number);
-        std::fs::read_to_string(path).unwrap_or_default().trim().to_owned()
-    }
-
-    /// Whether the node is of Tegra's capture driver. That gives raw Bayer data, which only Argus turns into an image.
-    fn is_csi(&self) -> bool {
-        self.name.starts_with("vi-output")
-    }
-
-    fn thermal_sensor(&self) -> Option<Sensor> {
-        let vendor = self.attribute("device/../idVendor");
-        let product = self.attribute("device/../idProduct");
-        match format!("{vendor}:{product}").as_str() {
-            "09cb:4007" => Some(Sensor::Boson),
-            "1e4e:0100" => Some(Sensor::Lepton),
-            "0bda:5830" => Some(Sensor::Tc001),
-            _ => None,
-        }
-    }
-
-    fn into_csi_camera(self, sensor_id: u32) -> Found {
-        Found { device: self.device(), name: self.name, source: format!("csi://{sensor_id}"), sensor: None, mode: None }
-    }
-
-    /// `None` for a camera's further nodes, which carry metadata.
-    fn into_v4l2_camera(self) -> Option<Found> {
-        let device = self.device();
-        let sensor = self.thermal_sensor();
-        let mode = if sensor.is_none() { best_mode(&device) } else { None };
-        if mode.is_none() && self.attribute("index") != "0" {
-            return None;
-        }
-        let source = stable_name(&device).to_string_lossy().into_owned();
-        Some(Found { name: self.name, device, source, sensor, mode })
-    }
+fn colour_mode(modes: Vec<Mode>) -> Option<(Size, Format)> {
+    let mode = best_mode(modes, Purpose::Picture)?;
+    let format = mode.pixels.format().filter(|format| !matches!(format, Format::Gray8 | Format::Gray16))?;
+    Some((mode.size, format))
 }

@@ -12,4 +12,7 @@ pub trait Sink: Send + Sync {
 
     /// The supervisor has given up, and will not open the camera again.
     fn fatal(&self, error: Error);
+
+    /// Only a new process can bring the camera back. The supervisor goes on, and asks again for as long as that holds.
+    fn ask_for_restart(&self, cause: Error);
 }

@@ -68,6 +68,7 @@ impl Stream {
             height: visible.height.or(infrared.height),
             format: visible.format.or(infrared.format),
             fps: visible.fps.or(infrared.fps),
+            sensor_mode: visible.sensor_mode.or(infrared.sensor_mode),
             sensor: infrared.sensor,
             timeout_s: visible.timeout_s.min(infrared.timeout_s),
             ..visible.clone()
@@ -112,6 +113,7 @@ fn disputed_mode_key(visible: &CameraConfig, infrared: &CameraConfig) -> Option<
         ("height", differ(visible.height, infrared.height)),
         ("format", differ(visible.format, infrared.format)),
         ("fps", differ(visible.fps, infrared.fps)),
+        ("sensor_mode", differ(visible.sensor_mode, infrared.sensor_mode)),
         ("backend", visible.backend != infrared.backend),
     ];
     keys.into_iter().find_map(|(key, is_disputed)| is_disputed.then_some(key))

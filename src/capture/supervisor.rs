@@ -8,18 +8,22 @@ use std::sync::Arc;
 use std::sync::mpsc::{Receiver, RecvTimeoutError, sync_channel};
 use std::time::Duration;
 
+use super::argus::argus_has_restarted;
 use super::epoch::Epoch;
 use super::gst::gstreamer_version;
 use super::open::opener;
 use super::reader::{CameraContext, CameraReader, Ending, ReaderActivity};
 use super::sink::Sink;
 use super::stream::Stream;
+use crate::config::Source;
 use crate::domain::{CameraState, Timestamp};
-use crate::error::{Result, failure};
+use crate::error::{Error, Result, failure};
 use crate::sync::{Shutdown, Task};
 
 /// With this many readers stuck in a driver at once, only a new process helps.
 const MAX_STUCK: usize = 3;
+/// So it does after this many attempts have failed beside a stuck reader, which keeps a device busy.
+const MAX_BLOCKED_ATTEMPTS: u32 = 3;
 /// How often the supervisor looks for a request to stop and for a hung reader.
 const POLL_INTERVAL: Duration = Duration::from_millis(100);
 /// How long [`SupervisedCamera::stop`] waits for all its cameras together.
@@ -97,6 +101,21 @@ impl ReaderHandle {
     }
 }
 
+/// The readers that have been left behind in a driver.
+#[derive(Default)]
+struct StuckReaders {
+    readers: Vec<ReaderHandle>,
+    /// The attempts in a row that have given no frame beside them.
+    blocked_attempts: u32,
+}
+
+impl StuckReaders {
+    fn count_attempt(&mut self, has_delivered: bool) {
+        let is_blocked = !has_delivered && !self.readers.is_empty();
+        self.blocked_attempts = if is_blocked { self.blocked_attempts.saturating_add(1) } else { 0 };
+    }
+}
+
 /// What became of a reader.
 enum ReaderOutcome {
     /// The supervisor itself was asked to stop.
@@ -142,7 +161,7 @@ impl CameraSupervisor<'_> {
         let _ = gstreamer_version();
         self.context.report(CameraState::Opening, "");
         let mut retry = self.policy.first_retry;
-        let mut stuck = Vec::new();
+        let mut stuck = StuckReaders::default();
         loop {
             let reader = ReaderHandle::spawn(self.context.clone())?;
             let outcome = self.watch(&reader)?;
@@ -152,17 +171,47 @@ impl CameraSupervisor<'_> {
             } else {
                 (retry * 2).min(self.policy.longest_retry)
             };
+            stuck.count_attempt(reader.activity.has_delivered());
             match outcome {
                 ReaderOutcome::Stopped => return Ok(()),
                 ReaderOutcome::Ended => {}
                 ReaderOutcome::Crashed => self.context.report(CameraState::Lost, READER_CRASHED),
-                ReaderOutcome::Hung => self.abandon(reader, &mut stuck)?,
+                ReaderOutcome::Hung => self.abandon(reader, &mut stuck),
             }
-            self.shutdown.sleep(retry);
+            self.rest(retry, &mut stuck);
             if self.shutdown.is_requested() {
                 return Ok(());
             }
         }
+    }
+
+    /// Waits for `retry`, and beyond it for as long as no further reader may be risked.
+    fn rest(&self, mut retry: Duration, stuck: &mut StuckReaders) {
+        loop {
+            stuck.readers.retain(ReaderHandle::is_running);
+            if let Some(cause) = self.need_for_restart(stuck) {
+                let camera = self.context.stream.camera;
+                self.context.sink.ask_for_restart(cause.about(format_args!("the {camera} camera")));
+            }
+            self.shutdown.sleep(retry);
+            if stuck.readers.len() < MAX_STUCK || self.shutdown.is_requested() {
+                return;
+            }
+            retry = self.policy.longest_retry;
+        }
+    }
+
+    /// Why this process cannot bring the camera back, if it cannot.
+    fn need_for_restart(&self, stuck: &StuckReaders) -> Option<Error> {
+        let source = &self.context.stream.config.resolved;
+        if stuck.readers.len() >= MAX_STUCK {
+            return Some(failure!("{MAX_STUCK} attempts are stuck in its driver"));
+        }
+        let holds_device = !stuck.readers.is_empty() && !matches!(source, Source::Rtsp(_));
+        if holds_device && stuck.blocked_attempts >= MAX_BLOCKED_ATTEMPTS {
+            return Some(failure!("an attempt is stuck in its driver, and keeps it from being opened again"));
+        }
+        (source.uses_argus() && argus_has_restarted()).then(|| failure!("nvargus-daemon has started anew"))
     }
 
     /// Waits until the reader's thread ends or hangs. Its ending goes to the sink as soon as it is known.
@@ -208,18 +257,11 @@ impl CameraSupervisor<'_> {
         self.is_live() && reader.activity.last_heartbeat().elapsed() > self.hang_limit()
     }
 
-    /// Leaves a hung reader behind, since a thread cannot be killed, and fails once too many are `stuck`.
-    fn abandon(&self, reader: ReaderHandle, stuck: &mut Vec<ReaderHandle>) -> Result<()> {
+    /// Leaves a hung reader behind, since a thread cannot be killed.
+    fn abandon(&self, reader: ReaderHandle, stuck: &mut StuckReaders) {
         let detail = format!("its driver has not answered for {} s", self.hang_limit().as_secs());
         self.context.report(CameraState::Hung, &detail);
-        stuck.retain(ReaderHandle::is_running);
-        stuck.push(reader);
-        if stuck.len() >= MAX_STUCK {
-            return Err(failure!(
-                "{MAX_STUCK} attempts are stuck in its driver; exiting, so that systemd starts a clean process"
-            ));
-        }
-        Ok(())
+        stuck.readers.push(reader);
     }
 }
 

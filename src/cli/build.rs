@@ -13,11 +13,15 @@ use crate::models::{CacheUse, DetectorSpec, Loader};
 use crate::rig::Playback;
 
 pub fn run(arguments: &RigReport) -> Result<()> {
-    let mut config = match arguments.rig.load() {
+    let config = match arguments.rig.load() {
         Ok(config) => config,
         // An engine does not depend on the calibration, and is often built first.
         Err(_) => Config::load_uncalibrated(&arguments.rig.config)?,
     };
+    build_and_report(config, arguments.json)
+}
+
+pub fn build_and_report(mut config: Config, json: bool) -> Result<()> {
     if config.model.backend == Backend::Cpu {
         return Err(bad_input!(
             "`model.backend` is `cpu`, which has no engine to build; set it to `auto`, or use `pitviper check`"
@@ -29,7 +33,7 @@ pub fn run(arguments: &RigReport) -> Result<()> {
     let engines = terminal::supervised(|control| build_and_trim_cache(&config, control))?;
     let as_json: Vec<Value> = engines.iter().map(EngineFile::to_json).collect();
     let as_text = || engines.iter().map(EngineFile::to_text).collect();
-    terminal::report(arguments.json, &json!({ "engines": as_json }), as_text)
+    terminal::report(json, &json!({ "engines": as_json }), as_text)
 }
 
 fn warn_if_the_service_reads_another_folder(config: &Config) {
@@ -45,7 +49,7 @@ fn warn_if_the_service_reads_another_folder(config: &Config) {
 /// The cache is trimmed even if a build fails.
 fn build_and_trim_cache(config: &Config, control: JobControl) -> Result<Vec<EngineFile>> {
     let sample = || Playback::sample(config);
-    let loader = Loader { config, control, sample: &sample, cache_use: CacheUse::Retest };
+    let loader = Loader { config, control, sample: &sample, cache_use: CacheUse::Afresh };
     let examined = loader.examine(DetectorSpec::of(config))?;
     let build = |index| -> Result<EngineFile> {
         let (record, _) = loader.engine(&examined, index)?;
@@ -83,12 +87,15 @@ impl EngineFile {
         } else {
             record.precision.to_string()
         };
-        let rows = [
+        let mut rows = vec![
             row("Engine", format!("{} ({origin})", self.path.display())),
             row("For", format!("{}, {}", record.tensorrt, record.gpu)),
             row("Precision", precision),
             row("Check", &record.verdict),
         ];
+        if record.provisional.is_some() {
+            rows.push(row("Provisional", "the machine was at fault; stop other programs, and run this again"));
+        }
         rows.concat()
     }
 }

@@ -6,10 +6,11 @@ use clap::{CommandFactory, Parser, Subcommand};
 
 use super::arguments::{RigFile, RigReport};
 use super::{bench, build, calibrate, check, demo, doctor, eval, generate, init, inspect, replay, status};
-use crate::error::Result;
+use crate::domain::HIDDEN;
+use crate::error::{Result, failure};
 use crate::output::Style;
-use crate::telemetry::{Event, logging};
-use crate::{daemon, engine};
+use crate::telemetry::{Event, jetson, logging};
+use crate::{daemon, engine, process};
 
 /// Detects objects with a visible and an infrared camera, on NVIDIA Jetson.
 #[derive(Parser)]
@@ -44,7 +45,7 @@ enum Command {
     /// Write a rig file for the cameras found
     Init(init::Arguments),
     /// Diagnose this device
-    Doctor(RigReport),
+    Doctor(doctor::Arguments),
     /// Show the running daemon's state
     Status(RigReport),
     /// Try pitviper with no hardware
@@ -58,7 +59,14 @@ enum Command {
 
 /// Runs the command that the process's arguments name.
 pub fn main() -> ExitCode {
-    let command = Cli::parse().command;
+    process::preload_libraries();
+    if jetson::is_jetson() {
+        process::forget_display();
+    }
+    let command = match Cli::try_parse() {
+        Ok(cli) => cli.command,
+        Err(error) => return refuse_arguments(&error),
+    };
     logging::install();
     let exit_code = match run(command) {
         Ok(()) => ExitCode::SUCCESS,
@@ -71,7 +79,27 @@ pub fn main() -> ExitCode {
     exit_code
 }
 
+/// Prints the help or the mistake. A mistake quotes its argument, which may be a camera's address with its password.
+fn refuse_arguments(error: &clap::Error) -> ExitCode {
+    let text = error.to_string();
+    let mut safe_text = text.clone();
+    for argument in std::env::args_os() {
+        let argument = argument.to_string_lossy();
+        if let Some((_, after_scheme)) = argument.split_once(":/")
+            && !after_scheme.is_empty()
+        {
+            safe_text = safe_text.replace(after_scheme, HIDDEN);
+        }
+    }
+    if !error.use_stderr() || safe_text == text {
+        error.exit();
+    }
+    eprint!("{safe_text}");
+    ExitCode::from(error.exit_code() as u8)
+}
+
 fn run(command: Command) -> Result<()> {
+    process::stdout::reserve().map_err(|error| failure!("cannot set standard output aside: {error}"))?;
     match command {
         Command::Run(rig) => daemon::run(rig.load()?, Style::Json),
         Command::Replay(rig) => replay::run(&rig),

@@ -11,6 +11,7 @@ use crate::capture::simulated::{Renderer, SECONDS};
 use crate::config::{Config, DEFAULT_PATH};
 use crate::domain::{Camera, Message};
 use crate::error::{Result, failure};
+use crate::process::stdout;
 
 /// The file to print.
 #[derive(Clone, Copy, clap::ValueEnum)]
@@ -47,7 +48,7 @@ fn simulated_frames() -> Result<()> {
     for tenth in 0..SECONDS as u32 * 10 {
         for renderer in &renderers {
             let image = renderer.render(tenth as f32 / 10.0)?;
-            io::stdout().write_all(image.bytes()).map_err(|error| failure!("cannot write a frame: {error}"))?;
+            stdout::write(image.bytes()).map_err(|error| failure!("cannot write a frame: {error}"))?;
         }
     }
     Ok(())

@@ -3,6 +3,8 @@
 use std::fmt;
 use std::net::{Ipv4Addr, Ipv6Addr};
 
+use percent_encoding::{NON_ALPHANUMERIC, utf8_percent_encode};
+
 use super::validation::is_host_name;
 use crate::domain::{HIDDEN, names_a_secret, quotable};
 
@@ -69,24 +71,30 @@ impl<'a> Address<'a> {
         }
     }
 
-    /// The address to connect to. A user without a password is left out, because GStreamer refuses that form.
-    pub fn location(&self) -> String {
-        let Self { scheme, host, resource, .. } = self;
-        let escaped = |part: &str| part.replace('@', "%40").replace('/', "%2F").replace('?', "%3F");
-        match (self.user, self.password) {
-            (Some(user), Some(password)) => {
-                format!("{scheme}://{}:{}@{host}{resource}", escaped(user), escaped(password))
-            }
-            _ => format!("{scheme}://{host}{resource}"),
-        }
+    /// Whether the host may as well be a part of the password, because a likely one follows a later `@`.
+    pub fn may_hide_another_host(&self) -> bool {
+        let Some((before, after)) = self.resource.rsplit_once('@') else { return false };
+        let Some(other) = Self::with_login_up_to(None, self.scheme, after) else { return false };
+        let has_password = self.password.is_some() || self.host != self.host_name();
+        let is_query_value = before.contains('?') && before.contains('=') && other.resource.is_empty();
+        let has_letter = other.host.contains(|character: char| character.is_ascii_alphabetic());
+        let is_likely_name = has_letter && !is_query_value && !self.has_ip_address();
+        let is_likely_number = other.has_ip_address() && !(is_query_value && self.has_ip_address());
+        has_password && (is_likely_name || is_likely_number)
     }
 
-    /// The user's name, with escapes such as `%40` undone.
-    pub fn decoded_user(&self) -> Option<String> {
-        // In a form, these three have meanings that they lack in a login.
-        let escaped = self.user?.replace('+', "%2B").replace('&', "%26").replace('=', "%3D");
-        let (user, _) = url::form_urlencoded::parse(escaped.as_bytes()).next()?;
-        Some(user.into_owned())
+    /// The login and the host, escaped for GStreamer. `file_password` is taken letter for letter.
+    ///
+    /// A user without a password gets an empty one, because GStreamer refuses the address otherwise.
+    pub fn account(&self, file_password: Option<&str>) -> String {
+        let Some(user) = self.user else { return self.host.to_owned() };
+        let password = file_password.map(escaped).or(self.password.map(escaped_once)).unwrap_or_default();
+        format!("{}:{password}@{}", escaped_once(user), self.host)
+    }
+
+    /// The address to connect to.
+    pub fn location(&self, file_password: Option<&str>) -> String {
+        format!("{}://{}{}", self.scheme, self.account(file_password), self.resource)
     }
 
     /// The path and the query, up to the first part that may be a secret.
@@ -104,6 +112,22 @@ impl<'a> Address<'a> {
         }
         shown
     }
+}
+
+fn escaped(text: &str) -> String {
+    utf8_percent_encode(text, NON_ALPHANUMERIC).to_string()
+}
+
+/// Keeps escapes such as `%40`, unless another `%` shows that the text was written without any.
+fn escaped_once(text: &str) -> String {
+    let starts_with_code = |rest: &str| {
+        let digits = rest.get(..2).filter(|digits| *digits != "00");
+        digits.is_some_and(|digits| digits.chars().all(|digit| digit.is_ascii_hexdigit()))
+    };
+    if !text.split('%').skip(1).all(starts_with_code) {
+        return escaped(text);
+    }
+    text.split('%').map(escaped).collect::<Vec<_>>().join("%")
 }
 
 fn is_plain_path_part(part: &str) -> bool {
@@ -159,9 +183,28 @@ mod tests {
             ("rtsp://me:a/b@cam/live", "rtsp://me:a%2Fb@cam/live"),
             ("rtsp://me:12/3@192.0.2.1/live", "rtsp://me:12%2F3@192.0.2.1/live"),
             ("rtsp://me:a%40b@cam:554/live@2?u=a@b", "rtsp://me:a%40b@cam:554/live@2?u=a@b"),
-            ("rtsp://me@cam/live", "rtsp://cam/live"),
+            ("rtsp://me@cam/live", "rtsp://me:@cam/live"),
+            ("rtsp://me:5%+%41@cam/live", "rtsp://me:5%25%2B%2541@cam/live"),
         ] {
-            assert_eq!(Address::parse(text).unwrap().location(), location);
+            let address = Address::parse(text).unwrap();
+            assert_eq!(address.location(None), location);
+            assert!(!address.may_hide_another_host(), "{text}");
+        }
+    }
+
+    #[test]
+    fn no_password_leads_to_another_host() {
+        let mut random = fastrand::Rng::with_seed(8);
+        for _ in 0..20_000 {
+            let length = random.usize(1..8);
+            let password: String =
+                (0..length).filter_map(|_| random.choice(b"ab12@@//??::=.#")).map(|&byte| char::from(byte)).collect();
+            for host in ["cam", "cam.example:554", "192.0.2.1"] {
+                let text = format!("rtsp://me:{password}@{host}/live?channel=1");
+                let Some(address) = Address::parse(&text) else { continue };
+                let is_right = address.host == host && address.password == Some(&password);
+                assert!(is_right || address.may_hide_another_host(), "{text}");
+            }
         }
     }
 }

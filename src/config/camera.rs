@@ -93,6 +93,8 @@ pub struct CameraConfig {
     pub format: Option<Format>,
     /// The rate to ask for. It makes a folder a sequence.
     pub fps: Option<f64>,
+    /// For a CSI camera: the sensor's mode, by Argus's number for it.
+    pub sensor_mode: Option<u8>,
     /// A recording starts again at its end.
     #[serde(rename = "loop")]
     pub repeat: bool,
@@ -139,6 +141,7 @@ impl Default for CameraConfig {
             height: None,
             format: None,
             fps: None,
+            sensor_mode: None,
             repeat: false,
             sensor: None,
             telemetry: None,
@@ -168,6 +171,9 @@ impl CameraConfig {
         self.check_crop()?;
         if self.live.is_some() && self.gstreamer.is_none() {
             return Err(InvalidValue::at("live", "this is only for a `gstreamer` pipeline; remove it"));
+        }
+        if self.sensor_mode.is_some() && !matches!(self.resolved, Source::Csi(_)) {
+            return Err(InvalidValue::at("sensor_mode", "this is only for a csi:// source; remove it"));
         }
         if self.backend == CaptureBackend::Nokhwa {
             self.check_nokhwa_can_read()?;

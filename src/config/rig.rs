@@ -113,7 +113,7 @@ impl Config {
     }
 
     /// Fills in defaults that depend on the file's place, makes paths absolute, and checks what types cannot.
-    fn complete(&mut self) -> Checked {
+    pub(super) fn complete(&mut self) -> Checked {
         check_version(self.version, VERSION)?;
         let folder = store::parent(&self.path).to_owned();
 

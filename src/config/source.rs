@@ -12,6 +12,8 @@ const UNKNOWN_SOURCE: &str = "write csi://N, a /dev/v4l/by-id path, rtsp://..., 
                               anything else can be a `gstreamer:` pipeline";
 const BAD_ADDRESS: &str = "the address has no valid host and port; write rtsp://user@host:554/path, and put the \
                            password in a `password_file`";
+const UNCLEAR_LOGIN: &str = "it is unclear at which @ the login ends; put the password in a `password_file`, or write \
+                             any other @ as %40, / as %2F and ? as %3F";
 
 /// Where a camera's frames come from.
 #[derive(Clone, Debug, Default, PartialEq)]
@@ -60,8 +62,9 @@ impl Source {
             },
             "rtsp" | "rtsps" | "rtspt" | "rtspu" if !rest.is_empty() => {
                 let url = format!("{scheme}://{rest}");
-                if Address::parse(&url).is_none() {
-                    return Err(bad_input!("{BAD_ADDRESS}"));
+                let address = Address::parse(&url).ok_or_else(|| bad_input!("{BAD_ADDRESS}"))?;
+                if address.may_hide_another_host() {
+                    return Err(bad_input!("{UNCLEAR_LOGIN}"));
                 }
                 Ok(Self::Rtsp(url))
             }
@@ -110,6 +113,17 @@ impl Source {
             return Err("the pipeline has a NUL character; remove it".into());
         }
         Ok(Self::Pipeline(pipeline.into()))
+    }
+
+    /// Whether this is an operator's pipeline with that element in it.
+    pub fn names_element(&self, element: &str) -> bool {
+        let Self::Pipeline(text) = self else { return false };
+        text.split(|character: char| character.is_whitespace() || "!()".contains(character)).any(|word| word == element)
+    }
+
+    /// Whether the frames come through nvargus-daemon.
+    pub fn uses_argus(&self) -> bool {
+        matches!(self, Self::Csi(_)) || self.names_element("nvarguscamerasrc")
     }
 
     /// The error is the fix for a `password_file` that cannot apply.

@@ -3,6 +3,7 @@
 mod control;
 mod heap;
 mod reload;
+mod restart;
 mod service;
 mod systemd;
 mod verdict;

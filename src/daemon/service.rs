@@ -9,6 +9,7 @@ use tokio::time::MissedTickBehavior;
 
 use super::heap::Heap;
 use super::reload::{self, ReloadRefusal};
+use super::restart::{RestartBudget, restart};
 use super::verdict::HealthReporter;
 use super::{control, systemd};
 use crate::config::Config;
@@ -34,6 +35,14 @@ enum Notice {
     RigFile(u64, Result<Box<Config>, ReloadRefusal>),
     /// The daemon is done, for a good reason or a bad one.
     Ended(Result<()>),
+    /// Only a new process can bring a camera back.
+    RestartNeeded(Error),
+}
+
+/// How the main loop ends, unless it fails.
+enum Exit {
+    Stop,
+    Restart(Error),
 }
 
 /// Everything that the main loop owns.
@@ -50,6 +59,7 @@ struct Service {
     reloads: u64,
     reload_check: Option<Task>,
     heap: Heap,
+    restarts: RestartBudget,
     /// Whether a model has served, and systemd has been told.
     ready: bool,
     /// The inference thread's count of turns, at the last tick.
@@ -74,10 +84,11 @@ pub fn run(config: Config, style: Style) -> Result<()> {
         result
     });
     runtime.shutdown_background();
-    if result.is_ok() {
-        Event::Stopped.entry().info("stopped");
+    if let Exit::Restart(cause) = result? {
+        return Err(restart(cause));
     }
-    result
+    Event::Stopped.entry().info("stopped");
+    Ok(())
 }
 
 impl FrameSource for FrameSampler {
@@ -105,10 +116,12 @@ impl Service {
         let outputs = Outputs::new(monitor.clone(), style, logging::under_systemd(), on_stdout_closed);
 
         let tell_of_rig = tell.clone();
+        let tell_of_camera = tell.clone();
         let services = RigServices {
             monitor: monitor.clone(),
             dispatcher: outputs.dispatcher.clone(),
             on_end: Box::new(move |result| tell_of_rig(Notice::Ended(result))),
+            on_restart_needed: Box::new(move |cause| tell_of_camera(Notice::RestartNeeded(cause))),
         };
         let rig = Rig::start(&config, run_id, services)?;
 
@@ -120,6 +133,7 @@ impl Service {
         });
         let now = Timestamp::now();
         Ok(Self {
+            restarts: RestartBudget::open(&config),
             config,
             health: HealthReporter::new(monitor.clone()),
             monitor,
@@ -138,7 +152,7 @@ impl Service {
         })
     }
 
-    async fn serve(&mut self) -> Result<()> {
+    async fn serve(&mut self) -> Result<Exit> {
         let listen = |kind| signal(kind).map_err(|error| failure!("cannot listen for signals: {error}"));
         let mut terminate = listen(SignalKind::terminate())?;
         let mut interrupt = listen(SignalKind::interrupt())?;
@@ -148,12 +162,17 @@ impl Service {
         self.start()?;
         loop {
             tokio::select! {
-                _ = terminate.recv() => return Ok(()),
-                _ = interrupt.recv() => return Ok(()),
+                _ = terminate.recv() => return Ok(Exit::Stop),
+                _ = interrupt.recv() => return Ok(Exit::Stop),
                 _ = hangup.recv() => self.begin_reload(),
                 _ = ticks.tick() => self.tick()?,
                 Some(notice) = self.notices.recv() => match notice {
-                    Notice::Ended(result) => return result,
+                    Notice::Ended(result) => return result.map(|()| Exit::Stop),
+                    Notice::RestartNeeded(cause) => {
+                        if self.restarts.spend(&cause) {
+                            return Ok(Exit::Restart(cause));
+                        }
+                    }
                     Notice::RigFile(reload, _) if reload != self.reloads => {}
                     Notice::RigFile(_, checked) => self.finish_reload(checked),
                     Notice::Model(news) => {

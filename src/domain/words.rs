@@ -2,6 +2,10 @@
 
 /// Only this much of a mistyped word is compared, which bounds the cost of the edit distance.
 const MAX_COMPARED_CHARS: usize = 64;
+/// A shorter word is found inside others by chance.
+const MIN_PART_CHARS: usize = 4;
+/// A mistyped word has at most one wrong character in this many.
+const CHARS_PER_SLIP: usize = 3;
 
 /// The form in which words are compared. Case, spaces, hyphens and underscores carry no meaning in a word that an
 /// operator types.
@@ -19,6 +23,18 @@ pub fn nearest<'a>(typed: &str, known: impl IntoIterator<Item = &'a str>) -> Opt
         let edits = strsim::damerau_levenshtein(&typed, &word);
         (unrelated, edits)
     })
+}
+
+/// The [`nearest`] word, if it is so like `typed` that one is a slip for the other, or a part of it.
+pub fn close_match<'a>(typed: &str, known: impl IntoIterator<Item = &'a str>) -> Option<&'a str> {
+    let typed: String = folded(typed).chars().take(MAX_COMPARED_CHARS).collect();
+    let is_close = |word: &&str| {
+        let word = folded(word);
+        let shorter = typed.chars().count().min(word.chars().count());
+        let is_part = shorter >= MIN_PART_CHARS && (word.contains(&typed) || typed.contains(&word));
+        is_part || strsim::damerau_levenshtein(&typed, &word) <= shorter / CHARS_PER_SLIP
+    };
+    nearest(&typed, known.into_iter().filter(is_close))
 }
 
 /// Defines an enum that is written as its first word and read from any of its words, in any letter case.

@@ -2,7 +2,7 @@
 
 use std::path::Path;
 
-use super::build_log;
+use super::build_log::BuildLog;
 use super::fallback::Recipe;
 use super::jobs::BuildJob;
 use super::progress::Progress;
@@ -21,7 +21,8 @@ pub fn build_engine(job: &BuildJob) -> Result<usize> {
 
     send_progress(Progress::step("parsing the model"));
     let graph = read_graph(job)?;
-    let builder = Builder::new(library, build_log::listener(&graph, doing.clone()))?;
+    let log = BuildLog::new(doing.clone());
+    let builder = Builder::new(library, log.listener())?;
     let node_name = node_namer(&graph);
     let onnx = graph.encode();
     let network = builder.parse(&onnx, node_name)?;
@@ -32,14 +33,17 @@ pub fn build_engine(job: &BuildJob) -> Result<usize> {
         Recipe::Mixed(tensors) => tensors,
         Recipe::Fp16 | Recipe::Fp32 => &[],
     };
-    let built = network.build(&BuildOptions {
+    let options = BuildOptions {
         fp16: job.recipe != Recipe::Fp32,
         keep_fp32,
         workspace_bytes: (job.workspace_mb as usize) << 20,
         timing_cache: &timing_cache.bytes,
-    })?;
+    };
+    let built = network.build(&options).map_err(|error| log.explain(error))?;
 
-    if let Err(error) = store::seal(&job.timing_cache, &timing_cache.seed_sha256, &built.timing_cache) {
+    if !job.forget_timings
+        && let Err(error) = store::seal(&job.timing_cache, &timing_cache.seed_sha256, &built.timing_cache)
+    {
         let warning = format!("the timing cache was not saved, so the next build will be as slow: {error}");
         send_progress(Progress::Warning(warning));
     }

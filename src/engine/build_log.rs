@@ -1,54 +1,72 @@
 //! Turns TensorRT's log of a build into notes and progress.
 //!
-//! TensorRT's logger is given only a severity and a sentence, so this file has to read its words. They decide only
-//! what the operator is shown: if they change, notes are passed on as they are and the progress has no fraction.
+//! TensorRT's logger is given only a severity and a sentence, so this file has to read its words. If they change, notes
+//! are passed on as they are, and a shortage of memory may be taken for another fault of the machine.
 //!
-//! Locks: the listener's one mutex is taken inside the logger's, and only standard output is locked inside it.
+//! Locks: the log's one mutex is taken inside the logger's, and only standard output is locked inside it.
 
-use std::collections::{HashMap, HashSet};
-use std::sync::Mutex;
+use std::collections::HashSet;
+use std::sync::{Arc, Mutex};
 
+use super::build_meter::BuildMeter;
+use super::control::says_out_of_memory;
 use super::progress::Progress;
 use super::protocol::send_progress;
-use crate::model::Graph;
+use crate::error::{Error, failure};
 use crate::sync::lock;
 
 const MAX_NOTES: usize = 12;
 /// Notes that agree in this many leading characters are of one kind.
 const NOTE_KIND_CHARS: usize = 48;
 
-/// A listener for the builder. It passes on warnings, each kind once, and reports progress under the name `doing`.
-pub fn listener(graph: &Graph, doing: String) -> impl Fn(bool, &str) + Send + use<> {
-    let log = Mutex::new(BuildLog::new(graph, doing));
-    move |is_warning, message| {
-        let mut log = lock(&log);
-        if is_warning {
-            log.on_warning(message);
-        } else {
-            log.on_info(message);
-        }
-    }
-}
-
-struct BuildLog {
-    doing: String,
-    /// Each node's position in the graph, counted from 1.
-    node_positions: HashMap<String, usize>,
-    /// The position of the last node that TensorRT has reached.
-    furthest: usize,
-    kinds_noted: HashSet<String>,
+/// Listens to one build.
+#[derive(Clone)]
+pub struct BuildLog {
+    heard: Arc<Mutex<Heard>>,
 }
 
 impl BuildLog {
-    fn new(graph: &Graph, doing: String) -> Self {
-        let mut node_positions = HashMap::new();
-        for (index, node) in graph.nodes().iter().enumerate() {
-            node_positions.insert(node.name.clone(), index + 1);
-        }
-        Self { doing, node_positions, furthest: 0, kinds_noted: HashSet::new() }
+    /// Progress is reported under the name `doing`.
+    pub fn new(doing: String) -> Self {
+        Self { heard: Arc::new(Mutex::new(Heard { doing, ..Heard::default() })) }
     }
 
+    /// A listener for the builder. It passes on warnings, each kind once, and reports progress.
+    pub fn listener(&self) -> impl Fn(bool, &str) + Send + use<> {
+        let log = self.clone();
+        move |is_warning, message| {
+            let mut heard = lock(&log.heard);
+            if is_warning {
+                heard.on_warning(message);
+            } else {
+                heard.on_info(message);
+            }
+        }
+    }
+
+    /// Short of memory, the builder only warns that it skips kernels, and then fails for having none for some layer.
+    pub fn explain(&self, error: Error) -> Error {
+        match &lock(&self.heard).shortage {
+            Some(warning) if !says_out_of_memory(&error.message) => failure!("{error}; before that: {warning}"),
+            _ => error,
+        }
+    }
+}
+
+#[derive(Default)]
+struct Heard {
+    doing: String,
+    meter: BuildMeter,
+    kinds_noted: HashSet<String>,
+    /// The latest warning that memory was short.
+    shortage: Option<String>,
+}
+
+impl Heard {
     fn on_warning(&mut self, message: &str) {
+        if says_out_of_memory(message) {
+            self.shortage = Some(message.into());
+        }
         let is_list_item = message.starts_with("- ");
         if is_list_item || self.kinds_noted.len() >= MAX_NOTES {
             return;
@@ -64,14 +82,8 @@ impl BuildLog {
         }
     }
 
-    /// Reads progress from the layer that TensorRT is timing, whose name holds the names of its ONNX nodes.
     fn on_info(&mut self, message: &str) {
-        let Some(layer) = layer_being_timed(message) else { return };
-        let mut words = layer.split([' ', '(', ')', ',']);
-        let Some(&position) = words.find_map(|word| self.node_positions.get(word)) else { return };
-        if position > self.furthest {
-            self.furthest = position;
-            let fraction = position as f32 / self.node_positions.len() as f32;
+        if let Some(fraction) = self.meter.read(message) {
             send_progress(Progress::Step { doing: self.doing.clone(), fraction: Some(fraction) });
         }
     }
@@ -92,11 +104,19 @@ fn explain_harmless(warning: &str) -> Option<&'static str> {
     }
 }
 
-/// The layer's name, if the message says that one is being timed. TensorRT's own reformatting layers do not count.
-fn layer_being_timed(message: &str) -> Option<&str> {
-    if message.contains("Reformat") {
-        return None;
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::engine::control::JobError;
+
+    #[test]
+    fn a_failure_after_kernels_were_skipped_for_memory_is_a_shortage() {
+        let log = BuildLog::new(String::new());
+        let failed = || JobError::Failed(log.explain(failure!("Could not find any implementation for node conv")));
+        assert!(!failed().is_out_of_memory());
+        // As if there had been many, so that the warning is not printed.
+        lock(&log.heard).kinds_noted = (0..MAX_NOTES).map(|kind| kind.to_string()).collect();
+        log.listener()(true, "Tactic Device request: 600MB Available: 302MB. Device memory is insufficient to use it.");
+        assert!(failed().is_out_of_memory());
     }
-    let (_, layer) = message.split_once("Timing Runner: ")?;
-    Some(layer)
 }

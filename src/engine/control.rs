@@ -4,8 +4,21 @@ use std::process::ExitStatus;
 use std::time::Duration;
 
 use super::progress::Progress;
-use crate::error::{Error, failure};
+use crate::error::{Blame, Error, failure};
 use crate::sync::Shutdown;
+
+/// How TensorRT, CUDA, C, C++ and Rust say that memory ran out, in lower case. They have no codes that reach here.
+const OUT_OF_MEMORY: [&str; 9] = [
+    "out of memory",
+    "outofmemory",
+    "out_of_memory",
+    "device memory is insufficient",
+    "alloc_failed",
+    "cannot allocate memory",
+    "bad_alloc",
+    "failed to allocate",
+    "memory allocation of",
+];
 
 /// Where a job sends its progress, and how it learns that it should stop.
 #[derive(Clone, Copy)]
@@ -51,6 +64,23 @@ pub enum JobError {
         how: String,
     },
     Cancelled,
+}
+
+impl JobError {
+    /// Whether the job ended for want of memory, the host's or the GPU's. On a Jetson they are the same.
+    pub(super) fn is_out_of_memory(&self) -> bool {
+        match self {
+            Self::Killed => true,
+            Self::Failed(error) => error.blame == Blame::System && says_out_of_memory(&error.message),
+            Self::Interrupted(how) => says_out_of_memory(how),
+            Self::Crashed { .. } | Self::Cancelled => false,
+        }
+    }
+}
+
+pub(super) fn says_out_of_memory(text: &str) -> bool {
+    let text = text.to_lowercase();
+    OUT_OF_MEMORY.iter().any(|words| text.contains(words))
 }
 
 impl From<JobError> for Error {

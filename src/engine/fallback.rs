@@ -1,16 +1,18 @@
 //! The order in which builds are tried until one passes: FP16, FP16 with the overflowing layers in FP32, then FP32.
+//!
+//! A shortage of memory is met with a smaller workspace before another precision is tried, since FP32 needs more.
 
 use std::collections::VecDeque;
 
 use serde::{Deserialize, Serialize};
 
-use super::control::JobError;
+use super::control::{JobError, says_out_of_memory};
 use super::progress::Progress;
 use crate::domain::{Check, Precision, Verdict};
 use crate::error::{Blame, Error, bad_input, failure};
 
-/// A build that is killed is tried again at most this often, each time with a smaller workspace.
-const MAX_KILLS: u32 = 3;
+/// A build that runs out of memory is tried again at most this often, each time with a smaller workspace.
+const MAX_SHRINKS: u32 = 3;
 const WORKSPACE_DIVISOR: u32 = 4;
 const MIN_WORKSPACE_MB: u32 = 16;
 
@@ -60,6 +62,8 @@ pub struct FallbackOptions {
     pub can_mix: bool,
     /// The builder's workspace in the first attempt.
     pub workspace_mb: u32,
+    /// Whether a lesser engine will do when the machine is at fault. It will not if there is one already.
+    pub can_settle: bool,
 }
 
 /// An engine that did not fail its acceptance test.
@@ -71,6 +75,8 @@ pub struct AcceptedBuild {
     pub verdict: Verdict,
     /// Why the earlier attempts were given up.
     pub setbacks: Vec<String>,
+    /// The machine was at fault in an earlier attempt, so a better engine may be possible later.
+    pub is_provisional: bool,
 }
 
 /// Builds and tests engines until one is accepted, or nothing is left to try.
@@ -79,11 +85,16 @@ pub fn build(builder: &mut impl EngineBuilder, options: FallbackOptions) -> Resu
     while let Some(recipe) = attempts.remaining.pop_front() {
         match build_and_test(builder, &recipe, attempts.workspace_mb) {
             Ok(TestedBuild { pinned_layers, verdict }) if verdict.check != Check::Failed => {
-                return Ok(AcceptedBuild { recipe, pinned_layers, verdict, setbacks: attempts.setbacks });
+                return Ok(attempts.accept(recipe, TestedBuild { pinned_layers, verdict }));
             }
             Ok(tested) => attempts.on_failed_test(builder, &recipe, &tested.verdict),
-            Err(JobError::Killed) if attempts.kills < MAX_KILLS => attempts.on_kill(builder, recipe),
-            // Another precision would be stored for good, because of something that may pass.
+            Err(error) if !attempts.can_settle && Error::from(error.clone()).blame == Blame::System => {
+                return Err(error.into());
+            }
+            Err(error) if attempts.is_worth_shrinking_for(&error) => {
+                attempts.on_shortage(builder, recipe, &error);
+            }
+            // These would end a build in another precision too.
             Err(error @ (JobError::Killed | JobError::Interrupted(_) | JobError::Cancelled)) => {
                 return Err(error.into());
             }
@@ -112,8 +123,10 @@ fn build_and_test(
 struct Attempts {
     remaining: VecDeque<Recipe>,
     can_mix: bool,
+    can_settle: bool,
+    asked_workspace_mb: u32,
     workspace_mb: u32,
-    kills: u32,
+    shrinks: u32,
     /// The distinct errors of the attempts that reached no verdict.
     errors: Vec<Error>,
     /// Those errors and the failed tests, in words for the operator.
@@ -125,8 +138,10 @@ impl Attempts {
         Self {
             remaining: options.recipes.into(),
             can_mix: options.can_mix,
+            can_settle: options.can_settle,
+            asked_workspace_mb: options.workspace_mb,
             workspace_mb: options.workspace_mb,
-            kills: 0,
+            shrinks: 0,
             errors: Vec::new(),
             setbacks: Vec::new(),
         }
@@ -144,13 +159,21 @@ impl Attempts {
         self.add_setback(builder, format!("the {} engine's acceptance test {verdict}", recipe.name()));
     }
 
-    fn on_kill(&mut self, builder: &impl EngineBuilder, recipe: Recipe) {
-        self.kills += 1;
+    /// A kill may have had another cause, so it earns a new try even with the smallest workspace.
+    fn is_worth_shrinking_for(&self, error: &JobError) -> bool {
+        let can_help = self.workspace_mb > MIN_WORKSPACE_MB || *error == JobError::Killed;
+        error.is_out_of_memory() && can_help && self.shrinks < MAX_SHRINKS
+    }
+
+    fn on_shortage(&mut self, builder: &impl EngineBuilder, recipe: Recipe, error: &JobError) {
+        self.shrinks += 1;
         self.workspace_mb = (self.workspace_mb / WORKSPACE_DIVISOR).max(MIN_WORKSPACE_MB);
-        builder.report(Progress::Warning(format!(
-            "the builder was killed, most likely for want of memory; trying again with a workspace of {} MB",
-            self.workspace_mb
-        )));
+        let cause = match error {
+            JobError::Killed => "the builder was killed, most likely for want of memory".into(),
+            _ => format!("memory ran out ({})", Error::from(error.clone())),
+        };
+        let warning = format!("{cause}; trying again with a workspace of {} MB", self.workspace_mb);
+        builder.report(Progress::Warning(warning));
         self.remaining.push_front(recipe);
     }
 
@@ -177,10 +200,35 @@ impl Attempts {
         self.setbacks.push(setback);
     }
 
+    fn was_machine_at_fault(&self) -> bool {
+        self.errors.iter().any(|error| error.blame == Blame::System)
+    }
+
+    fn accept(mut self, recipe: Recipe, tested: TestedBuild) -> AcceptedBuild {
+        let is_shrunk = self.workspace_mb < self.asked_workspace_mb;
+        if is_shrunk {
+            self.setbacks.push(format!(
+                "for want of memory it was built with a workspace of {} MB and not {} MB, so it may be slower",
+                self.workspace_mb, self.asked_workspace_mb
+            ));
+        }
+        let is_provisional = is_shrunk || self.was_machine_at_fault();
+        let TestedBuild { pinned_layers, verdict } = tested;
+        AcceptedBuild { recipe, pinned_layers, verdict, setbacks: self.setbacks, is_provisional }
+    }
+
     /// The model is blamed only if the machine was at fault in none of the attempts.
     fn final_error(&self) -> Error {
         let setbacks = self.setbacks.join("\n");
-        if self.errors.iter().any(|error| error.blame == Blame::System) {
+        if says_out_of_memory(&setbacks) {
+            // TensorRT has the same words for a workspace that is too small.
+            return failure!(
+                "no engine could be built: {setbacks}\nStop other programs, or reboot. If memory is not short, raise \
+                 `model.engine.workspace_mb` from {}",
+                self.asked_workspace_mb
+            );
+        }
+        if self.was_machine_at_fault() {
             return failure!("no engine could be built: {setbacks}");
         }
         bad_input!(
@@ -211,9 +259,12 @@ mod tests {
 
         /// The recipe that is accepted in the end.
         fn run(&mut self) -> Result<Recipe, Error> {
+            Ok(self.accepted(true)?.recipe)
+        }
+
+        fn accepted(&mut self, can_settle: bool) -> Result<AcceptedBuild, Error> {
             let recipes = vec![Recipe::Fp16, Recipe::Fp32];
-            let accepted = build(self, FallbackOptions { recipes, can_mix: true, workspace_mb: 1024 })?;
-            Ok(accepted.recipe)
+            build(self, FallbackOptions { recipes, can_mix: true, workspace_mb: 1024, can_settle })
         }
     }
 
@@ -269,6 +320,39 @@ mod tests {
         let error = builder.run().unwrap_err();
         assert_eq!(builder.workspaces_mb, [1024, 256, 64, 16]);
         assert_eq!(error.exit_status(), 1);
+    }
+
+    fn runs_short() -> Outcome {
+        Err(JobError::Failed(failure!("1: [defaultAllocator.cpp::allocate::20] Cuda Runtime (out of memory)")))
+    }
+
+    #[test]
+    fn a_shortage_shrinks_the_workspace_before_the_precision_changes() {
+        let aborts = Err(JobError::Interrupted("ran short (signal: 6) std::bad_alloc".into()));
+        let mut builder = ScriptedBuilder::new(vec![runs_short(), aborts, passes()]);
+        let accepted = builder.accepted(true).unwrap();
+        assert_eq!(builder.workspaces_mb, [1024, 256, 64]);
+        assert_eq!(accepted.recipe, Recipe::Fp16);
+        assert!(accepted.is_provisional);
+
+        let mut builder = ScriptedBuilder::new([vec![runs_short(); 4], vec![passes()]].concat());
+        assert_eq!(builder.run(), Ok(Recipe::Fp32));
+        assert_eq!(builder.workspaces_mb, [1024, 256, 64, 16, 16]);
+    }
+
+    #[test]
+    fn only_a_fallback_that_the_machine_caused_is_provisional() {
+        let is_provisional = |first| ScriptedBuilder::new(vec![first, passes()]).accepted(true).unwrap().is_provisional;
+        assert!(is_provisional(Err(JobError::Failed(failure!("CUDA failed")))));
+        assert!(!is_provisional(Err(JobError::Failed(bad_input!("node `x` is wrong")))));
+        assert!(!is_provisional(overflows()));
+        assert!(!is_provisional(passes()));
+    }
+
+    #[test]
+    fn a_later_try_ends_at_the_machines_first_fault_but_still_repairs_an_overflow() {
+        assert!(ScriptedBuilder::new(vec![runs_short()]).accepted(false).is_err());
+        assert!(!ScriptedBuilder::new(vec![overflows(), passes()]).accepted(false).unwrap().is_provisional);
     }
 
     #[test]

@@ -56,6 +56,8 @@ pub struct BuildJob {
     pub workspace_mb: u32,
     /// This machine's timing cache, which the build reads and updates.
     pub timing_cache: PathBuf,
+    /// Whether the update is left out. Kernels that were chosen for want of memory must not be chosen again.
+    pub forget_timings: bool,
     /// A timing cache from elsewhere to start from.
     pub timing_seed: Option<PathBuf>,
     /// Where the engine is written.

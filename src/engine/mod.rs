@@ -9,6 +9,7 @@
 mod acceptance;
 mod build;
 mod build_log;
+mod build_meter;
 mod cache;
 mod comparison;
 mod control;
@@ -33,8 +34,9 @@ pub use control::JobControl;
 pub use jobs::Preflight;
 pub use preflight::PreflightReport;
 pub use progress::Progress;
-pub use record::EngineRecord;
+pub use record::{EngineRecord, Provisional};
 pub use request::{EngineRequest, get_or_build, locate};
 pub use samples::{load_samples, save_sample};
 pub use serve::worker_main;
 pub use test_set::TestSet;
+pub use worker::own_program;

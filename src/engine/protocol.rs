@@ -1,11 +1,10 @@
 //! How a worker process answers its parent: one line of JSON on standard output for each message.
 
-use std::io::Write;
-
 use serde::{Deserialize, Serialize};
 
 use super::progress::Progress;
 use crate::error::Result;
+use crate::process::stdout;
 
 /// Starts each message, because libraries print on the same pipe.
 const PREFIX: &str = "\u{1}pitviper ";
@@ -27,7 +26,7 @@ impl WorkerMessage {
     pub fn send(&self) {
         let json = serde_json::to_string(self).unwrap_or_default();
         // With the parent gone there is nobody to tell, and the kernel is about to end this process.
-        let _ = writeln!(std::io::stdout(), "{PREFIX}{json}");
+        let _ = stdout::write(format!("{PREFIX}{json}\n").as_bytes());
     }
 }
 

@@ -9,7 +9,7 @@ use super::failure_record;
 use super::fallback::{self, EngineBuilder, FallbackOptions, Recipe};
 use super::jobs::{BuildJob, TestJob, WorkerJob};
 use super::progress::Progress;
-use super::record::{EngineRecord, StoredEngine, read_serialised};
+use super::record::{EngineRecord, Provisional, StoredEngine, read_serialised};
 use super::test_set::TestSet;
 use super::worker;
 use crate::domain::{Check, Timestamp, Verdict};
@@ -34,6 +34,8 @@ pub struct EngineRequest {
     pub pictures: TestSet,
     /// Test a stored engine again, and forget earlier failures.
     pub afresh: bool,
+    /// Try for a better engine if the stored one is provisional.
+    pub improve: bool,
 }
 
 /// Where the request's engine is or will be.
@@ -99,6 +101,7 @@ impl<'a> CacheEntry<'a> {
         // An engine that is ready needs neither the lock nor a writable folder.
         if let Ok(engine) = StoredEngine::read(&self.file(FileKind::Engine))
             && self.is_ready(&engine.record)
+            && !self.wants_better_than(&engine.record)
         {
             return Ok(engine);
         }
@@ -106,9 +109,33 @@ impl<'a> CacheEntry<'a> {
         let _lock = self.request.cache.lock(self.control, model_bytes)?;
         // Another process may have built the engine while this one waited for the lock.
         if let Some(engine) = self.reuse_stored()? {
+            if self.wants_better_than(&engine.record) {
+                return self.improve(engine);
+            }
             return Ok(engine);
         }
         self.build_unless_known_to_fail()
+    }
+
+    fn wants_better_than(&self, record: &EngineRecord) -> bool {
+        self.request.improve && record.provisional.is_some()
+    }
+
+    /// The engine that was asked for, if it can be built now, and else the provisional one again.
+    fn improve(&mut self, mut stored: StoredEngine) -> Result<StoredEngine> {
+        // It is counted first, so that a try which takes the machine down is not soon repeated.
+        let provisional = stored.record.provisional.get_or_insert_default();
+        provisional.retries = provisional.retries.saturating_add(1);
+        stored.write(&self.file(FileKind::Engine))?;
+
+        let can_settle = false;
+        match self.build_and_store(can_settle) {
+            Err(error) if !self.control.is_cancelled() => {
+                self.warn(format!("the provisional engine is kept, since a better one could not be built: {error}"));
+                Ok(stored)
+            }
+            result => result,
+        }
     }
 
     /// Whether a stored engine can serve without another test.
@@ -142,6 +169,7 @@ impl<'a> CacheEntry<'a> {
             Err(error @ (JobError::Cancelled | JobError::Killed | JobError::Interrupted(_))) => {
                 return Err(error.into());
             }
+            Err(error) if error.is_out_of_memory() => return Err(error.into()),
             Err(error) => {
                 self.warn(format!("the stored engine does not run: {}\nBuilding it again", Error::from(error)));
                 return Ok(None);
@@ -180,15 +208,23 @@ impl<'a> CacheEntry<'a> {
             return Err(error);
         }
 
-        let result = self.build_and_store();
-        let _ = std::fs::remove_file(self.file(FileKind::UntestedEngine));
+        let can_settle = true;
+        let result = self.build_and_store(can_settle);
         if !self.control.is_cancelled() {
             failure_record::update(&failure_file, circumstances, result.as_ref().err());
         }
         result
     }
 
-    fn build_and_store(&mut self) -> Result<StoredEngine> {
+    fn build_and_store(&mut self, can_settle: bool) -> Result<StoredEngine> {
+        let built = self.build_and_test(can_settle);
+        let _ = std::fs::remove_file(self.file(FileKind::UntestedEngine));
+        let engine = built?;
+        engine.write(&self.file(FileKind::Engine))?;
+        Ok(engine)
+    }
+
+    fn build_and_test(&mut self, can_settle: bool) -> Result<StoredEngine> {
         let started = Timestamp::now();
         let mut remarks = Vec::new();
         if self.request.fp16 && !self.can_build_fp16() {
@@ -203,6 +239,7 @@ impl<'a> CacheEntry<'a> {
             recipes: self.recipes(),
             can_mix: self.version.has_fp16_switch(),
             workspace_mb: self.request.workspace_mb,
+            can_settle,
         };
         let built = fallback::build(self, options)?;
         remarks.extend(built.setbacks);
@@ -214,14 +251,13 @@ impl<'a> CacheEntry<'a> {
             fp32_layers: built.pinned_layers,
             verdict: built.verdict,
             remarks,
+            provisional: built.is_provisional.then(Provisional::default),
             build_seconds: started.elapsed().as_secs_f32(),
             just_built: true,
             tested_with: self.test_key.clone(),
         };
         let serialised = read_serialised(&self.file(FileKind::UntestedEngine))?;
-        let engine = StoredEngine { record, serialised };
-        engine.write(&self.file(FileKind::Engine))?;
-        Ok(engine)
+        Ok(StoredEngine { record, serialised })
     }
 
     /// Without TensorRT's FP16 switch, only a model whose own types are FP16 gives an FP16 engine.
@@ -253,6 +289,7 @@ impl EngineBuilder for CacheEntry<'_> {
             recipe: recipe.clone(),
             workspace_mb,
             timing_cache: self.timing_cache_file(),
+            forget_timings: workspace_mb < self.request.workspace_mb,
             timing_seed: self.request.timing_seed.clone(),
             engine: self.file(FileKind::UntestedEngine),
         };

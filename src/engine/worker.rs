@@ -129,18 +129,20 @@ impl WorkerProcess {
     }
 }
 
+/// A command that runs this very program.
+pub fn own_program() -> Command {
+    if let Some(launcher) = std::env::var_os(LAUNCHER_VARIABLE) {
+        return Command::new(launcher);
+    }
+    // This names the running binary even after a package upgrade has replaced the file.
+    let mut command = Command::new("/proc/self/exe");
+    command.arg0("pitviper");
+    command
+}
+
 /// Starts the process. This process's copies of `output` are closed on return, so that the pipe ends with the child.
 fn spawn_child(output: std::io::PipeWriter) -> std::io::Result<Child> {
-    let mut command = match std::env::var_os(LAUNCHER_VARIABLE) {
-        Some(launcher) => Command::new(launcher),
-        None => {
-            // This names the running binary even after a package upgrade has replaced the file.
-            let mut command = Command::new("/proc/self/exe");
-            command.arg0("pitviper");
-            command
-        }
-    };
-    command
+    own_program()
         .args(["worker", &std::process::id().to_string()])
         .env_remove("NOTIFY_SOCKET")
         .env_remove("JOURNAL_STREAM")

@@ -1,4 +1,4 @@
-//! CUDA, the kernels and the TensorRT binding. All `unsafe` is here, apart from two calls to the C allocator.
+//! CUDA, the kernels and the TensorRT binding. All `unsafe` is here, apart from a few calls to the C library.
 //!
 //! What it exports is safe to call, with one condition that no type can hold: an engine's bytes must have come from
 //! TensorRT. The cache's checksum sees to that.

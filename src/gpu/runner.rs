@@ -1,7 +1,7 @@
 //! One network run from pixels to candidates, as one CUDA graph on a stream of its own.
 
 use std::collections::VecDeque;
-use std::sync::Arc;
+use std::sync::{Arc, Once};
 use std::time::Duration;
 
 use super::bindings::Bindings;
@@ -11,7 +11,7 @@ use super::staging::Packing;
 use super::tensorrt::{Context, Engine};
 use super::{Gpu, Kernels};
 use crate::domain::{GpuMemory, StageTimes, Tensor, TensorInfo, Timestamp};
-use crate::error::{Result, failure};
+use crate::error::{Error, Result, failure};
 use crate::netspec::{Candidate, IoSpec, SampledImages};
 
 /// The most packings that are remembered. Each is a few kilobytes, and takes tens of microseconds to work out.
@@ -36,6 +36,16 @@ struct Timers {
     preprocessed: Event,
     inferred: Event,
     filtered: Event,
+}
+
+impl Timers {
+    fn read(&self) -> Result<StageTimes> {
+        Ok(StageTimes {
+            preprocess: self.preprocessed.since(&self.started)?,
+            inference: self.inferred.since(&self.preprocessed)?,
+            postprocess: self.filtered.since(&self.inferred)?,
+        })
+    }
 }
 
 /// Whether work that is put on the stream runs, or is recorded into a graph.
@@ -66,6 +76,8 @@ pub struct GpuRunner {
     running: bool,
     /// How long the host took to pack the last run.
     packing_time: Duration,
+    /// When the last run was handed to the GPU.
+    launched: Timestamp,
 }
 
 impl GpuRunner {
@@ -107,6 +119,7 @@ impl GpuRunner {
             stream,
             running: false,
             packing_time: Duration::ZERO,
+            launched: Timestamp::default(),
         })
     }
 
@@ -126,7 +139,8 @@ impl GpuRunner {
         let started = Timestamp::now();
         // SAFETY: the last run was awaited above.
         packing.pack(images, min_score, unsafe { staging.host.bytes() });
-        self.packing_time = started.elapsed();
+        self.launched = Timestamp::now();
+        self.packing_time = self.launched.since(started);
         self.running = true;
         let launched = self.upload_and_run(&staging, uploaded);
         self.staging = Some(staging);
@@ -237,12 +251,8 @@ impl GpuRunner {
     pub fn wait(&mut self) -> Result<StageTimes> {
         self.done.wait()?;
         self.wait_until_idle()?;
-        let Timers { started, preprocessed, inferred, filtered } = &self.timers;
-        Ok(StageTimes {
-            preprocess: self.packing_time + preprocessed.since(started)?,
-            inference: inferred.since(preprocessed)?,
-            postprocess: filtered.since(inferred)?,
-        })
+        let times = self.timers.read().unwrap_or_else(|error| host_times(self.launched, &error));
+        Ok(StageTimes { preprocess: self.packing_time + times.preprocess, ..times })
     }
 
     /// Appends the last run's candidates, in no order. Returns the number of predictions that were not finite.
@@ -312,6 +322,13 @@ impl Drop for GpuRunner {
     }
 }
 
+/// Stands in for times that the GPU does not give: the whole run, by the host's clock, counts as inference.
+fn host_times(launched: Timestamp, cause: &Error) -> StageTimes {
+    static WARNED: Once = Once::new();
+    WARNED.call_once(|| log::warn!("{cause}. Detection goes on, and all of the GPU's time is shown as inference"));
+    StageTimes { inference: launched.elapsed(), ..StageTimes::default() }
+}
+
 /// For the tests of the kernels alone.
 #[cfg(test)]
 impl GpuRunner {
@@ -335,5 +352,22 @@ impl GpuRunner {
     /// Tells one graph from another.
     pub fn graph_address(&self) -> usize {
         self.staging.as_ref().unwrap().graph.as_ref().unwrap().raw.addr()
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    #[ignore = "needs a GPU"]
+    fn a_run_whose_events_give_no_time_still_ends_well() {
+        let kernels = Arc::new(Kernels::load(Gpu::get().unwrap()).unwrap());
+        let mut runner = GpuRunner::without_network(&kernels, &IoSpec::default(), &[], GpuMemory::Copied);
+        // No run has recorded the events, so the driver refuses to compare them.
+        assert!(runner.timers.read().is_err());
+        let times = runner.wait().unwrap();
+        assert!(times.inference > Duration::ZERO);
+        assert_eq!(times.postprocess, Duration::ZERO);
     }
 }

@@ -10,7 +10,7 @@ use super::lifecycle::JobKind;
 use super::{CacheUse, DetectorSpec, Loaded, Loader};
 use crate::config::Config;
 use crate::domain::{Check, FrameSet};
-use crate::engine::{JobControl, Progress};
+use crate::engine::{EngineRecord, JobControl, Progress};
 use crate::error::{Result, failure};
 use crate::sync::{Shutdown, lock};
 use crate::telemetry::{Event, Monitor};
@@ -74,7 +74,10 @@ impl Job {
         let ended = catch_unwind(AssertUnwindSafe(|| match self.kind {
             JobKind::Load => self.load(&loader),
             JobKind::Restore => self.restore(&loader),
-            JobKind::Retest => self.retest(&loader),
+            JobKind::Retest => {
+                self.revisit(&loader, CacheUse::Retest, |record| record.verdict.check == Check::Inconclusive)
+            }
+            JobKind::Improve => self.revisit(&loader, CacheUse::Improve, |record| record.provisional.is_some()),
         }));
         let ended = ended.unwrap_or_else(|_| Err(failure!("loading the model crashed")));
         (self.services.tell)(JobNews::Ended(ended.map(|replacement| replacement.map(Box::new))));
@@ -117,19 +120,24 @@ impl Job {
         (contents != earlier.contents).then_some(earlier)
     }
 
-    /// Loads the engines anew only if their verdict has changed, or one was rebuilt.
-    fn retest(&self, loader: &Loader) -> Result<Option<Replacement>> {
+    /// Asks the cache for the serving engines again, and loads them anew if one was rebuilt or none `is_pending`.
+    fn revisit(
+        &self,
+        loader: &Loader,
+        cache_use: CacheUse,
+        is_pending: fn(&EngineRecord) -> bool,
+    ) -> Result<Option<Replacement>> {
         let Some(model) = self.serving.clone() else { return Ok(None) };
-        let retester = Loader { cache_use: CacheUse::Retest, ..*loader };
-        let examined = retester.examine(model.spec_from(&loader.cache()))?;
-        let mut inconclusive = false;
+        let revisitor = Loader { cache_use, ..*loader };
+        let examined = revisitor.examine(model.spec_from(&loader.cache()))?;
+        let mut pending = false;
         let mut rebuilt = false;
         for index in 0..examined.models.len() {
-            let (record, _) = retester.engine(&examined, index)?;
-            inconclusive |= record.verdict.check == Check::Inconclusive;
+            let (record, _) = revisitor.engine(&examined, index)?;
+            pending |= is_pending(&record);
             rebuilt |= record.just_built;
         }
-        if inconclusive && !rebuilt {
+        if pending && !rebuilt {
             return Ok(None);
         }
         Ok(Some(Replacement { loaded: loader.assemble(&examined)?, model }))

@@ -12,12 +12,14 @@
 //! - `Load` loads what the rig file names, at the start and at each reload.
 //! - `Restore` follows a failed `Load` when nothing is detecting, and loads the last good model again.
 //! - `Retest` repeats an inconclusive acceptance test on newer frames, and rebuilds the engine if it fails.
+//! - `Improve` tries for a better engine in place of a provisional one. It never pauses detection.
 //!
 //! A failure ends the process only when no model is left to serve.
 
 use std::time::Duration;
 
 use crate::domain::{Check, Timestamp};
+use crate::engine::Provisional;
 use crate::error::{Error, failure};
 
 /// The wait before a retest starts at the first of these, and doubles up to the second.
@@ -25,6 +27,9 @@ const FIRST_RETEST: Duration = Duration::from_secs(10);
 const LONGEST_RETEST: Duration = Duration::from_secs(3600);
 /// Only frames with objects in them can decide a test, so those divide the wait by this.
 const OBJECTS_SPEED_UP: u32 = 8;
+/// The wait before a better engine is tried for starts at the first of these, and grows fourfold up to the second.
+const FIRST_IMPROVEMENT: Duration = Duration::from_secs(3600);
+const LONGEST_IMPROVEMENT: Duration = Duration::from_secs(30 * 24 * 3600);
 const PROGRESS_EVERY: Duration = Duration::from_secs(15);
 
 /// Slow work on a model, which runs on a thread of its own.
@@ -33,6 +38,7 @@ pub enum JobKind {
     Load,
     Restore,
     Retest,
+    Improve,
 }
 
 /// As much of a loaded model as the decisions need.
@@ -40,6 +46,7 @@ pub enum JobKind {
 pub struct ModelSummary {
     pub id: String,
     pub check: Check,
+    pub provisional: Option<Provisional>,
 }
 
 /// What happens to the life cycle.
@@ -51,6 +58,8 @@ pub enum Event {
     Tick {
         sees_objects: bool,
     },
+    /// There is memory for a build beside the serving engine.
+    MemoryToSpare,
     /// The job is about to build an engine. A `shortage` means that the builder needs the serving engine's memory.
     BuildStarts {
         shortage: Option<Shortage>,
@@ -83,6 +92,8 @@ pub enum Action {
     ModelProblem(Option<String>),
     /// Raise or clear the problem that the engine could not be retested or repaired.
     EngineProblem(Option<String>),
+    /// Say why the provisional engine stays.
+    NotImproved(Error),
     LogProgress,
     /// No model is left to serve.
     Exit(Error),
@@ -101,12 +112,26 @@ enum RunningJob {
     /// With the reason why the last good model is needed.
     Restore(Error),
     Retest,
+    Improve,
 }
 
 /// The wait for the next retest.
 struct RetestWait {
     since: Timestamp,
     length: Duration,
+}
+
+/// The wait for the next try for a better engine. The count is stored with the engine, so restarts do not shorten it.
+struct ImprovementWait {
+    since: Timestamp,
+    retries: u32,
+}
+
+impl ImprovementWait {
+    fn is_over(&self, now: Timestamp) -> bool {
+        let length = FIRST_IMPROVEMENT.saturating_mul(4u32.saturating_pow(self.retries));
+        now.since(self.since) >= length.min(LONGEST_IMPROVEMENT)
+    }
 }
 
 /// Decides which model serves, and which job runs next.
@@ -118,6 +143,7 @@ pub struct Lifecycle {
     /// build takes minutes.
     reload_waits: bool,
     retest: Option<RetestWait>,
+    improvement: Option<ImprovementWait>,
     progress_logged: Timestamp,
 }
 
@@ -130,6 +156,9 @@ impl Lifecycle {
             }
             Event::Configured => vec![self.start(RunningJob::Load, now)],
             Event::Tick { sees_objects } => self.tick(sees_objects, now).into_iter().collect(),
+            Event::MemoryToSpare if self.is_improvement_due(now) => vec![self.start(RunningJob::Improve, now)],
+            Event::MemoryToSpare => Vec::new(),
+            Event::BuildStarts { .. } if matches!(self.job, Some(RunningJob::Improve)) => Vec::new(),
             Event::BuildStarts { shortage } => self.build_starts(shortage),
             Event::Loaded(model) => self.loaded(model, now),
             Event::Unchanged => self.not_loaded(None, now),
@@ -137,11 +166,17 @@ impl Lifecycle {
         }
     }
 
+    /// Whether [`Event::MemoryToSpare`] would start a job.
+    pub fn is_improvement_due(&self, now: Timestamp) -> bool {
+        self.job.is_none() && self.improvement.as_ref().is_some_and(|wait| wait.is_over(now))
+    }
+
     fn start(&mut self, job: RunningJob, now: Timestamp) -> Action {
         let kind = match job {
             RunningJob::Load => JobKind::Load,
             RunningJob::Restore(_) => JobKind::Restore,
             RunningJob::Retest => JobKind::Retest,
+            RunningJob::Improve => JobKind::Improve,
         };
         self.job = Some(job);
         self.progress_logged = now;
@@ -185,10 +220,11 @@ impl Lifecycle {
         match self.job.take() {
             Some(RunningJob::Load) => actions.push(Action::ModelProblem(None)),
             Some(RunningJob::Restore(cause)) => actions.push(Action::ModelProblem(Some(rejection(&model.id, &cause)))),
-            Some(RunningJob::Retest) | None => {}
+            Some(RunningJob::Retest | RunningJob::Improve) | None => {}
         }
         let inconclusive = model.check == Check::Inconclusive;
         self.retest = inconclusive.then_some(RetestWait { since: now, length: FIRST_RETEST });
+        self.improvement = model.provisional.map(|Provisional { retries }| ImprovementWait { since: now, retries });
         self.detector = DetectorState::Serving(model);
         actions.extend(self.start_waiting_reload(now));
         actions
@@ -210,6 +246,12 @@ impl Lifecycle {
                 wait.since = now;
                 wait.length = (wait.length * 2).min(LONGEST_RETEST);
             }
+        } else if matches!(job, RunningJob::Improve) {
+            actions.extend(error.map(Action::NotImproved));
+            if let Some(wait) = &mut self.improvement {
+                wait.since = now;
+                wait.retries = wait.retries.saturating_add(1);
+            }
         } else {
             actions.push(Action::ModelProblem(error.map(|error| rejection(&model.id, &error))));
         }
@@ -225,7 +267,7 @@ impl Lifecycle {
             // What the operator has to fix is the rig file's model, and not the one before it.
             RunningJob::Restore(cause) => Action::Exit(cause),
             // The last good model is the very one that has just failed its test.
-            RunningJob::Retest => Action::Exit(error),
+            RunningJob::Retest | RunningJob::Improve => Action::Exit(error),
         }
     }
 

@@ -9,7 +9,7 @@ use crate::capture::simulated;
 use crate::config::{Config, WantedPrecision};
 use crate::detect::{Detector, LoadedEngine, Network, NetworkOptions};
 use crate::domain::{Check, FrameSet, FusionMode, Homography, Precision};
-use crate::engine::{self, Cache, EngineRecord, EngineRequest, JobControl, Progress, TestSet};
+use crate::engine::{self, Cache, EngineRecord, EngineRequest, JobControl, Progress, Provisional, TestSet};
 use crate::error::{Result, bad_input};
 use crate::gpu::tensorrt::Library;
 use crate::model::{Description, ModelFile, Reference};
@@ -21,6 +21,8 @@ pub struct Loaded {
     pub detector: Detector,
     pub status: ModelStatus,
     pub device: Device,
+    /// Present if an engine is provisional. Of two, it is the one less often retried.
+    pub provisional: Option<Provisional>,
 }
 
 /// A model that has passed its preflight.
@@ -63,6 +65,10 @@ pub enum CacheUse {
     KeepModels,
     /// As `KeepModels`, but test stored engines again, and forget earlier failures.
     Retest,
+    /// As `KeepModels`, but try for a better engine in place of a provisional one.
+    Improve,
+    /// Both `Retest` and `Improve`.
+    Afresh,
 }
 
 /// Does the slow steps between a rig file and a detector. Each step reports its progress and can be cancelled.
@@ -133,7 +139,8 @@ impl Loader<'_> {
                 samples: Some(self.config.samples_folder()),
                 polarity: Some(examined.spec.polarity(index, &model.description)),
             },
-            afresh: self.cache_use == CacheUse::Retest,
+            afresh: matches!(self.cache_use, CacheUse::Retest | CacheUse::Afresh),
+            improve: matches!(self.cache_use, CacheUse::Improve | CacheUse::Afresh),
         }
     }
 
@@ -148,6 +155,11 @@ impl Loader<'_> {
         let (record, serialised) = engine::get_or_build(&request, self.control).map_err(|error| error.about(path))?;
         for remark in &record.remarks {
             self.report(Progress::Warning(format!("the engine is {}: {remark}", record.precision)));
+        }
+        if record.provisional.is_some() {
+            let warning = "the engine is PROVISIONAL: the daemon tries for a better one later, and `pitviper build` \
+                           does so at once";
+            self.report(Progress::Warning(warning.into()));
         }
         Ok((record, serialised))
     }
@@ -217,7 +229,8 @@ impl Loader<'_> {
         let main = networks.remove(0);
         let mut detector = Detector::new(main, networks.pop(), settings);
         try_out(&mut detector)?;
-        Ok(Loaded { detector, status: status_of(examined, &records), device: examined.device })
+        let provisional = records.iter().filter_map(|record| record.provisional).min_by_key(|state| state.retries);
+        Ok(Loaded { detector, status: status_of(examined, &records), device: examined.device, provisional })
     }
 }
 
@@ -233,6 +246,7 @@ fn status_of(examined: &Examined, records: &[EngineRecord]) -> ModelStatus {
         precision: records.iter().map(|record| record.precision).max().unwrap_or(Precision::Fp32),
         check: weakest.map_or(Check::Reference, |record| record.verdict.check),
         verdict: weakest.map(|record| record.verdict.clone()),
+        provisional: records.iter().any(|record| record.provisional.is_some()),
     }
 }
 

@@ -54,6 +54,9 @@ impl ModelManager {
     }
 
     pub fn tick(&mut self, config: &Config, sees_objects: bool) -> Result<Vec<DetectorChange>> {
+        if self.lifecycle.is_improvement_due(Timestamp::now()) && shortage(config).is_none() {
+            return self.handle(lifecycle::Event::MemoryToSpare, config);
+        }
         self.handle(lifecycle::Event::Tick { sees_objects }, config)
     }
 
@@ -66,7 +69,8 @@ impl ModelManager {
         let event = match ended {
             Ok(Some(replacement)) => {
                 let status = &replacement.loaded.status;
-                let summary = ModelSummary { id: status.id.clone(), check: status.check };
+                let provisional = replacement.loaded.provisional;
+                let summary = ModelSummary { id: status.id.clone(), check: status.check, provisional };
                 self.replacement = Some(replacement);
                 lifecycle::Event::Loaded(summary)
             }
@@ -110,6 +114,9 @@ impl ModelManager {
                 }
                 Action::ModelProblem(problem) => self.post("model", problem, MODEL_FIX),
                 Action::EngineProblem(problem) => self.post("engine", problem, ENGINE_FIX),
+                Action::NotImproved(error) => {
+                    Event::ModelNote.entry().warn(format_args!("the provisional engine serves on: {error}"));
+                }
                 Action::LogProgress => self.services.monitor.log_work(),
                 Action::Exit(error) => return Err(error),
             }

@@ -4,7 +4,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::config::{Backend, Config, ModelConfig};
 use crate::detect::DetectorSettings;
-use crate::domain::{Camera, FusionMode, Polarity, Size, folded, nearest};
+use crate::domain::{Camera, FusionMode, Polarity, Size, close_match, folded};
 use crate::engine::{Cache, Preflight, TestSet};
 use crate::error::{Result, bad_input};
 use crate::gpu::Gpu;
@@ -141,10 +141,10 @@ impl DetectorSpec {
     fn check_class(&self, name: &str, descriptions: &[&Description]) -> Result<()> {
         let known = || descriptions.iter().flat_map(|description| &description.classes).map(String::as_str);
         if !known().any(|class| folded(class) == folded(name)) {
-            let guess = nearest(name, known()).unwrap_or_default();
+            let guess = close_match(name, known());
+            let suggestion = guess.map_or_else(|| ".".into(), |guess| format!("; did you mean `{guess}`?"));
             return Err(bad_input!(
-                "`classes` names `{name}`, which the model does not have; did you mean `{guess}`? \
-                 `pitviper inspect` lists them"
+                "`classes` names `{name}`, which the model does not have{suggestion} `pitviper inspect` lists them"
             ));
         }
         let kept = &self.models[0].classes;

@@ -1,6 +1,6 @@
 //! Messages on standard output.
 
-use std::io::{ErrorKind, Write};
+use std::io::ErrorKind;
 use std::time::Duration;
 
 use super::contract::{Delivery, Launcher, Output, OutputServices, Style};
@@ -11,6 +11,7 @@ use super::vitals::Failure;
 use crate::config::Config;
 use crate::domain::{Camera, Message, Timestamp};
 use crate::error::Result;
+use crate::process;
 
 const READABLE_EVERY: Duration = Duration::from_millis(500);
 
@@ -36,7 +37,7 @@ impl Output for Stdout {
 
     fn deliver(&mut self, report: Report) -> Delivery {
         let Some(text) = self.text_for(&report) else { return Delivery::Skipped };
-        let Err(error) = std::io::stdout().write_all(text.as_bytes()) else { return Delivery::Done };
+        let Err(error) = process::stdout::write(text.as_bytes()) else { return Delivery::Done };
         if error.kind() == ErrorKind::BrokenPipe {
             (self.services.on_stdout_closed)();
             return Delivery::Ended;

@@ -4,7 +4,7 @@ use std::sync::atomic::{AtomicBool, AtomicU64};
 use std::sync::{Arc, Mutex};
 
 use super::inbox::Inbox;
-use crate::error::Result;
+use crate::error::{Error, Result};
 use crate::health::Evidence;
 use crate::output::Dispatcher;
 use crate::telemetry::Monitor;
@@ -15,6 +15,8 @@ pub struct RigServices {
     pub dispatcher: Arc<Dispatcher>,
     /// Called when the rig cannot go on: its recordings have ended, or it has failed.
     pub on_end: Box<dyn Fn(Result<()>) + Send + Sync>,
+    /// Called again and again while a camera is out of this process's reach.
+    pub on_restart_needed: Box<dyn Fn(Error) + Send + Sync>,
 }
 
 /// Shared by the camera threads, the inference thread and the main loop.

@@ -4,7 +4,7 @@ use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
 use super::inbox::{Inbox, Next};
-use crate::capture::{Epoch, Sink, Stream, SupervisedCamera};
+use crate::capture::{Epoch, Sink, Stream, SupervisedCamera, gstreamer_version};
 use crate::config::Config;
 use crate::domain::{Camera, CameraState, Frame, FrameSet, PerCamera, Timestamp};
 use crate::error::{Error, Result, failure};
@@ -36,6 +36,9 @@ impl Sink for Collector {
     fn fatal(&self, error: Error) {
         log::error!("{error}");
     }
+
+    /// The camera's state tells of it, and the command is soon over.
+    fn ask_for_restart(&self, _: Error) {}
 }
 
 /// The rig's cameras, opened for a while. Dropping it closes them.
@@ -52,6 +55,8 @@ impl LiveFeed {
     pub fn start(config: &Config, length: Duration) -> Result<Self> {
         let collector = Arc::new(Collector { inbox: Inbox::new(|_, _| {}), trouble: Mutex::default() });
         collector.inbox.configure(PairingSettings { min_gap: Duration::ZERO, ..PairingSettings::of(config) });
+        // GStreamer's first start scans every plugin, which must not use up the cameras' time.
+        gstreamer_version()?;
         let mut cameras = Vec::new();
         for stream in Stream::of_rig(config)? {
             cameras.push(SupervisedCamera::start(stream, collector.clone(), Epoch::for_recordings(0))?);

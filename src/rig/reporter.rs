@@ -28,7 +28,7 @@ pub struct Reporter {
 impl Reporter {
     pub fn new(context: Arc<Context>, source: Source) -> Self {
         let history = PerCamera::from_fn(|_| {
-            let argus = if matches!(source, Source::Csi(_)) { ArgusWatch::new() } else { None };
+            let argus = ArgusWatch::new(&source);
             Mutex::new(History { state: CameraState::Opening, detail: String::new(), argus })
         });
         Self { context, source, history }
@@ -88,5 +88,9 @@ impl Sink for Reporter {
 
     fn fatal(&self, error: Error) {
         (self.context.services.on_end)(Err(error));
+    }
+
+    fn ask_for_restart(&self, cause: Error) {
+        (self.context.services.on_restart_needed)(cause);
     }
 }

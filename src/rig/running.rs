@@ -13,6 +13,7 @@ use super::inference::Inference;
 use super::pipeline::Pipeline;
 use super::scene_memory::SceneMemory;
 use super::tamper_memory::TamperMemory;
+use crate::capture::forget_refused_logins;
 use crate::config::Config;
 use crate::domain::{Camera, FrameSet};
 use crate::error::{Result, failure};
@@ -45,6 +46,7 @@ impl Rig {
 
     /// Restarts the cameras whose settings changed, and gives the pipeline its new settings.
     pub fn configure(&mut self, config: &Config) -> Result<()> {
+        forget_refused_logins();
         self.cameras.configure(config)?;
         self.command(Command::Configure(Box::new(config.clone())));
         Ok(())

@@ -1,9 +1,14 @@
 //! The machine's own state, from sysfs and procfs. Sensors are chosen by name, and any of them may be missing or fail.
 
 use std::collections::BTreeMap;
+use std::io::ErrorKind;
 use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
+
+/// The chip that measures up to three power rails, and the one that measures all that a Thor draws.
+const RAIL_MONITOR: &str = "ina3221";
+const THOR_INPUT_MONITOR: &str = "ina238";
 
 /// Where `/sys`, `/proc`, `/etc` and `/var` are looked for. Tests point it at a made-up Jetson.
 pub fn root() -> PathBuf {
@@ -27,10 +32,14 @@ pub fn is_jetson() -> bool {
         || text(root().join("proc/device-tree/compatible")).is_some_and(|names| names.contains("nvidia,tegra"))
 }
 
+/// Jetson Linux's own description of its release.
+pub fn release_line() -> Option<String> {
+    Some(text(root().join("etc/nv_tegra_release"))?.lines().next()?.into())
+}
+
 /// The board's name and the major release of Jetson Linux.
 pub fn board() -> (Option<String>, Option<u32>) {
-    let release = text(root().join("etc/nv_tegra_release"))
-        .and_then(|line| line.strip_prefix("# R")?.split(' ').next()?.parse().ok());
+    let release = release_line().and_then(|line| line.strip_prefix("# R")?.split(' ').next()?.parse().ok());
     (text(root().join("proc/device-tree/model")), release)
 }
 
@@ -60,7 +69,7 @@ pub struct Sensors {
     pub temperatures_c: BTreeMap<String, f32>,
     /// From 0 to 1.
     pub gpu_load: Option<f32>,
-    /// By rail. `VDD_IN`, where it exists, is the whole module.
+    /// By rail. `VDD_IN`, where it exists, is the whole module, and a Thor's `VIN` the whole board.
     pub power_w: BTreeMap<String, f32>,
     pub power_mode: Option<String>,
     /// The CPU or the GPU is being slowed down to cool it.
@@ -73,9 +82,12 @@ impl Sensors {
         for device in children(root.join("sys/class/thermal")) {
             sensors.read_thermal_device(&device);
         }
-        for monitor in children(root.join("sys/class/hwmon")) {
-            if text(monitor.join("name")).as_deref() == Some("ina3221") {
-                sensors.power_w.extend((1..=3).filter_map(|rail| power_rail(&monitor, rail)));
+        for monitor in power_monitors(root, RAIL_MONITOR) {
+            sensors.power_w.extend((1..=3).filter_map(|rail| power_rail(&monitor, rail)));
+        }
+        for monitor in power_monitors(root, THOR_INPUT_MONITOR) {
+            if let Some(microwatts) = number(monitor.join("power1_input")) {
+                sensors.power_w.insert("VIN".into(), microwatts / 1e6);
             }
         }
         sensors
@@ -126,6 +138,17 @@ fn gpu_load(root: &Path) -> Option<f32> {
     Some(permille / 1000.0)
 }
 
+fn power_monitors(root: &Path, chip: &str) -> Vec<PathBuf> {
+    let is_chip = |monitor: &PathBuf| text(monitor.join("name")).as_deref() == Some(chip);
+    children(root.join("sys/class/hwmon")).filter(is_chip).collect()
+}
+
+/// Whether there are power rails that this user may not read, as on JetPack 5.
+pub fn has_forbidden_rails(root: &Path) -> bool {
+    let is_forbidden = |file| std::fs::File::open(file).is_err_and(|error| error.kind() == ErrorKind::PermissionDenied);
+    power_monitors(root, RAIL_MONITOR).iter().any(|monitor| is_forbidden(monitor.join("in1_input")))
+}
+
 /// The rail's name and its watts.
 fn power_rail(monitor: &Path, rail: u32) -> Option<(String, f32)> {
     let name = text(monitor.join(format!("in{rail}_label")))?;
@@ -144,7 +167,8 @@ impl std::fmt::Display for Sensors {
             parts.push(format!("GPU load {:.0}%", load * 100.0));
         }
         if !self.power_w.is_empty() {
-            let watts = self.power_w.get("VDD_IN").copied().unwrap_or_else(|| self.power_w.values().sum());
+            let whole = self.power_w.get("VDD_IN").or(self.power_w.get("VIN"));
+            let watts = whole.copied().unwrap_or_else(|| self.power_w.values().sum());
             parts.push(format!("{watts:.1} W"));
         }
         parts.extend(self.power_mode.clone());
@@ -221,5 +245,21 @@ mod tests {
         write("sys/class/thermal/cooling_device1/type", "thermal-cpufreq-0");
         write("sys/class/thermal/cooling_device1/cur_state", "3");
         assert!(Sensors::read(root.path()).throttled);
+    }
+
+    #[test]
+    fn a_thors_input_is_its_whole_power() {
+        let root = tempfile::tempdir().unwrap();
+        for (file, content) in [
+            ("hwmon1/name", "ina3221"),
+            ("hwmon1/in1_label", "VDD_GPU"),
+            ("hwmon1/in1_input", "20000"),
+            ("hwmon1/curr1_input", "300"),
+            ("hwmon2/name", "ina238"),
+            ("hwmon2/power1_input", "24500000"),
+        ] {
+            crate::store::write(&root.path().join("sys/class/hwmon").join(file), &[content.as_bytes()]).unwrap();
+        }
+        assert_eq!(Sensors::read(root.path()).to_string(), "24.5 W");
     }
 }

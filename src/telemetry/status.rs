@@ -89,6 +89,9 @@ pub struct ModelStatus {
     pub check: Check,
     /// The acceptance test's figures.
     pub verdict: Option<crate::domain::Verdict>,
+    /// A fault of the machine left a lesser engine than was asked for, and a better one will be tried for.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub provisional: bool,
 }
 
 impl ModelStatus {
@@ -101,6 +104,9 @@ impl ModelStatus {
 impl std::fmt::Display for ModelStatus {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
         write!(f, "{} {} in {} on {}", self.family, self.id, self.precision, self.runs_on)?;
+        if self.provisional {
+            f.write_str(", with a provisional engine")?;
+        }
         if let Some(verdict) = &self.verdict {
             write!(f, "; acceptance test {verdict}")?;
         }

@@ -1,5 +1,6 @@
 //! `calibrate`, on scenes whose alignment is known.
 
+use std::os::unix::fs::{MetadataExt, PermissionsExt};
 use std::path::{Path, PathBuf};
 
 use image::{GrayImage, Luma};
@@ -124,7 +125,9 @@ fn following_the_advised_time_offset_puts_the_cameras_in_step() {
         assert!((advised - f64::from(100 - 100 * late_frames)).abs() < 20.0, "{advised} for {late_frames}");
         let advice = format!("time_offset_ms: {advised}");
         assert!(rig.run("calibrate --points points").ok().stdout.contains(&advice));
-        rig.edit("time_offset_ms: 200", &advice);
+        let expected = rig.read("rig.yaml").replace("time_offset_ms: 200", &advice);
+        rig.run("calibrate --points points --apply").ok();
+        assert_eq!(rig.read("rig.yaml"), expected + "\nfusion:\n  calibration: rig.calibration.yaml");
         assert!(rig.run("calibrate --points points").ok().stdout.contains("in step"));
     }
 }
@@ -155,6 +158,59 @@ fn only_a_calibration_and_an_image_are_replaced() {
     for flags in ["-o new.yaml", "-o new.yaml", "-o damaged.yaml"] {
         assert!(calibrate(flags).ok().stdout.contains("eight or more exact points"));
     }
+}
+
+/// A rig of two blank pictures, which points can calibrate.
+fn blank_rig(yaml: &str) -> Rig {
+    let rig = Rig::new(yaml);
+    GrayImage::from_pixel(320, 240, Luma([90])).save(rig.path("a.png")).unwrap();
+    rig.write("points", ANY_POINTS);
+    rig
+}
+
+#[test]
+fn applying_changes_one_key_and_nothing_else_about_the_file() {
+    let before = "\u{feff}# Tor Süd\r\ncameras: {visible: &a {source: a.png}, infrared: *a}\r\n\
+                  fusion:\r\n    mode: late # why\r\nmodel: {path: none.onnx}\r\n";
+    let after = before.replace("why\r\n", "why\r\n    calibration: rig.calibration.yaml\r\n");
+    let encodings: [fn(&str) -> Vec<u8>; 3] = [
+        |text| text.into(),
+        |text| text.encode_utf16().flat_map(u16::to_le_bytes).collect(),
+        |text| text.encode_utf16().flat_map(u16::to_be_bytes).collect(),
+    ];
+    for encode in encodings {
+        let rig = blank_rig("");
+        let real = rig.path("kept/real.yaml");
+        rig.write("kept/real.yaml", encode(before));
+        std::fs::remove_file(rig.path("rig.yaml")).unwrap();
+        std::os::unix::fs::symlink(&real, rig.path("rig.yaml")).unwrap();
+        std::fs::set_permissions(&real, std::fs::Permissions::from_mode(0o640)).unwrap();
+        if rustix::process::geteuid().is_root() {
+            std::os::unix::fs::chown(&real, Some(12), Some(34)).unwrap();
+        }
+        let access = || real.metadata().map(|file| [file.uid(), file.gid(), file.mode()]).unwrap();
+        let access_before = access();
+
+        rig.run("calibrate --points points").ok();
+        assert_eq!(std::fs::read(&real).unwrap(), encode(before));
+        for changed_keys in [1, 0] {
+            let report = rig.run("calibrate --points points --apply --json").json();
+            assert_eq!(list(&report["applied"]).len(), changed_keys);
+            assert_eq!(std::fs::read(&real).unwrap(), encode(&after));
+            assert_eq!(access(), access_before);
+        }
+    }
+}
+
+#[test]
+fn a_key_that_cannot_be_set_alone_is_left_to_the_operator() {
+    let text = "fusion: {calibration: &c old}\nname: *c\n\
+                cameras: {visible: {source: a.png}, infrared: {source: a.png}}\nmodel: {path: none.onnx}";
+    let rig = blank_rig(text);
+    let command = "calibrate --points points --apply --output new.yaml";
+    rig.run(command).fails(1, &["unchanged", "`calibration: new.yaml` under `fusion`"]);
+    assert_eq!(rig.read("rig.yaml"), text);
+    assert!(rig.path("new.yaml").exists());
 }
 
 #[test]

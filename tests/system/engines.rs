@@ -1,10 +1,12 @@
 //! The build process and the cache, with the real TensorRT-RTX library, which builds without a GPU.
 
+use std::os::unix::fs::PermissionsExt;
 use std::time::Duration;
 
 use rustix::process::Signal;
 use serde_json::Value;
 
+use crate::board::compile_library;
 use crate::support::daemon::{Daemon, wait_until};
 use crate::support::onnx::*;
 use crate::support::*;
@@ -46,6 +48,29 @@ fn the_shared_fp16_model_builds_in_fp16() {
     let Some(data) = data() else { return };
     rig.edit("simulated.onnx", &format!("{}/models/yolov5n.onnx", data.display()));
     assert_eq!(build(&rig)["precision"], "fp16");
+}
+
+/// TensorRT-RTX keeps all of a network's intermediate tensors in the workspace, and this one's take 20 MB.
+#[test]
+fn too_small_a_workspace_fails_the_build_and_the_advised_larger_one_builds() {
+    let Some(rig) = rig() else { return };
+    let Some(data) = data() else { return };
+    rig.edit("simulated.onnx", &format!("{}/models/yolov5n.onnx", data.display()));
+    rig.append("  engine: {workspace_mb: 16}");
+    rig.run("build").fails(1, &["raise `model.engine.workspace_mb` from 16"]);
+    rig.edit("workspace_mb: 16", "workspace_mb: 64");
+    assert_eq!(build(&rig)["precision"], "fp16");
+}
+
+#[test]
+fn the_cache_is_brought_down_to_cache_mb_and_the_engine_in_use_stays() {
+    let Some(rig) = rig() else { return };
+    rig.write("state/pitviper/engines/unused.engine", vec![0; 3 << 20]);
+    let in_use = std::path::PathBuf::from(build(&rig)["file"].as_str().unwrap());
+    assert_eq!(rig.cached("engine").len(), 2);
+    rig.append("  engine: {cache_mb: 2}");
+    build(&rig);
+    assert_eq!(rig.cached("engine"), [in_use]);
 }
 
 #[test]
@@ -105,6 +130,100 @@ fn the_real_parsers_error_is_shown_and_remembered() {
     rig.run("build").fails(78, &words);
     rig.append("  backend: tensorrt");
     rig.run("run").fails(78, &["remembered", "node_dilated"]);
+}
+
+#[test]
+fn nvidias_plugins_are_registered_before_the_model_is_parsed() {
+    let Some(mut rig) = rig() else { return };
+    let plugins = "#include <stdio.h>\n\
+                   _Bool initLibNvInferPlugins(void *logger, char *space) { return fopen(\"registered\", \"w\"); }";
+    compile_library(&rig, "libnvinfer_plugin.so.1", plugins, &[]);
+    let folders = std::env::join_paths([&rig.env[0].1, &rig.path("lib")]).unwrap();
+    rig.env[0].1 = folders.into();
+    // Nothing that comes after parsing is reached.
+    refused_by_the_parser(&rig);
+    rig.run("build").fails(78, &["could not parse"]);
+    assert!(rig.path("registered").exists());
+}
+
+/// Stands before the real worker. It notes each build's recipe and workspace in `builds`, and fails those that match a
+/// line of `failing`, in the words of the file `error`.
+const FAULTY_WORKER: &str = r#"#!/bin/sh
+cat >job
+if grep -o '"recipe":"[a-z0-9]*","workspace_mb":[0-9]*' job >>builds && grep -q -f failing job; then
+    printf '\001pitviper {"Done":{"Err":{"blame":"System","message":"%s"}}}\n' "$(cat error)"
+    exit
+fi
+exec "$REAL_WORKER" "$@" <job
+"#;
+
+/// A rig with a small FP16 model and [`FAULTY_WORKER`].
+fn faulty_rig(failing: &str, error: &str) -> Option<Rig> {
+    let mut rig = rig()?;
+    let mut net = Net::new(17);
+    net.input("images", HALF, &[1, 3, 96, 96]);
+    let mean = net.op("ReduceMean", &["images"], &[I("keepdims", 0)]);
+    let one = net.halves(&[1, 1, 189], (0..189).map(|row| if row == 7 { 0.9 } else { 0.0 }));
+    let scores = net.op("Mul", &[&one, &mean], &[]);
+    let boxes = net.halves(&[1, 4, 189], [40.0; 4 * 189]);
+    let all = net.concat(&[&boxes, &scores], 1);
+    net.output("output", &all, HALF, &[1, 5, 189]);
+    rig.write("model.onnx", net.bytes());
+    rig.write("rig.yaml", "cameras: {visible: {source: 'simulated://'}}\nmodel:\n  path: model.onnx\n  labels: [a]\n");
+
+    rig.write("worker", FAULTY_WORKER);
+    std::fs::set_permissions(rig.path("worker"), PermissionsExt::from_mode(0o755)).unwrap();
+    rig.write("failing", failing);
+    rig.write("error", error);
+    rig.env.push(("REAL_WORKER", rig.program().get_program().into()));
+    rig.env.push(("PITVIPER_WORKER", rig.path("worker")));
+    Some(rig)
+}
+
+/// The builds since the last call, such as `fp16 1024`.
+fn take_builds(rig: &Rig) -> Vec<String> {
+    let builds = rig.read("builds").replace("\"recipe\":\"", "").replace("\",\"workspace_mb\":", " ");
+    rig.write("builds", "");
+    builds.lines().map(String::from).collect()
+}
+
+#[test]
+fn a_shortage_of_gpu_memory_shrinks_the_workspace_until_a_later_build_has_room() {
+    let Some(rig) = faulty_rig("\"workspace_mb\":512", "Cuda Runtime (out of memory)") else { return };
+    rig.append("  engine: {workspace_mb: 512}");
+    let shrunk = build(&rig);
+    assert_eq!(take_builds(&rig), ["fp16 512", "fp16 128"]);
+    assert_eq!(shrunk["provisional"]["retries"], 0, "{shrunk}");
+    assert!(rig.cached("timing").is_empty());
+
+    rig.write("failing", "");
+    let whole = build(&rig);
+    assert_eq!(take_builds(&rig), ["fp16 512"]);
+    assert_eq!(whole.get("provisional"), None, "{whole}");
+    assert_eq!(rig.cached("timing").len(), 1);
+    assert_eq!(build(&rig)["built"], false);
+}
+
+#[test]
+fn fp32_that_the_machine_caused_is_kept_for_starts_and_replaced_when_fp16_builds() {
+    let Some(rig) = faulty_rig("\"recipe\":\"fp16\"", "Cuda Runtime (unknown error)") else { return };
+    assert!(rig.run("build").ok().stdout.contains("Provisional"));
+    assert_eq!(take_builds(&rig), ["fp16 1024", "fp32 1024"]);
+
+    // A start takes the stored engine as it is, and then fails for want of a GPU.
+    rig.append("  backend: tensorrt");
+    rig.run("run").fails(1, &["PROVISIONAL", "CUDA"]);
+    assert!(take_builds(&rig).is_empty());
+
+    let kept = build(&rig);
+    assert_eq!(take_builds(&rig), ["fp16 1024"]);
+    assert_eq!(kept["precision"], "fp32", "{kept}");
+    assert_eq!(kept["provisional"]["retries"], 1, "{kept}");
+
+    rig.write("failing", "");
+    let better = build(&rig);
+    assert_eq!(better["precision"], "fp16", "{better}");
+    assert_eq!(better.get("provisional"), None, "{better}");
 }
 
 #[test]

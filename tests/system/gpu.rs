@@ -261,3 +261,114 @@ fn an_inconclusive_engine_serves_marked_until_live_frames_settle_it() {
     daemon.next(|message| message["model"]["check"] == "passed");
     daemon.stop();
 }
+
+/// One build serves for both.
+#[test]
+#[ignore = "needs a GPU"]
+fn progress_rises_through_a_build_and_the_cache_is_capped_after_it() {
+    let data = data().unwrap();
+    let rig = Rig::clip(&data, "stairs", &shared(&data, "yolox_nano"));
+    rig.write("rig.yaml", rig.read("rig.yaml").replace(".mp4}", ".mp4, loop: true}"));
+    rig.append("    cache_mb: 1");
+    rig.write("state/pitviper/engines/unused.engine", vec![0; 2 << 20]);
+    let mut daemon = Daemon::start(&rig);
+    daemon.logs("building a TensorRT engine");
+    let mut fractions: Vec<f64> = Vec::new();
+    wait_until(
+        || daemon.log(),
+        || {
+            let status = rig.run("status --json").json();
+            if status["work"]["doing"] == "building the FP16 engine" {
+                fractions.extend(status["work"]["fraction"].as_f64());
+            }
+            !status["model"].is_null()
+        },
+    );
+    fractions.dedup();
+    figure(format_args!("progress: {fractions:.2?}"));
+    assert!(fractions.is_sorted() && fractions.len() >= 10, "{fractions:?}");
+    assert!(fractions[0] < 0.3 && fractions[fractions.len() - 1] > 0.8, "{fractions:?}");
+
+    daemon.in_mode("fused");
+    daemon.stop();
+    assert_eq!(rig.cached("engine").len(), 1);
+    assert!(!rig.path("state/pitviper/engines/unused.engine").exists());
+}
+
+/// Takes all of the GPU's free memory, as another program might.
+#[allow(unsafe_code)]
+mod hog {
+    use cudarc::driver::sys::{self, CUresult::CUDA_SUCCESS};
+
+    #[derive(Default)]
+    pub struct Hog {
+        blocks: Vec<sys::CUdeviceptr>,
+    }
+
+    impl Hog {
+        /// It must stay on this thread.
+        pub fn new() -> Self {
+            let mut context = std::ptr::null_mut();
+            // SAFETY: the pointer is valid for the call, and the context is never released.
+            unsafe {
+                assert_eq!(sys::cuInit(0), CUDA_SUCCESS);
+                assert_eq!(sys::cuDevicePrimaryCtxRetain(&mut context, 0), CUDA_SUCCESS);
+                assert_eq!(sys::cuCtxSetCurrent(context), CUDA_SUCCESS);
+            }
+            Self::default()
+        }
+
+        pub fn take_the_rest(&mut self) {
+            for bytes in [8 << 30, 512 << 20, 32 << 20, 2 << 20] {
+                let mut block = 0;
+                // SAFETY: the context is current, and the pointer is valid for the call.
+                while unsafe { sys::cuMemAlloc_v2(&mut block, bytes) } == CUDA_SUCCESS {
+                    self.blocks.push(block);
+                }
+            }
+        }
+    }
+
+    impl Drop for Hog {
+        fn drop(&mut self) {
+            for &block in &self.blocks {
+                // SAFETY: each block was allocated once, and is freed once.
+                unsafe { sys::cuMemFree_v2(block) };
+            }
+        }
+    }
+}
+
+/// Two whole builds. It would starve any test beside it, and a Jetson's whole system, so it runs only when asked.
+#[test]
+#[ignore = "needs a GPU"]
+fn a_real_shortage_shrinks_the_workspace_and_a_later_build_makes_up_for_it() {
+    if std::env::var_os("PITVIPER_TEST_FILL_GPU").is_none() {
+        return figure("SKIPPED a real shortage: run this test alone, with PITVIPER_TEST_FILL_GPU=1");
+    }
+    let data = data().unwrap();
+    let rig = Rig::msrs(&data, 10, &shared(&data, "yolov5n"));
+    rig.append("    workspace_mb: 2048");
+    let mut hog = hog::Hog::new();
+    let mut build = Daemon::spawn(&mut rig.command("build"));
+    // By now the builder has started, and it has yet to allocate what it times kernels with.
+    build.logs("INT64");
+    wait_until(
+        || build.log(),
+        || {
+            hog.take_the_rest();
+            ["trying again", "engine instead", "\nerror:"].iter().any(|words| build.log().contains(words))
+        },
+    );
+    drop(hog);
+    let status = build.exit();
+    let log = build.log();
+    figure(format_args!("shortage:\n{log}"));
+    assert_eq!(status, Some(0));
+    assert!(log.contains("trying again with a workspace of 512 MB"));
+    assert!(log.contains("the engine is fp16: for want of memory") && log.contains("PROVISIONAL"));
+
+    let engine = &rig.run("build --json").json()["engines"][0];
+    assert_eq!(engine["built"], true, "{engine}");
+    assert_eq!(engine.get("provisional"), None, "{engine}");
+}

@@ -13,7 +13,7 @@ const ROWS: [&[&str]; 9] = [
     &["error"],
     &["domain"],
     &["netspec", "store", "sync"],
-    &["config", "gpu", "imaging", "model", "telemetry"],
+    &["config", "gpu", "imaging", "model", "process", "telemetry"],
     &["capture", "detect", "fusion", "health", "pairing"],
     &["calibrate", "engine", "output"],
     &["models", "rig"],

@@ -2,21 +2,27 @@
 
 mod accuracy;
 mod alignment;
+mod argus;
+mod board;
 mod calibration;
 mod cameras;
 mod campaign;
 mod caps;
 mod commands;
+mod devices;
 mod engines;
 mod exits;
 mod forms;
 mod gpu;
+mod init;
 mod labels;
 mod layout;
 mod models;
 mod pairing;
 mod regions;
 mod reload;
+mod report;
+mod rtsp;
 mod secrets;
 mod service;
 mod simulation;

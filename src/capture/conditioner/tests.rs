@@ -61,21 +61,37 @@ fn telemetry_rows_are_cropped_before_the_window_is_set() {
     check(LEPTON_WITH_TELEMETRY, 120..122, LEPTON);
 }
 
+/// A radiometric Lepton's frame with this revision of the telemetry and this state of the flat-field correction.
+fn lepton_frame(revision: u16, ffc_state: u16, seed: u64) -> Image {
+    let mut random = fastrand::Rng::with_seed(seed);
+    gray16(LEPTON_WITH_TELEMETRY, |x, y| match (y, x) {
+        (120, 0) => revision,
+        (120, 3) => ffc_state << 4,
+        (121, 48 | 49) => 1,
+        (120.., _) => 0,
+        _ => 29_315 + x as u16 + random.u16(..8),
+    })
+}
+
 #[test]
 fn a_leptons_telemetry_gives_its_units_and_its_shutter() {
-    const CALIBRATED: u16 = 0x30;
-    const CALIBRATING: u16 = 0x20;
-    let image = |status| {
-        gray16(LEPTON_WITH_TELEMETRY, |x, y| match (y, x) {
-            (120, 3) => status,
-            (121, 48 | 49) => 1,
-            (120.., _) => 0,
-            _ => 29_315 + x as u16,
-        })
-    };
-    let frame = expect_frame(live_thermal().condition(image(CALIBRATED), at(0)));
-    assert!((frame.radiometry.unwrap().celsius(29_315) - 20.0).abs() < 0.01);
-    assert!(matches!(live_thermal().condition(image(CALIBRATING), at(0)), Ok(Conditioned::Shutter)));
+    for (revision, calibrating, calibrated) in [(8, 1, 2), (9, 2, 3), (14, 2, 3)] {
+        let conditioned = |state| live_thermal().condition(lepton_frame(revision, state, 0), at(0));
+        let frame = expect_frame(conditioned(calibrated));
+        assert!((frame.radiometry.unwrap().celsius(29_315) - 20.0).abs() < 0.01);
+        assert!(matches!(conditioned(calibrating), Ok(Conditioned::Shutter)), "revision {revision}");
+    }
+}
+
+#[test]
+fn a_shutter_flag_is_believed_for_five_seconds_at_a_time() {
+    let mut conditioner = live_thermal();
+    let mut is_shutter =
+        |state, tick| matches!(conditioner.condition(lepton_frame(9, state, tick), at(tick)), Ok(Conditioned::Shutter));
+    assert!((0..50).all(|tick| is_shutter(2, tick)));
+    assert!(!(50..100).any(|tick| is_shutter(2, tick)));
+    assert!(!is_shutter(3, 100));
+    assert!(is_shutter(2, 101));
 }
 
 #[test]

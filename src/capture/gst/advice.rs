@@ -16,12 +16,12 @@ const MODE_OR_USB_BANDWIDTH: &str = "Check that `v4l2-ctl --list-formats-ext` li
     may have too little bandwidth. Use `format: mjpeg` or a smaller size, or move one camera to another USB controller";
 const DEVICE_BUSY: &str = "Another program has the camera open; `sudo fuser -v /dev/video*` names it";
 const NO_SUCH_MODE: &str = "The camera has no such mode; `v4l2-ctl --list-formats-ext` lists those it has";
-const CHECK_PASSWORD: &str = "Check the user in the address, and the password. In a `password_file` it is written \
-    as it \
-    is; in the address, write % as %25";
+const CHECK_PASSWORD: &str = "Check the user and the password, which is safest in a `password_file`. A camera may lock \
+    a user out for 30 minutes after a few wrong passwords, so the next attempts are minutes apart; a reload tries \
+    at once";
 const NOT_A_VIDEO: &str = "The file is not a video";
 const DAMAGED_VIDEO: &str = "The file is damaged: copy or record it again";
-const RESTART_ARGUS: &str = "Check the ribbon cable, then `sudo systemctl restart nvargus-daemon`";
+pub const RESTART_ARGUS: &str = "Check the ribbon cable, then `sudo systemctl restart nvargus-daemon`";
 const CHECK_ADDRESS: &str = "Check the address, the cable and the camera's power";
 
 /// GStreamer's message, its last line of detail, and what to do about it.
@@ -57,6 +57,15 @@ fn is_about_content(message: &gst::message::Error) -> bool {
     codes.into_iter().any(|code| error.matches(code)) && !is_from_hardware
 }
 
+pub fn is_refused_login(message: &gst::message::Error) -> bool {
+    message.error().matches(ResourceError::NotAuthorized) && factory_name(message).as_deref() != Some("v4l2src")
+}
+
+/// Whether a V4L2 camera failed by itself, and not because an element after it refused its frames.
+pub fn is_camera_fault(message: &gst::message::Error) -> bool {
+    message.error().is::<ResourceError>() && factory_name(message).as_deref() == Some("v4l2src")
+}
+
 /// The kind of element that posted the error.
 fn factory_name(message: &gst::message::Error) -> Option<String> {
     let element = message.src()?.downcast_ref::<gst::Element>()?;
@@ -74,7 +83,7 @@ fn advice(message: &gst::message::Error) -> Option<&'static str> {
     if is_not_negotiated(message) {
         return Some(NO_SUCH_MODE);
     }
-    if error.matches(ResourceError::NotAuthorized) {
+    if is_refused_login(message) {
         return Some(CHECK_PASSWORD);
     }
     if error.matches(CoreError::MissingPlugin) || error.matches(StreamError::CodecNotFound) {

@@ -5,6 +5,7 @@
 use crate::capture::thermal::TC001_FRAME;
 use crate::config::{Address, CameraConfig, Format, Sensor, Source};
 use crate::domain::{Camera, Size};
+use crate::error::Result;
 
 /// The names by which a pipeline's elements are found once it is built.
 pub const SOURCE_NAME: &str = "pitviper_source";
@@ -12,17 +13,11 @@ pub const DECODER_NAME: &str = "pitviper_decoder";
 pub const CONVERTER_NAME: &str = "pitviper_converter";
 pub const SINK_NAME: &str = "pitviper_sink";
 
-/// Brings frames out of NVIDIA's video memory with the hardware converter.
-pub const FROM_NVMM: &str = "nvvidconv ! video/x-raw,format=NV12";
+/// Brings frames out of NVIDIA's video memory with the hardware converter. That makes BT.601 without saying so, and
+/// GStreamer would take a large frame for BT.709.
+pub const FROM_NVMM: &str = "nvvidconv ! video/x-raw,format=NV12,colorimetry=bt601";
 
-/// A pipeline that is still to be built.
-pub struct PipelineDescription {
-    /// In the syntax of `gst-launch-1.0`.
-    pub text: String,
-    pub source_properties: Vec<SourceProperty>,
-}
-
-/// A path, an address or a user to set on the element named [`SOURCE_NAME`].
+/// A path or an address to set on the element named [`SOURCE_NAME`].
 pub struct SourceProperty {
     pub name: &'static str,
     pub value: String,
@@ -36,29 +31,24 @@ pub enum JpegDecoder {
     Software,
 }
 
-pub fn describe_pipeline(camera: Camera, config: &CameraConfig, jpeg_decoder: JpegDecoder) -> PipelineDescription {
+/// In the syntax of `gst-launch-1.0`.
+pub fn describe_pipeline(camera: Camera, config: &CameraConfig, jpeg_decoder: JpegDecoder) -> String {
     let head = source_elements(config, jpeg_decoder);
     let tail = sink_elements(camera);
-    PipelineDescription { text: format!("{head}{tail}"), source_properties: source_properties(&config.resolved) }
+    format!("{head}{tail}")
 }
 
-fn source_properties(source: &Source) -> Vec<SourceProperty> {
-    match source {
-        Source::V4l2(device) => vec![SourceProperty { name: "device", value: device.to_string_lossy().into_owned() }],
-        Source::Rtsp(url) => Address::parse(url).map(rtsp_properties).unwrap_or_default(),
-        Source::Video(path) => vec![SourceProperty { name: "location", value: path.to_string_lossy().into_owned() }],
-        Source::Csi(_) | Source::Pipeline(_) | Source::Pictures(_) | Source::Simulated => Vec::new(),
-    }
-}
-
-fn rtsp_properties(address: Address) -> Vec<SourceProperty> {
-    let mut properties = vec![SourceProperty { name: "location", value: address.location() }];
-    if address.password.is_none()
-        && let Some(user) = address.decoded_user().filter(|user| !user.contains('\0'))
-    {
-        properties.push(SourceProperty { name: "user-id", value: user });
-    }
-    properties
+pub fn source_property(config: &CameraConfig) -> Result<Option<SourceProperty>> {
+    Ok(match &config.resolved {
+        Source::V4l2(device) => Some(SourceProperty { name: "device", value: device.to_string_lossy().into_owned() }),
+        // rtspsrc tries a login from the address once. One from its `user-pw` it tries eight times in a row.
+        Source::Rtsp(url) => {
+            let password = config.password()?;
+            Address::parse(url).map(|address| SourceProperty { name: "location", value: address.location(password) })
+        }
+        Source::Video(path) => Some(SourceProperty { name: "location", value: path.to_string_lossy().into_owned() }),
+        Source::Csi(_) | Source::Pipeline(_) | Source::Pictures(_) | Source::Simulated => None,
+    })
 }
 
 /// The elements before the converter. The text ends in a link, unless the last element is `decodebin`.
@@ -66,20 +56,33 @@ fn source_elements(config: &CameraConfig, jpeg_decoder: JpegDecoder) -> String {
     // The decoder's pad appears later, and is linked to the converter then. Hardware decoders outrank software ones.
     let decoder = format!("decodebin name={DECODER_NAME} expose-all-streams=false caps=\"video/x-raw(ANY)\" ");
     match &config.resolved {
-        Source::Csi(sensor) => {
-            let mode = mode_caps(config, None);
-            format!("nvarguscamerasrc sensor-id={sensor} ! video/x-raw(memory:NVMM),format=NV12{mode} ! {FROM_NVMM} ! ")
-        }
+        Source::Csi(sensor) => csi_elements(*sensor, config),
         Source::V4l2(_) => format!("v4l2src name={SOURCE_NAME} ! {} ! ", v4l2_elements(config, jpeg_decoder)),
-        // TCP, because a lost UDP packet smears the image until the next key frame without any error.
-        Source::Rtsp(_) => format!(
-            "rtspsrc name={SOURCE_NAME} latency=50 protocols=tcp tcp-timeout=3000000 ! \
-             application/x-rtp,media=video ! {decoder}"
-        ),
+        Source::Rtsp(url) => {
+            // TCP unless UDP is asked for: a lost packet smears the image until the next key frame without any error.
+            let protocol = if url.starts_with("rtspu:") { "udp" } else { "tcp" };
+            format!(
+                "rtspsrc name={SOURCE_NAME} latency=50 protocols={protocol} tcp-timeout=3000000 ! \
+                 application/x-rtp,media=video ! {decoder}"
+            )
+        }
         Source::Video(_) => format!("filesrc name={SOURCE_NAME} ! {decoder}"),
         Source::Pipeline(text) => format!("{text} ! "),
         Source::Pictures(_) | Source::Simulated => String::new(),
     }
+}
+
+/// Argus rounds a rate down. So it is asked for the next whole one, and frames are left out to match.
+fn csi_elements(sensor: u32, config: &CameraConfig) -> String {
+    let sensor_mode = config.sensor_mode.map(|number| format!(" sensor-mode={number}")).unwrap_or_default();
+    let mode = mode_caps(&CameraConfig { fps: config.fps.map(f64::ceil), ..config.clone() }, None);
+    let mut text = format!(
+        "nvarguscamerasrc sensor-id={sensor}{sensor_mode} ! video/x-raw(memory:NVMM),format=NV12{mode} ! {FROM_NVMM} ! "
+    );
+    if let Some(fps) = config.fps.filter(|fps| fps.fract() != 0.0) {
+        text += &format!("videorate drop-only=true ! video/x-raw,framerate={:.0}/1000 ! ", fps * 1000.0);
+    }
+    text
 }
 
 /// The caps to ask of a V4L2 camera, followed by a decoder if they need one.
@@ -161,7 +164,7 @@ mod tests {
 
     /// The pipeline up to its converter, without the source's name.
     fn head(config: &CameraConfig, jpeg_decoder: JpegDecoder) -> String {
-        let text = describe_pipeline(Camera::Infrared, config, jpeg_decoder).text;
+        let text = describe_pipeline(Camera::Infrared, config, jpeg_decoder);
         let (head, _) = text.split_once(" ! videoconvert").unwrap();
         head.replace(" name=pitviper_source", "")
     }
@@ -173,11 +176,11 @@ mod tests {
         assert_eq!(
             head(&csi, JpegDecoder::Hardware),
             "nvarguscamerasrc sensor-id=1 ! video/x-raw(memory:NVMM),format=NV12,width=1920,height=1080,framerate=30/1 \
-             ! nvvidconv ! video/x-raw,format=NV12"
+             ! nvvidconv ! video/x-raw,format=NV12,colorimetry=bt601"
         );
         let mjpeg = CameraConfig { resolved: v4l2(), format: Some(Format::Mjpeg), ..mode };
         let in_hardware = head(&mjpeg, JpegDecoder::Hardware);
-        assert!(in_hardware.ends_with("jpegparse ! nvv4l2decoder mjpeg=1 ! nvvidconv ! video/x-raw,format=NV12"));
+        assert!(in_hardware.ends_with(&format!("jpegparse ! nvv4l2decoder mjpeg=1 ! {FROM_NVMM}")));
         assert!(head(&mjpeg, JpegDecoder::Software).ends_with("framerate=30/1 ! jpegdec"));
     }
 

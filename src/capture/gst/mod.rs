@@ -3,8 +3,12 @@
 mod advice;
 mod build;
 mod description;
+mod jpeg;
+mod login;
 mod orientation;
 mod source;
 
 pub use build::{check_pipeline, gstreamer_version, has_element};
+pub use jpeg::JpegTrial;
+pub use login::forget_refused_logins;
 pub use source::GstSource;

@@ -1,18 +1,20 @@
 //! Images from a running GStreamer pipeline, without a copy.
 
+use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 
 use gstreamer::{self as gst, prelude::*};
 use gstreamer_app::AppSink;
 use gstreamer_video::{VideoColorRange, VideoFormat, VideoInfo, VideoMeta};
 
-use super::advice::explain_error;
-use super::build::build_pipeline;
-use super::description::{CONVERTER_NAME, DECODER_NAME, FROM_NVMM, SINK_NAME};
+use super::advice::{RESTART_ARGUS, explain_error, is_camera_fault, is_refused_login};
+use super::build::{build_pipeline, has_hardware_decoder};
+use super::description::{CONVERTER_NAME, DECODER_NAME, FROM_NVMM, JpegDecoder, SINK_NAME, SOURCE_NAME};
+use super::jpeg::{JpegTrial, announce_jpeg_to_decoders};
+use super::login::Login;
 use super::orientation::OrientationTag;
-use crate::capture::device::explain_device;
 use crate::capture::source::{CapturedImage, Pull, VideoSource};
-use crate::config::{CameraConfig, Source};
+use crate::config::{CameraConfig, Format, Source};
 use crate::domain::{Camera, Colour, Image, Orientation, PixelFormat, Plane, Size, Timestamp};
 use crate::error::{Error, Result, failure};
 
@@ -28,19 +30,34 @@ pub struct GstSource {
     is_recording: bool,
     /// In GStreamer's sense: the source makes frames at its own pace, and stamps them by the pipeline's clock.
     is_live: bool,
+    /// Kept until the first frame, which shows that the login was accepted.
+    login: Option<Login>,
+    /// Kept until the first frame, if that is to come from the hardware's MJPEG decoder.
+    jpeg_trial: Option<Arc<JpegTrial>>,
 }
 
 impl GstSource {
-    pub fn open(camera: Camera, config: &CameraConfig) -> Result<Self> {
-        if let Source::V4l2(device) = &config.resolved {
-            explain_device(device)?;
+    pub fn open(camera: Camera, config: &CameraConfig, jpeg_trial: &Arc<JpegTrial>) -> Result<Self> {
+        let login = Login::of(config)?;
+        if let Some(login) = &login {
+            login.ask_leave()?;
         }
-        let pipeline = build_pipeline(camera, config)?;
+        let is_mjpeg = matches!(config.resolved, Source::V4l2(_)) && config.format == Some(Format::Mjpeg);
+        let jpeg_trial = (is_mjpeg && has_hardware_decoder() && jpeg_trial.begin()).then(|| jpeg_trial.clone());
+        let jpeg_decoder = if jpeg_trial.is_some() { JpegDecoder::Hardware } else { JpegDecoder::Software };
+        let pipeline = build_pipeline(camera, config, jpeg_decoder)?;
         let Some(sink) = pipeline.by_name(SINK_NAME).and_downcast::<AppSink>() else {
             return Err(failure!("the pipeline has no sink"));
         };
-        if let Some(decoder) = pipeline.by_name(DECODER_NAME) {
-            decoder.connect_pad_added(on_decoded_pad);
+        if let Some(decoder) = pipeline.by_name(DECODER_NAME).and_downcast::<gst::Bin>() {
+            decoder.connect_pad_added(|decoder, pad| on_decoded_pad(decoder.upcast_ref(), pad));
+            announce_jpeg_to_decoders(&decoder);
+            run_decoders_at_full_speed(&decoder);
+        }
+        if matches!(config.resolved, Source::Rtsp(_))
+            && let Some(rtsp_source) = pipeline.by_name(SOURCE_NAME)
+        {
+            select_first_video_track(&rtsp_source);
         }
         accept_padded_rows(&sink);
         let orientation = OrientationTag::follow(&pipeline, sink.upcast_ref());
@@ -48,7 +65,7 @@ impl GstSource {
         pipeline.use_clock(Some(&gst::SystemClock::obtain()));
         let origin = config.resolved.clone();
         let is_recording = config.is_recording();
-        let mut source = Self { pipeline, sink, orientation, origin, is_recording, is_live: false };
+        let mut source = Self { pipeline, sink, orientation, origin, is_recording, is_live: false, login, jpeg_trial };
         source.is_live = source.change_state(gst::State::Paused)? == gst::StateChangeSuccess::NoPreroll;
         // A pipeline that is not live would otherwise give frames as fast as the CPU allows.
         source.sink.set_sync(!source.is_live && !source.is_recording);
@@ -67,7 +84,29 @@ impl GstSource {
     fn take_error(&self) -> Option<Error> {
         let message = self.pipeline.bus()?.pop_filtered(&[gst::MessageType::Error])?;
         let gst::MessageView::Error(error) = message.view() else { return None };
-        Some(explain_error(error, &self.origin))
+        let explained = explain_error(error, &self.origin);
+        if let Some(login) = self.login.as_ref().filter(|_| is_refused_login(error)) {
+            login.note_refused(&explained);
+        }
+        if let Some(trial) = self.jpeg_trial.as_ref().filter(|_| is_camera_fault(error)) {
+            trial.excuse();
+        }
+        Some(explained)
+    }
+
+    fn note_frame(&mut self) {
+        if let Some(login) = self.login.take() {
+            login.note_accepted();
+        }
+        if let Some(trial) = self.jpeg_trial.take() {
+            trial.pass();
+        }
+    }
+
+    /// Whether the frames are in the BT.601 that `nvvidconv` makes, in an operator's pipeline that does not say so.
+    fn is_unlabelled_bt601(&self, caps: &gst::CapsRef) -> bool {
+        let is_labelled = caps.structure(0).is_some_and(|fields| fields.has_field("colorimetry"));
+        !is_labelled && self.origin.names_element("nvvidconv")
     }
 
     fn captured_image(&self, sample: &gst::Sample) -> Result<CapturedImage> {
@@ -79,7 +118,8 @@ impl GstSource {
         let stamp = self.buffer_time(sample, &buffer).map(|time| Timestamp::from_nanos(0) + Duration::from(time));
         let mapped = buffer.into_mapped_buffer_readable().map_err(|_| unreadable())?;
         let mut image = Image::new(format, Size::new(info.width(), info.height()), planes, mapped)?;
-        image.colour = colour(&info);
+        let is_bt601 = info.is_yuv() && self.is_unlabelled_bt601(caps);
+        image.colour = if is_bt601 { Colour::BT601 } else { colour(&info) };
         Ok(CapturedImage { image, stamp, interval: frame_interval(&info), file: None })
     }
 
@@ -104,10 +144,15 @@ impl VideoSource for GstSource {
             return Err(error);
         }
         if let Some(sample) = sample {
+            self.note_frame();
             return Ok(Pull::Image(self.captured_image(&sample)?));
         }
         // The sink also claims to be at its end while it has not started.
         let has_ended = self.sink.is_eos() && self.sink.current_state() >= gst::State::Paused;
+        if has_ended && !self.is_recording && self.origin.uses_argus() {
+            // This is how NVIDIA's source reports most of its failures.
+            return Err(failure!("the stream ended. {RESTART_ARGUS}"));
+        }
         Ok(if has_ended { Pull::End } else { Pull::Waiting })
     }
 
@@ -196,6 +241,31 @@ fn link_decoded(decoder: &gst::Element, pad: &gst::Pad) -> Result<(), Box<dyn st
     Ok(())
 }
 
+/// NVIDIA's decoder otherwise lowers its clock to what the stream just needs, and each frame comes later.
+///
+/// Its `disable-dpb` would save more, but puts the frames of a stream with B-frames out of order.
+fn run_decoders_at_full_speed(decodebin: &gst::Bin) {
+    const PROPERTY: &str = "enable-max-performance";
+    decodebin.connect_element_added(|_, element| {
+        if element.has_property_with_type(PROPERTY, bool::static_type()) {
+            element.set_property(PROPERTY, true);
+        }
+    });
+}
+
+/// Sound and metadata are of no use, and a camera that fails to set one up would give no video either.
+fn select_first_video_track(rtsp_source: &gst::Element) {
+    let first_video = OnceLock::new();
+    rtsp_source.connect("select-stream", false, move |arguments| {
+        let [_, track, caps] = arguments else { return Some(true.to_value()) };
+        let track = track.get::<u32>().ok();
+        let caps = caps.get::<gst::Caps>().ok();
+        let media = caps.as_ref().and_then(|caps| caps.structure(0)?.get::<&str>("media").ok());
+        let is_selected = media == Some("video") && *first_video.get_or_init(|| track) == track;
+        Some(is_selected.to_value())
+    });
+}
+
 /// Tells the source that any strides will do, so that it need not copy each frame into a packed layout.
 fn accept_padded_rows(sink: &AppSink) {
     let Some(pad) = sink.static_pad("sink") else { return };
@@ -215,7 +285,7 @@ mod tests {
 
     fn first_image(source: Source) -> Result<Image> {
         let config = CameraConfig { resolved: source, live: Some(false), ..CameraConfig::default() };
-        let mut source = GstSource::open(Camera::Infrared, &config)?;
+        let mut source = GstSource::open(Camera::Infrared, &config, &Arc::default())?;
         loop {
             if let Pull::Image(captured) = source.pull()? {
                 return Ok(captured.image);

@@ -60,7 +60,7 @@ impl Drop for FakeSource {
     }
 }
 
-/// Sends on each state's name, and a fatal error's message.
+/// Sends on each state's name, and the message of a fatal error or of a request for a restart.
 struct EventSink {
     events: Sender<String>,
 }
@@ -74,6 +74,10 @@ impl Sink for EventSink {
 
     fn fatal(&self, error: Error) {
         let _ = self.events.send(error.message);
+    }
+
+    fn ask_for_restart(&self, cause: Error) {
+        let _ = self.events.send(cause.message);
     }
 }
 
@@ -122,4 +126,16 @@ fn three_stuck_attempts_end_the_process() {
     let events = events_after(&[HangsOnOpen, HangsOnClose, HangsOnOpen], 6);
     assert_eq!(events[..5].join(" "), "hung streaming lost hung hung");
     assert!(events[5].contains("3 attempts are stuck"), "{events:?}");
+}
+
+#[test]
+fn a_stuck_attempt_that_keeps_the_device_busy_ends_the_process() {
+    let events = events_after(&[HangsOnOpen], 5);
+    assert_eq!(events[..4].join(" "), "hung lost lost lost");
+    assert!(events[4].contains("keeps it from being opened again"), "{events:?}");
+}
+
+#[test]
+fn an_absent_camera_never_ends_the_process() {
+    assert!(events_after(&[], 50).iter().all(|event| event == "lost"));
 }

@@ -8,6 +8,6 @@ mod window;
 
 pub use grid::{SampleGrid, Sampling};
 pub use scene::scene_levels;
-pub use sensor::{SensorImage, TC001_FRAME, read_sensor};
+pub use sensor::{SensorImage, TC001_FRAME, read_sensor, sensor_of_layout};
 pub use settings::{SettingsCheck, fixed_window};
 pub use window::SmoothedWindow;

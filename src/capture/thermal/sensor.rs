@@ -1,6 +1,6 @@
 //! Separates a thermal sensor's image from whatever else it packs into a frame.
 
-use crate::config::{CameraConfig, Sensor, Telemetry};
+use crate::config::{CameraConfig, Format, Sensor, Telemetry};
 use crate::domain::{Image, PixelFormat, Radiometry, Size};
 use crate::error::{Result, failure};
 
@@ -13,12 +13,16 @@ const TC001_RADIOMETRY: Radiometry = Radiometry { kelvin_per_count: 1.0 / 64.0 }
 const ROW_MULTIPLE: u32 = 4;
 
 /// Positions of 16-bit words in a Lepton's telemetry.
+const LEPTON_REVISION: usize = 0;
 const LEPTON_STATUS: usize = 3;
 const LEPTON_TLINEAR: usize = 208;
 const LEPTON_RESOLUTION: usize = 209;
 /// The bits of the status word that hold the state of the flat-field correction, for which the shutter closes.
 const LEPTON_FFC_MASK: u16 = 0b11 << 4;
 const LEPTON_FFC_IN_PROGRESS: u16 = 0b10 << 4;
+/// In this revision of the telemetry, the value above means that the correction is complete.
+const LEPTON_OLD_REVISION: u16 = 8;
+const LEPTON_OLD_FFC_IN_PROGRESS: u16 = 0b01 << 4;
 
 /// A sensor's image without its telemetry, and what is known about it.
 pub struct SensorImage {
@@ -59,13 +63,20 @@ pub fn read_sensor(raw: Image, config: &CameraConfig) -> Result<SensorImage> {
     Ok(SensorImage { image, radiometry: configured, shutter_closed: false })
 }
 
-/// Layouts that no other camera has are recognised without the `sensor` setting.
 fn recognise(raw: &Image) -> Option<Sensor> {
-    let Size { width, height } = raw.size();
-    match (raw.format(), [width, height]) {
-        (PixelFormat::Gray16, [640, 514] | [320, 258]) => Some(Sensor::Boson),
-        (PixelFormat::Gray16, [160, 122] | [80, 63]) => Some(Sensor::Lepton),
-        (PixelFormat::Yuyv, [256, 384]) => Some(Sensor::Tc001),
+    match raw.format() {
+        PixelFormat::Gray16 => sensor_of_layout(Format::Gray16, raw.size()),
+        PixelFormat::Yuyv => sensor_of_layout(Format::Yuyv, raw.size()),
+        _ => None,
+    }
+}
+
+/// Layouts that no other camera has are recognised without the `sensor` setting.
+pub fn sensor_of_layout(format: Format, size: Size) -> Option<Sensor> {
+    match (format, [size.width, size.height]) {
+        (Format::Gray16, [640, 514] | [320, 258]) => Some(Sensor::Boson),
+        (Format::Gray16, [160, 122] | [80, 63]) => Some(Sensor::Lepton),
+        (Format::Yuyv, [256, 384]) => Some(Sensor::Tc001),
         _ => None,
     }
 }
@@ -144,6 +155,8 @@ impl LeptonTelemetry {
     }
 
     fn is_shutter_closed(&self) -> bool {
-        self.word(LEPTON_STATUS).is_some_and(|status| status & LEPTON_FFC_MASK == LEPTON_FFC_IN_PROGRESS)
+        let is_old = self.word(LEPTON_REVISION) == Some(LEPTON_OLD_REVISION);
+        let in_progress = if is_old { LEPTON_OLD_FFC_IN_PROGRESS } else { LEPTON_FFC_IN_PROGRESS };
+        self.word(LEPTON_STATUS).is_some_and(|status| status & LEPTON_FFC_MASK == in_progress)
     }
 }

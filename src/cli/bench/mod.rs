@@ -4,11 +4,12 @@ mod figures;
 mod frames;
 mod timing;
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use super::RigReport;
 use super::terminal;
+use crate::config::Config;
 use crate::domain::{Camera, PerCamera};
 use crate::error::Result;
 use crate::models::DetectorSpec;
@@ -39,11 +40,20 @@ pub fn run(arguments: &Arguments) -> Result<()> {
         );
     }
     let given = PerCamera { visible: arguments.visible.as_deref(), infrared: arguments.infrared.as_deref() };
-    let frames = frames::make(&config, given)?;
-    let spec = DetectorSpec { cameras: Camera::BOTH.into(), ..DetectorSpec::of(&config) };
-    let loaded = terminal::load_plan(&config, spec)?;
-    let mut bench = Bench::new(&config, loaded, frames.pairs);
-    let timings = bench.measure(Duration::from_secs(arguments.seconds.into()))?;
-    let figures = Figures::of(&timings, &bench.loaded, frames.origin);
+    let figures = measure(&config, given, arguments.seconds)?;
     terminal::report(arguments.report.json, &figures, || figures.as_text())
+}
+
+/// What the command prints, on the rig's own pictures.
+pub fn as_text(config: &Config, seconds: u32) -> Result<String> {
+    Ok(measure(config, PerCamera::default(), seconds)?.as_text())
+}
+
+fn measure(config: &Config, given: PerCamera<Option<&Path>>, seconds: u32) -> Result<Figures> {
+    let frames = frames::make(config, given)?;
+    let spec = DetectorSpec { cameras: Camera::BOTH.into(), ..DetectorSpec::of(config) };
+    let loaded = terminal::load_plan(config, spec)?;
+    let mut bench = Bench::new(config, loaded, frames.pairs);
+    let timings = bench.measure(Duration::from_secs(seconds.into()))?;
+    Ok(Figures::of(&timings, &bench.loaded, frames.origin))
 }

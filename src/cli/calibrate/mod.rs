@@ -1,5 +1,6 @@
 //! `pitviper calibrate`: finds how the two cameras line up, and writes the calibration with an overlay to judge it by.
 
+mod apply;
 mod collect;
 mod destinations;
 mod header;
@@ -48,6 +49,9 @@ pub struct Arguments {
     /// Use matching points instead of the scene: on each line, infrared x and y, then visible x and y
     #[arg(long, value_name = "FILE")]
     points: Option<PathBuf>,
+    /// Put the calibration, and any time offset that it advises, into the rig file; its comments are kept
+    #[arg(long)]
+    apply: bool,
 }
 
 pub fn run(arguments: &Arguments) -> Result<()> {
@@ -83,6 +87,13 @@ pub fn run(arguments: &Arguments) -> Result<()> {
     write_calibration(&destinations.output, &calibration, &found)?;
 
     let offset_ms = collected.time_offset.map(|seconds| (infrared.time_offset_ms + seconds * 1000.0).round());
+    let new_offset_ms = offset_ms.filter(|measured| (measured - infrared.time_offset_ms).abs() > IN_STEP_MS);
+    let mut applied = Vec::new();
+    if arguments.apply {
+        applied = apply::needed_settings(&config, &destinations.output, new_offset_ms);
+        apply::apply(&config, &applied)?;
+    }
+
     let report = json!({
         "output": destinations.output.to_string_lossy(),
         "overlay": destinations.overlay.to_string_lossy(),
@@ -93,15 +104,19 @@ pub fn run(arguments: &Arguments) -> Result<()> {
         "infrared_size": calibration.infrared_size,
         "infrared_to_visible": calibration.infrared_to_visible,
         "time_offset_ms": offset_ms,
+        "applied": applied.iter().map(|setting| setting.key).collect::<Vec<_>>(),
     });
     terminal::report(arguments.report.json, &report, || {
-        let rows = [
+        let mut rows = vec![
             row("Calibration", destinations.output.display()),
             row("Overlay", destinations.overlay.display()),
             row("Quality", describe_quality(&found, points.as_deref())),
-            row("Timing", describe_timing(offset_ms, infrared.time_offset_ms)),
-            row("Next", describe_next_step(&config, &destinations.output)),
+            row("Timing", describe_timing(offset_ms, new_offset_ms.is_none(), arguments.apply)),
         ];
+        if !applied.is_empty() {
+            rows.push(row("Rig file", format!("now has {}", apply::in_words(&applied))));
+        }
+        rows.push(row("Next", describe_next_step(&config, &destinations.output, arguments.apply)));
         rows.concat()
     })
 }
@@ -149,22 +164,24 @@ fn describe_quality(found: &Registration, points: Option<&[PointMatch]>) -> Stri
     format!("{:.2} ({judgement}); residual {:.1} px", found.quality, found.residual_px)
 }
 
-fn describe_timing(measured_ms: Option<f64>, configured_ms: f64) -> String {
+fn describe_timing(measured_ms: Option<f64>, is_in_step: bool, is_applied: bool) -> String {
     let Some(measured_ms) = measured_ms else {
         return "cannot tell: that needs video in which someone starts and stops several times, or the rig is shaken"
             .into();
     };
-    if (measured_ms - configured_ms).abs() > IN_STEP_MS {
-        return format!("set `time_offset_ms: {measured_ms}` on the infrared camera");
+    if is_in_step {
+        return "the cameras are in step".into();
     }
-    "the cameras are in step".into()
+    if is_applied {
+        return format!("the infrared camera needed a time offset of {measured_ms} ms");
+    }
+    format!("set `time_offset_ms: {measured_ms}` on the infrared camera")
 }
 
-fn describe_next_step(config: &Config, output: &Path) -> String {
-    let is_in_use = config.fusion.calibration.as_ref().is_some_and(|named| store::is_same_file(named, output));
-    if is_in_use {
-        return "reload the daemon".into();
+fn describe_next_step(config: &Config, output: &Path, is_applied: bool) -> String {
+    if is_applied || apply::is_in_use(config, output) {
+        return "start or reload the daemon".into();
     }
     let output = std::path::absolute(output).unwrap_or_default();
-    format!("set `fusion.calibration` to {}, and reload the daemon", output.display())
+    format!("set `fusion.calibration` to {}, as --apply does, and reload the daemon", output.display())
 }

@@ -20,6 +20,11 @@ pub fn check(findings: &mut Findings) {
     if let Some(mode) = &sensors.power_mode {
         check_power_mode(findings, mode, &root);
     }
+    if jetson::has_forbidden_rails(&root) {
+        let text = "this user may not read the power rails, so no watts are shown. Run this with sudo. The service \
+                    is let in at each start: `sudo systemctl restart pitviper`";
+        findings.add("power", Level::Warning, text);
+    }
     if sensors.throttled {
         findings.add("sensors", Level::Warning, format!("{sensors}; check the fan and the airflow"));
     } else {

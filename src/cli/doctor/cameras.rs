@@ -1,15 +1,16 @@
 //! Lists the cameras that are connected, and checks those that the rig file names.
 
 use std::path::Path;
+use std::time::Duration;
 
 use super::findings::{Findings, Level};
 use crate::capture::{self, Found};
-use crate::config::{Config, Source};
+use crate::config::{CameraConfig, Config, Source};
 use crate::domain::Camera;
 
 const SUBJECT: &str = "cameras";
-/// nvargus-daemon, which serves CSI cameras, makes this file.
-const ARGUS_SOCKET: &str = "/tmp/argus_socket";
+/// How long a network camera may take to give its first frames.
+const RTSP_PATIENCE: Duration = Duration::from_secs(10);
 
 pub fn check(findings: &mut Findings, config: Option<&Config>) {
     list_connected(findings);
@@ -19,7 +20,8 @@ pub fn check(findings: &mut Findings, config: Option<&Config>) {
     for (camera, settings) in config.cameras() {
         match &settings.resolved {
             Source::V4l2(device) => check_v4l2_device(findings, camera, device),
-            Source::Csi(_) => check_argus(findings),
+            Source::Rtsp(_) if settings.password().is_ok() => check_login(findings, camera, settings),
+            source if source.uses_argus() => check_argus(findings, camera),
             _ => {}
         }
         if let Err(error) = settings.password() {
@@ -55,16 +57,21 @@ fn check_v4l2_device(findings: &mut Findings, camera: Camera, device: &Path) {
         Ok(()) => findings.add(SUBJECT, Level::Ok, format!("{camera}: {}", device.display())),
         Err(error) => findings.add(SUBJECT, Level::Failure, error),
     }
-    let has_stable_name = device.starts_with("/dev/v4l");
-    if !has_stable_name {
-        let text = format!("{} may be another camera after a reboot; use its /dev/v4l/by-id name", device.display());
+    if let Some(better) = capture::better_name(device) {
+        let text = format!("{} may be another camera after a reboot; write {}", device.display(), better.display());
         findings.add(SUBJECT, Level::Warning, text);
     }
 }
 
-fn check_argus(findings: &mut Findings) {
-    if !Path::new(ARGUS_SOCKET).exists() {
-        let text = "nvargus-daemon is not running; `sudo systemctl restart nvargus-daemon`";
-        findings.add(SUBJECT, Level::Failure, text);
+fn check_login(findings: &mut Findings, camera: Camera, settings: &CameraConfig) {
+    let source = &settings.resolved;
+    match capture::probe(camera, settings, RTSP_PATIENCE) {
+        Ok(probed) => findings.add(SUBJECT, Level::Ok, format!("{camera}: {source} gives {probed}")),
+        Err(error) => findings.add(SUBJECT, Level::Failure, format!("{camera}: {source}: {error}")),
     }
+}
+
+fn check_argus(findings: &mut Findings, camera: Camera) {
+    let answer = capture::check_argus_listens().map(|()| format!("{camera}: nvargus-daemon answers"));
+    findings.add_result(SUBJECT, Level::Failure, answer);
 }

@@ -5,9 +5,11 @@ mod cameras;
 mod findings;
 mod gpu;
 mod gstreamer;
+mod report;
 mod resources;
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
+use std::time::Duration;
 
 use findings::{Findings, Level};
 
@@ -16,9 +18,32 @@ use super::terminal;
 use crate::config::{Backend, Config, DEFAULT_PATH};
 use crate::error::{Result, failure};
 
-pub fn run(arguments: &RigReport) -> Result<()> {
-    let findings = diagnose(&arguments.rig);
-    terminal::report(arguments.json, &findings.as_json(), || findings.as_text())?;
+/// The arguments of `pitviper doctor`.
+#[derive(clap::Args)]
+pub struct Arguments {
+    #[command(flatten)]
+    common: RigReport,
+    /// Also try the cameras, the engine and the bench, and write it all, without secrets, to a file for a bug report
+    #[arg(long, value_name = "FILE", conflicts_with = "json")]
+    report: Option<PathBuf>,
+    /// Stop each step of the report after this long [default: 180, and 3600 for the engine and the bench]
+    #[arg(long, value_name = "SECONDS", requires = "report", value_parser = clap::value_parser!(u64).range(1..=86_400))]
+    timeout: Option<u64>,
+    /// How the report runs one of its steps in a child process
+    #[arg(long, hide = true)]
+    step: Option<report::DeviceStep>,
+}
+
+pub fn run(arguments: &Arguments) -> Result<()> {
+    let rig = &arguments.common.rig;
+    if let Some(step) = arguments.step {
+        return step.run(&rig.config);
+    }
+    if let Some(file) = &arguments.report {
+        return report::write(file, &rig.config, arguments.timeout.map(Duration::from_secs));
+    }
+    let findings = diagnose(rig);
+    terminal::report(arguments.common.json, &findings.as_json(), || findings.as_text())?;
     let failures = findings.failure_count();
     if failures > 0 {
         return Err(failure!("{failures} of the findings must be fixed before the rig can run"));

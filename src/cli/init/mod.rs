@@ -1,5 +1,8 @@
-//! `pitviper init`: writes a rig file for the cameras that are connected, and puts a model in place.
+//! `pitviper init`: writes a rig file for the cameras that are connected or named, and puts a model in place.
 
+mod name;
+mod network_camera;
+mod protected;
 mod rig_file;
 mod service;
 
@@ -12,11 +15,13 @@ use super::arguments::RigFile;
 use super::demo;
 use super::terminal::{self, row};
 use crate::capture::{self, Found};
+use crate::domain::Camera;
 use crate::engine::{Preflight, TestSet};
 use crate::error::{Result, failure};
 use crate::model::ModelFile;
 use crate::netspec::Overrides;
 use crate::store;
+use network_camera::NetworkCamera;
 
 /// The arguments of `pitviper init`.
 #[derive(clap::Args)]
@@ -26,6 +31,12 @@ pub struct Arguments {
     /// An ONNX detector [default: the demo's]
     #[arg(long, value_name = "FILE")]
     model: Option<PathBuf>,
+    /// The visible camera's RTSP address, or - to read it from standard input. A password goes to a file of its own
+    #[arg(long, value_name = "ADDRESS")]
+    visible: Option<String>,
+    /// The same for the infrared camera [default for both: a camera that is connected]
+    #[arg(long, value_name = "ADDRESS")]
+    infrared: Option<String>,
     /// Replace an existing rig file; it is kept as FILE.old
     #[arg(long)]
     force: bool,
@@ -41,29 +52,58 @@ pub fn run(arguments: &Arguments) -> Result<()> {
     if path.exists() && !arguments.force {
         return Err(failure!("{} exists; add --force to replace it", path.display()));
     }
+    let network = network_cameras(arguments)?;
     create_writable_folder(folder).map_err(cannot_write)?;
 
     let cameras = capture::discover();
+    let is_simulated = cameras.is_empty() && network.is_empty();
     let model = match &arguments.model {
         Some(model) => install_own_model(model, &path)?,
-        None if cameras.is_empty() => demo::install_simulated_model(folder).map_err(cannot_write)?,
+        None if is_simulated => demo::install_simulated_model(folder).map_err(cannot_write)?,
         None => demo::install_real_model(folder).map_err(cannot_write)?,
     };
 
     if path.exists() {
         std::fs::copy(&path, path.with_added_extension("old")).map_err(cannot_write)?;
     }
-    let text = rig_file::text(&path, &cameras, &model);
-    store::write(&path, &[text.as_bytes()]).map_err(cannot_write)?;
+    for camera in &network {
+        write_password(camera, &path).map_err(cannot_write)?;
+    }
+    let text = rig_file::text(&path, &cameras, &network, &model);
+    if network.iter().any(NetworkCamera::may_hold_token) {
+        log::warn!("an address may hold a token, so only the rig file's owner and the service may read it");
+        protected::write(&path, &text).map_err(cannot_write)?;
+    } else {
+        store::write(&path, &[text.as_bytes()]).map_err(cannot_write)?;
+    }
 
-    if cameras.is_empty() {
+    if is_simulated {
         log::warn!(
             "NO CAMERA was found, so the rig file names the simulated ones. Connect the cameras and run this again \
-             with --force, or write their `source` yourself"
+             with --force, or give their RTSP addresses with --visible and --infrared"
         );
     }
-    terminal::print(summary(&path, &cameras, &model).trim_end())?;
+    terminal::print(summary(&path, &cameras, &network, &model).trim_end())?;
     Ok(())
+}
+
+fn network_cameras(arguments: &Arguments) -> Result<Vec<NetworkCamera>> {
+    let mut cameras = Vec::new();
+    for (role, address) in [(Camera::Visible, &arguments.visible), (Camera::Infrared, &arguments.infrared)] {
+        if let Some(address) = address {
+            cameras.push(NetworkCamera::from_argument(role, address)?);
+        }
+    }
+    Ok(cameras)
+}
+
+/// An earlier password is kept as FILE.old, as the rig file is.
+fn write_password(camera: &NetworkCamera, rig_file: &Path) -> io::Result<()> {
+    let Some((file, password)) = camera.password_file(rig_file).zip(camera.password.as_ref()) else { return Ok(()) };
+    if file.exists() {
+        std::fs::rename(&file, file.with_added_extension("old"))?;
+    }
+    protected::write(&file, &format!("{password}\n"))
 }
 
 /// Tries a file in the folder, so that a missing permission shows before the slow steps.
@@ -111,10 +151,11 @@ fn check_model(model: &Path) -> Result<()> {
 }
 
 /// What was written, and the commands to run next.
-fn summary(rig_file: &Path, cameras: &[Found], model: &Path) -> String {
+fn summary(rig_file: &Path, cameras: &[Found], network: &[NetworkCamera], model: &Path) -> String {
     let mut next_steps = Vec::new();
-    if cameras.len() > 1 {
-        next_steps.push(format!("pitviper calibrate --config {}", rig_file.display()));
+    if cameras.len() + network.len() > 1 {
+        let sudo = if service_name(rig_file).is_some() { "sudo " } else { "" };
+        next_steps.push(format!("{sudo}pitviper calibrate --apply --config {}", rig_file.display()));
     }
     match service_name(rig_file) {
         Some(unit) => next_steps.push(format!("sudo systemctl enable --now {unit}")),
@@ -124,6 +165,12 @@ fn summary(rig_file: &Path, cameras: &[Found], model: &Path) -> String {
     let mut text = String::new();
     for camera in cameras {
         text += &row("Camera", format!("{}: {}", camera.name, camera.source));
+    }
+    for camera in network {
+        text += &row("Camera", format!("{}: {}", camera.role, camera.shown));
+        if let Some(file) = camera.password_file(rig_file) {
+            text += &row("Password", file.display());
+        }
     }
     text += &row("Model", model.display());
     text += &row("Rig file", rig_file.display());

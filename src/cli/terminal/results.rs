@@ -1,11 +1,12 @@
 //! A command's results, on standard output.
 
 use std::fmt::Display;
-use std::io::{ErrorKind, Write};
+use std::io::ErrorKind;
 
 use serde::Serialize;
 
 use crate::error::{Result, failure};
+use crate::process::stdout;
 
 /// The columns that a row's label takes.
 const LABEL_WIDTH: usize = 13;
@@ -13,7 +14,7 @@ const LABEL_WIDTH: usize = 13;
 /// Writes a line of results. `false` means that the reader has gone, which is no error.
 pub fn print(text: impl Display) -> Result<bool> {
     let line = format!("{text}\n");
-    match std::io::stdout().write_all(line.as_bytes()) {
+    match stdout::write(line.as_bytes()) {
         Ok(()) => Ok(true),
         Err(error) if error.kind() == ErrorKind::BrokenPipe => Ok(false),
         Err(error) => Err(failure!("cannot write to standard output: {error}")),

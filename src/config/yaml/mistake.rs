@@ -7,7 +7,7 @@ use std::path::Path;
 use serde_saphyr::granit_parser::ErrorKind as SyntaxError;
 use serde_saphyr::{Error as YamlError, ExternalMessageSource, MessageFormatter, UserMessageFormatter};
 
-use crate::domain::{HIDDEN, nearest};
+use crate::domain::{HIDDEN, close_match};
 
 /// An unknown key that is this like a known one is taken for a misspelling of it.
 const MIN_LIKENESS: f64 = 0.7;
@@ -36,12 +36,13 @@ impl Mistake {
         let column = error.location().map(|location| location.column() as usize);
         let cause = error.original_error();
         if let YamlError::SerdeUnknownField { field, expected, .. } = cause {
-            let guess = nearest(field, expected.iter().copied()).unwrap_or_default();
+            let guess = close_match(field, expected.iter().copied());
             let line_text = line.and_then(|line| text.lines().nth(line.checked_sub(1)?)).unwrap_or_default();
-            let misspelt_key = is_meant_as_key(field, guess, line_text).then(|| field.clone());
+            let misspelt_key = is_meant_as_key(field, guess.unwrap_or_default(), line_text).then(|| field.clone());
             let shown = misspelt_key.as_deref().unwrap_or(HIDDEN);
             let keys = expected.join(", ");
-            let message = format!("unknown key `{shown}`; did you mean `{guess}`? The keys here are: {keys}");
+            let suggestion = guess.map_or_else(|| ".".into(), |guess| format!("; did you mean `{guess}`?"));
+            let message = format!("unknown key `{shown}`{suggestion} The keys here are: {keys}");
             return Self { line, column, misspelt_key, message };
         }
         if let YamlError::SerdeMissingField { field, .. } = cause {

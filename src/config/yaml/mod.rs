@@ -2,9 +2,11 @@
 //!
 //! Any text of the file may be a secret in the wrong place, so an error repeats only what is known to be none.
 
+mod edit;
 mod excerpt;
 mod key_line;
 mod mistake;
+mod outline;
 
 use std::io::ErrorKind;
 use std::path::Path;
@@ -13,6 +15,7 @@ use schemars::JsonSchema;
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Deserializer};
 
+pub use edit::{scalar_text, set};
 use excerpt::KnownKeys;
 pub use mistake::Mistake;
 
@@ -21,7 +24,7 @@ use crate::domain::HIDDEN;
 use crate::error::{Blame, Error, Result, bad_input};
 use crate::store;
 
-const MAX_FILE_BYTES: u64 = 1 << 20;
+pub const MAX_FILE_BYTES: u64 = 1 << 20;
 const GENERAL_FIX: &str = "Check the indentation and the form of the value against configs/rig.yaml";
 
 /// How errors speak of a kind of file.

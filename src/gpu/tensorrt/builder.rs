@@ -70,6 +70,8 @@ impl Builder {
         type Create = unsafe extern "C" fn(*mut c_void, *mut c_void, i32) -> *mut c_void;
         let abi = self.library.abi;
         let library = self.library.parser()?;
+        // The parser makes some operators from plugins, and from TensorRT 10 on it does not register them itself.
+        let plugins = self.library.register_plugins();
         // Bit 0 is "explicit batch" in 8 and "strongly typed" in 11; 10 wants neither.
         let flags: u32 = match abi {
             Abi::V8 | Abi::V11 => 1,
@@ -95,7 +97,12 @@ impl Builder {
             let reported = parser_errors(&parser, abi, node_name);
             let errors = real_errors_first(logger::take_errors(), reported);
             let message = format!("{} could not parse the model:\n  {}", self.library.version, errors.join("\n  "));
-            Err(Error::from_library(message))
+            // TensorRT-RTX comes with no plugins.
+            let needs_plugins = !self.library.version.rtx && message.to_lowercase().contains("plugin");
+            match plugins {
+                Err(lack) if needs_plugins => Err(failure!("{message}\n{lack}")),
+                _ => Err(Error::from_library(message)),
+            }
         }
     }
 }

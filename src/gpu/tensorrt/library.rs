@@ -6,9 +6,9 @@ use std::sync::OnceLock;
 use libloading::os::unix::{Library as SharedLibrary, RTLD_GLOBAL, RTLD_LAZY};
 use serde::{Deserialize, Serialize};
 
-use super::logger;
 use super::slots::Abi;
-use crate::error::{Result, failure};
+use super::{logger, packages};
+use crate::error::{Error, Result, failure};
 
 const INSTALL: &str = "On a Jetson, install it with `sudo apt install nvidia-tensorrt`; elsewhere, put its folder in \
                        LD_LIBRARY_PATH or set `model.backend: cpu`";
@@ -85,11 +85,10 @@ fn open(name: &str) -> Result<SharedLibrary, String> {
     })
 }
 
-/// Whether `name` itself is absent, and not, say, a library that it needs.
-///
-/// `dlopen` has no error codes, so this reads its message. The answer only chooses the words of an error.
-fn is_not_installed(name: &str, loader_message: &str) -> bool {
-    loader_message.starts_with(&format!("{name}: cannot open"))
+/// The error for a library that `what` names, from the dynamic loader's message.
+fn does_not_load(what: &str, why: &str) -> Error {
+    let fix = packages::fix_for(why).unwrap_or_else(|| INSTALL.into());
+    failure!("{what} does not load: {why}. {fix}")
 }
 
 /// # Safety
@@ -114,9 +113,9 @@ impl Library {
         for name in SUPPORTED_NAMES.into_iter().chain(OTHER_NAMES) {
             match open(name) {
                 Ok(core) => return Self::identify(core, name),
-                Err(why) if is_not_installed(name, &why) => {}
+                Err(why) if packages::missing_library(&why) == Some(name) => {}
                 Err(why) => {
-                    load_error = Some(failure!("TensorRT ({name}) is installed but does not load: {why}. {INSTALL}"));
+                    load_error.get_or_insert(does_not_load(&format!("TensorRT ({name}) is installed but"), &why));
                 }
             }
         }
@@ -155,26 +154,25 @@ impl Library {
         let major = self.version.major;
         let name = if self.version.rtx { "libtensorrt_onnxparser_rtx" } else { "libnvonnxparser" };
         let parser = PARSER.get_or_init(|| open(&format!("{name}.so.{major}")));
-        parser.as_ref().map_err(|why| {
-            failure!(
-                "TensorRT's ONNX parser does not load: {why}. Install it with \
-                 `sudo apt install libnvonnxparsers{major}`"
-            )
-        })
+        parser.as_ref().map_err(|why| does_not_load("TensorRT's ONNX parser", why))
     }
 
-    /// Registers NVIDIA's plugins, if they are installed. They bring cuDNN and cuBLAS with them, which take hundreds
-    /// of megabytes, so this is done only for an engine that does not load without them. Says whether it worked.
-    pub(super) fn register_plugins(&self) -> bool {
+    /// Registers NVIDIA's plugins. They bring cuDNN and cuBLAS with them, which take hundreds of megabytes, so the
+    /// daemon does this only for an engine that does not load without them.
+    pub(super) fn register_plugins(&self) -> Result<()> {
         type Init = unsafe extern "C" fn(*mut c_void, *const c_char) -> bool;
-        static PLUGINS: OnceLock<Option<SharedLibrary>> = OnceLock::new();
-        let plugins = PLUGINS.get_or_init(|| open(&format!("libnvinfer_plugin.so.{}", self.version.major)).ok());
-        let Some(plugins) = plugins else { return false };
+        static PLUGINS: OnceLock<Result<SharedLibrary, String>> = OnceLock::new();
+        let plugins = PLUGINS.get_or_init(|| open(&format!("libnvinfer_plugin.so.{}", self.version.major)));
+        let plugins = plugins.as_ref().map_err(|why| does_not_load("TensorRT's plugin library", why))?;
         // SAFETY: this is the function's type, the library is static, and so are both arguments.
-        unsafe {
-            let Ok(init) = symbol::<Init>(plugins, "initLibNvInferPlugins") else { return false };
+        let is_registered = unsafe {
+            let init = symbol::<Init>(plugins, "initLibNvInferPlugins")?;
             init(logger::pointer(self.abi), c"".as_ptr())
+        };
+        if !is_registered {
+            return Err(failure!("TensorRT's plugins did not register: {}", logger::explanation()));
         }
+        Ok(())
     }
 }
 

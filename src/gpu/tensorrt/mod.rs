@@ -9,6 +9,7 @@ mod builder;
 mod library;
 mod logger;
 mod object;
+mod packages;
 mod precision;
 mod runtime;
 mod slots;

@@ -67,7 +67,7 @@ impl Engine {
             OwnedObject::new(engine, abi)
         };
         let mut engine = deserialise();
-        if engine.is_none() && library.register_plugins() {
+        if engine.is_none() && library.register_plugins().is_ok() {
             engine = deserialise();
         }
         let engine = engine.ok_or_else(|| failure!("TensorRT refused the engine: {}", logger::explanation()))?;

@@ -10,7 +10,7 @@ fn at(seconds: u64) -> Timestamp {
 }
 
 fn loaded(id: &str, check: Check) -> Event {
-    Event::Loaded(ModelSummary { id: id.into(), check })
+    Event::Loaded(ModelSummary { id: id.into(), check, provisional: None })
 }
 
 fn failed(why: &str) -> Event {
@@ -136,4 +136,45 @@ fn a_running_job_logs_its_progress_every_15_seconds() {
     let mut logs =
         |second: &u64| lifecycle.on(Event::Tick { sees_objects: false }, at(*second)) == [Action::LogProgress];
     assert_eq!((0..50).filter(&mut logs).collect::<Vec<_>>(), [15, 30, 45]);
+}
+
+const HOUR: u64 = 3600;
+
+fn serving_provisional(retries: u32) -> Lifecycle {
+    let mut lifecycle = Lifecycle::default();
+    lifecycle.on(Event::Configured, at(0));
+    let model = ModelSummary { id: "old".into(), check: Check::Passed, provisional: Some(Provisional { retries }) };
+    lifecycle.on(Event::Loaded(model), at(0));
+    lifecycle
+}
+
+/// The hours, up to `end`, at which a better engine is tried for if each try ends at once and gives none.
+fn improvement_hours(lifecycle: &mut Lifecycle, end: u64) -> Vec<u64> {
+    let mut hours = Vec::new();
+    for hour in 0..end {
+        if lifecycle.on(Event::MemoryToSpare, at(hour * HOUR)) == [Action::Start(JobKind::Improve)] {
+            hours.push(hour);
+            assert_eq!(lifecycle.on(Event::Unchanged, at(hour * HOUR)), []);
+        }
+    }
+    hours
+}
+
+#[test]
+fn a_provisional_engine_is_retried_ever_more_rarely_and_a_restart_keeps_the_count() {
+    assert_eq!(improvement_hours(&mut serving(Check::Passed), 2000), [0u64; 0]);
+    assert_eq!(improvement_hours(&mut serving_provisional(0), 2000), [1, 5, 21, 85, 341, 1061, 1781]);
+    assert_eq!(improvement_hours(&mut serving_provisional(3), 100), [64]);
+    assert_eq!(improvement_hours(&mut serving_provisional(u32::MAX), 1000), [720]);
+}
+
+#[test]
+fn trying_for_a_better_engine_never_stops_or_marks_the_serving_one() {
+    let mut lifecycle = serving_provisional(0);
+    lifecycle.on(Event::MemoryToSpare, at(HOUR));
+    assert_eq!(lifecycle.on(Event::BuildStarts { shortage: Some(SHORTAGE) }, at(HOUR)), []);
+    assert_eq!(lifecycle.on(failed("disk full"), at(HOUR)), [Action::NotImproved(bad_input!("disk full"))]);
+    assert_eq!(lifecycle.on(Event::MemoryToSpare, at(5 * HOUR)), [Action::Start(JobKind::Improve)]);
+    assert_eq!(lifecycle.on(loaded("old", Check::Passed), at(5 * HOUR))[0], Action::Serve);
+    assert!(!lifecycle.is_improvement_due(at(1000 * HOUR)));
 }

@@ -5,6 +5,7 @@ mod common;
 pub mod daemon;
 pub mod forms;
 pub mod onnx;
+pub mod stand_in;
 
 use std::path::{Path, PathBuf};
 use std::process::Command;

@@ -1,7 +1,7 @@
-//! V4L2 device nodes: their stable names, and why one cannot be opened.
+//! Says why a device node cannot be opened.
 
 use std::os::unix::fs::MetadataExt;
-use std::path::{Path, PathBuf};
+use std::path::Path;
 use std::process::Command;
 
 use rustix::fs::Access;
@@ -9,23 +9,7 @@ use rustix::io::Errno;
 
 use crate::error::{Result, failure};
 
-/// Where udev links to each device, in order of preference: by its serial number, then by the port that it is in.
-const LINK_FOLDERS: [&str; 2] = ["/dev/v4l/by-id", "/dev/v4l/by-path"];
 const PERMISSION_BITS: u32 = 0o777;
-
-/// A name for the device that survives a restart, or its own name if it has no other.
-pub fn stable_name(device: &Path) -> PathBuf {
-    for folder in LINK_FOLDERS {
-        let Ok(entries) = std::fs::read_dir(folder) else { continue };
-        for entry in entries.flatten() {
-            let link = entry.path();
-            if link.canonicalize().is_ok_and(|target| target == device) {
-                return link;
-            }
-        }
-    }
-    device.to_owned()
-}
 
 /// Succeeds if this process may open the device. Otherwise the error says what to do.
 pub fn explain_device(device: &Path) -> Result<()> {

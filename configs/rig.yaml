@@ -41,13 +41,16 @@ model:                           # docs/models.md has the details
   #backend: auto                 # or tensorrt, cpu; auto never falls to the CPU on a Jetson
   # labels: names.txt            # all the model's class names, as a file or a list; default: its metadata, or COCO's
   # classes: [person, car]       # keep only these
+  # merge: {car: [truck, bus]}   # report these classes under that name
   #min_score: 0.25
-  #nms_iou: 0.45
-  # family: yolov8               # if misread; or yolov3, yolov4, yolov5, yolov7, yolox, nms_free, detr, rtdetr
+  # nms_iou: 0.45                # default: 0.45, or that of a TensorFlow model's own NMS
+  # family: yolov8               # if misread; or yolov3, yolov4, yolov5, yolov7, yolox, nms_free, detr, rtdetr,
+  #                              yolov6, fastestv2, deepstream, ssd, tensorflow, nanodet, paddle, other
   # thermal: hot_dark            # or hot_bright, for a model trained on thermal pictures
-  # input: {size: [640, 384], channel_order: rgb, range: 1, mean: [0, 0, 0], std: [1, 1, 1], fit: centre, infrared: ir}
+  # input: {size: [640, 384], channel_order: rgb, range: 1, mean: [0, 0, 0], std: [1, 1, 1], fit: centre, pad: 114, infrared: ir}
   # output: {layout: boxes_last, anchors: [[10, 13], [16, 30], [33, 23], [30, 61], [62, 45], [59, 119]]}
   #                              `fit` may also be corner or stretch, `channel_order` bgr, and `layout` boxes_first
+  #                              `output.head` describes a head of no known family: docs/heads.md
   # verify: [{image: gate.jpg, expect: [person, car], min_score: 0.4, infrared: false}]   # up to 32 pictures
   #engine:
     #precision: fp16             # or fp32

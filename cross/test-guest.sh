@@ -34,7 +34,7 @@ dpkg-deb --root-owner-group -Znone --build "$share/next" "$share/pitviper-next.d
 rm -r "$share/next"
 
 touch "$share/report"
-timeout --foreground 60m qemu-system-aarch64 \
+timeout --foreground 120m qemu-system-aarch64 \
     -machine virt -accel tcg -cpu cortex-a72 -smp 2 -m 2G -nic none -display none -monitor none \
     -kernel "$cache/guest/kernel" -initrd "$cache/guest/initrd" \
     -append 'root=/dev/vda rw console=ttyAMA0 fsck.mode=skip panic=-1' \

@@ -23,6 +23,7 @@ mod netspec;
 mod output;
 mod pairing;
 mod process;
+mod reading;
 mod rig;
 mod store;
 mod sync;

@@ -13,7 +13,7 @@ use crate::gpu::tensorrt::Library;
 use crate::model::Description;
 use crate::models::DetectorSpec;
 use crate::output;
-use crate::rig::validate_sources;
+use crate::rig::{Playback, validate_sources};
 use crate::telemetry::jetson;
 
 /// What the models are checked against.
@@ -58,7 +58,7 @@ fn check_rig(config: &Config) -> Result<Outcome<'_>> {
             let cache = cache.display();
             warnings.push(format!("`engine.timing_cache` names {cache}, which is no file; builds go without"));
         }
-        let report = target.examine(&spec, index).map_err(|error| error.about(model.path.display()))?;
+        let report = target.examine(config, &spec, index).map_err(|error| error.about(model.path.display()))?;
         let description = target.accept(&report).map_err(|error| error.about(model.path.display()))?;
         reports.push(report);
         descriptions.push(description);
@@ -84,10 +84,13 @@ impl Target {
     }
 
     /// Reads the model at `index`, and lets TensorRT parse it too where TensorRT would run it.
-    fn examine(&self, spec: &DetectorSpec, index: usize) -> Result<PreflightReport> {
+    fn examine(&self, config: &Config, spec: &DetectorSpec, index: usize) -> Result<PreflightReport> {
         let mut preflight = spec.preflight(index, Some(self.release), None);
         preflight.parse = self.uses_gpu() && self.has_tensorrt;
-        terminal::supervised(|control| preflight.run(control))
+        if !config.is_recorded() {
+            preflight.pictures.samples = Some(config.samples_folder());
+        }
+        terminal::supervised(|control| preflight.run_with_frames(control, &|| Playback::sample(config)))
     }
 
     /// The model's description, if the model can run here.
@@ -131,6 +134,9 @@ impl Outcome<'_> {
         text += &row("Fusion", format!("mode: {}, thermal: {}", self.settings.mode, self.settings.polarity));
         for report in &self.reports {
             text += &inspect::as_text(report, self.target.release);
+        }
+        if !self.settings.merge.is_empty() {
+            text += &row("Merged", &self.settings.merge);
         }
         for warning in &self.warnings {
             text += &row("Warning", warning);

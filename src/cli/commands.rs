@@ -33,7 +33,7 @@ enum Command {
     /// Validate the rig file and its model, without cameras or a GPU
     Check(RigReport),
     /// Show what a model is, how it will be fed and read, and what would stop it building
-    Inspect(inspect::Arguments),
+    Inspect(Box<inspect::Arguments>),
     /// Build and verify the TensorRT engine now
     Build(RigReport),
     /// Find the alignment of the two cameras from ordinary scenes

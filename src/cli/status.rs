@@ -24,6 +24,7 @@ fn as_text(status: &Status) -> String {
     }
     if let Some(model) = &status.model {
         text += &row("Model", model);
+        text.extend(model.guesses.iter().map(|guess| row("Guess", guess)));
     }
     text += &camera_rows(status);
     text += &messages_row(status);

@@ -12,6 +12,9 @@ use crate::domain::{HIDDEN, names_a_secret, quotable};
 const STREAM_KEYS: [&str; 8] = ["channel", "subtype", "stream", "profile", "camera", "resolution", "fps", "videocodec"];
 /// A longer run of letters and digits in a path is likely to be an access token.
 const MAX_PATH_WORD_BYTES: usize = 15;
+/// So is a longer part of a path, or one that more often goes from one kind of character to another.
+const MAX_PATH_PART_BYTES: usize = 30;
+const MAX_CHANGES_OF_KIND: usize = 3;
 
 /// `scheme://user:password@host:port/path?query`, each part as it was written. `Display` shows only the safe parts.
 #[derive(Clone, Copy)]
@@ -97,6 +100,17 @@ impl<'a> Address<'a> {
         format!("{}://{}{}", self.scheme, self.account(file_password), self.resource)
     }
 
+    /// As `Display`, and without any of the path, where no rule can tell every token from a name.
+    pub fn shown_to_strangers(&self) -> String {
+        let shown = self.to_string();
+        match shown.strip_suffix(&self.shown_resource()) {
+            Some(up_to_host) if self.resource.len() > 1 && up_to_host.ends_with(self.host) => {
+                format!("{up_to_host}/{HIDDEN}")
+            }
+            _ => shown,
+        }
+    }
+
     /// The path and the query, up to the first part that may be a secret.
     fn shown_resource(&self) -> String {
         let mut shown = String::new();
@@ -132,7 +146,18 @@ fn escaped_once(text: &str) -> String {
 
 fn is_plain_path_part(part: &str) -> bool {
     let has_long_word = part.split(['_', '-', '.']).any(|word| word.len() > MAX_PATH_WORD_BYTES);
-    quotable(part) != HIDDEN && !has_long_word && !names_a_secret(part)
+    let looks_random = has_long_word || part.len() > MAX_PATH_PART_BYTES || changes_of_kind(part) > MAX_CHANGES_OF_KIND;
+    quotable(part) != HIDDEN && !looks_random && !names_a_secret(part)
+}
+
+/// How often a digit meets a letter, or a capital follows a small letter.
+fn changes_of_kind(part: &str) -> usize {
+    let is_change = |pair: &&[u8]| {
+        let are_in_one_word = pair.iter().all(u8::is_ascii_alphanumeric);
+        let meets_digit = pair[0].is_ascii_digit() != pair[1].is_ascii_digit();
+        are_in_one_word && (meets_digit || (pair[0].is_ascii_lowercase() && pair[1].is_ascii_uppercase()))
+    };
+    part.as_bytes().windows(2).filter(is_change).count()
 }
 
 fn chooses_stream(parameter: &str) -> bool {
@@ -171,6 +196,10 @@ mod tests {
             ("rtsp://cam/user=me_pw=a", "rtsp://cam/***"),
             ("rtsps://cam:7441/aB3dE6gH9jK2mN5p?enableSrtp", "rtsps://cam:7441/***"),
             ("rtsp://me:a@b/c@cam/live", "rtsp://***"),
+            ("rtsp://cam/a81f3c9d-0e7b-4425-a6c1-f09e12345678", "rtsp://cam/***"),
+            ("rtsp://cam/live/Ab3_dE-9xQ2_kL-7mN4z", "rtsp://cam/live/***"),
+            ("rtsp://cam/h264Preview_01_main", "rtsp://cam/h264Preview_01_main"),
+            ("rtsp://cam/Streaming/Channels/101", "rtsp://cam/Streaming/Channels/101"),
         ] {
             assert_eq!(Address::parse(text).unwrap().to_string(), shown);
         }

@@ -11,6 +11,7 @@ mod camera;
 mod fusion;
 mod http;
 mod labels;
+mod merge;
 mod model;
 mod mqtt;
 mod outputs;
@@ -35,7 +36,8 @@ pub use camera::{CameraConfig, CaptureBackend, Format, Sensor, SensorPolarity, T
 pub use fusion::TrackingConfig;
 pub use http::HttpConfig;
 pub use labels::read_labels;
-pub use model::{Backend, EngineConfig, Expected, ModelConfig, WantedPrecision};
+pub use merge::Merge;
+pub use model::{Backend, EngineConfig, Expected, ModelConfig, WantedPrecision, parse_head, parse_input};
 pub use mqtt::MqttConfig;
 pub use outputs::JournalConfig;
 pub use regions::{Line, Mask, Zone};

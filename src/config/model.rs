@@ -3,12 +3,14 @@
 use std::path::{Path, PathBuf};
 
 use schemars::JsonSchema;
+use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
 use super::labels::{Labels, read_labels};
+use super::merge::Merge;
 use super::validation::{Checked, InvalidValue, in_range};
 use crate::domain::{GpuMemory, Polarity, Size, word_enum};
-use crate::netspec::{Family, InputOverrides, OutputOverrides, Overrides};
+use crate::netspec::{Family, HeadSpec, InputOverrides, OutputOverrides, Overrides};
 
 const MAX_VERIFY_IMAGES: usize = 32;
 
@@ -74,11 +76,15 @@ pub struct ModelConfig {
     /// Keep only these classes.
     #[serde(default, deserialize_with = "super::yaml::or_default")]
     pub classes: Vec<String>,
+    /// Report these classes under that name. `classes`, zones, lines and masks then use the name.
+    #[serde(default, deserialize_with = "super::yaml::or_default")]
+    pub merge: Merge,
     #[serde(default = "default_min_score")]
     pub min_score: f32,
-    /// Of two boxes of one class that overlap by more than this, the weaker goes.
-    #[serde(default = "default_nms_iou")]
-    pub nms_iou: f32,
+    /// Of two boxes of one class that overlap by more than this, the weaker goes. The default is 0.45, or that of a
+    /// TensorFlow model's own NMS.
+    #[serde(default)]
+    pub nms_iou: Option<f32>,
     /// Recognised from the file unless set.
     #[serde(default)]
     pub family: Option<Family>,
@@ -102,10 +108,6 @@ fn default_backend() -> Backend {
 
 fn default_min_score() -> f32 {
     0.25
-}
-
-fn default_nms_iou() -> f32 {
-    0.45
 }
 
 /// How the TensorRT engine is built, cached and run.
@@ -160,30 +162,15 @@ impl ModelConfig {
             self.labels = Some(Labels::Names(names));
         }
         in_range("min_score", self.min_score, 0.0..=1.0)?;
-        in_range("nms_iou", self.nms_iou, 0.0..=1.0)?;
-        self.check_overrides()?;
+        if let Some(iou) = self.nms_iou {
+            in_range("nms_iou", iou, 0.0..=1.0)?;
+        }
+        if let Some(mistake) = self.merge.mistake() {
+            return Err(InvalidValue::at("merge", mistake));
+        }
+        check_overrides(&self.input, &self.output)?;
         self.engine.complete(folder).map_err(|problem| problem.under("engine"))?;
         self.complete_verify(folder)
-    }
-
-    fn check_overrides(&self) -> Checked {
-        in_range("input.range", self.input.range, 0.001..=65_535.0)?;
-        if let Some(means) = &self.input.mean {
-            for &mean in means {
-                in_range("input.mean", mean, -65_535.0..=65_535.0)?;
-            }
-        }
-        if let Some(deviations) = &self.input.std {
-            for &deviation in deviations {
-                in_range("input.std", deviation, 0.001..=65_535.0)?;
-            }
-        }
-        if let Some(anchors) = &self.output.anchors {
-            for &side in anchors.iter().flatten() {
-                in_range("output.anchors", side, 1.0..=8192.0)?;
-            }
-        }
-        Ok(())
     }
 
     fn complete_verify(&mut self, folder: &Path) -> Checked {
@@ -207,6 +194,9 @@ impl ModelConfig {
         if !self.classes.is_empty() {
             return Some("classes");
         }
+        if !self.merge.is_empty() {
+            return Some("merge");
+        }
         if self.min_score != default_min_score() {
             return Some("min_score");
         }
@@ -221,4 +211,40 @@ impl ModelConfig {
         };
         Overrides { family: self.family, labels, input: self.input.clone(), output: self.output.clone(), frame }
     }
+}
+
+fn check_overrides(input: &InputOverrides, output: &OutputOverrides) -> Checked {
+    in_range("input.range", input.range, 0.001..=65_535.0)?;
+    in_range("input.pad", input.pad, 0.0..=255.0)?;
+    for &mean in input.mean.iter().flatten() {
+        in_range("input.mean", mean, -65_535.0..=65_535.0)?;
+    }
+    for &deviation in input.std.iter().flatten() {
+        in_range("input.std", deviation, 0.001..=65_535.0)?;
+    }
+    for &side in output.anchors.iter().flatten().flatten() {
+        in_range("output.anchors", side, 1.0..=8192.0)?;
+    }
+    match output.head.as_ref().and_then(HeadSpec::mistake) {
+        Some(mistake) => Err(InvalidValue::at("output.head", mistake)),
+        None => Ok(()),
+    }
+}
+
+/// Reads a value of `model.input` from a command line. The error is the cause and the fix.
+pub fn parse_input(yaml: &str) -> Result<InputOverrides, String> {
+    let input = parse_value(yaml)?;
+    let checked = check_overrides(&input, &OutputOverrides::default());
+    checked.map_err(|InvalidValue { key, message, .. }| format!("`{key}`: {message}"))?;
+    Ok(input)
+}
+
+/// Reads a value of `model.output.head` from a command line. The error is the cause and the fix.
+pub fn parse_head(yaml: &str) -> Result<HeadSpec, String> {
+    let head: HeadSpec = parse_value(yaml)?;
+    head.mistake().map_or(Ok(head), Err)
+}
+
+fn parse_value<T: DeserializeOwned>(yaml: &str) -> Result<T, String> {
+    serde_saphyr::from_str(yaml).map_err(|error| error.without_snippet().to_string())
 }

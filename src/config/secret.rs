@@ -73,10 +73,11 @@ impl SecretFile {
 
     /// The file's only line, without its ending. From now on it is hidden wherever it would be shown.
     pub(super) fn line(&self) -> Result<String> {
-        let text = String::from_utf8(self.bytes()?).unwrap_or_default();
+        let bytes = self.bytes()?;
+        let (text, _encoding, is_malformed) = encoding_rs::UTF_8.decode(&bytes);
         let line = text.trim_end_matches(['\r', '\n']);
         let has_control_character = line.contains(|character: char| character.is_control() && character != '\t');
-        if line.is_empty() || line.len() > MAX_LINE_BYTES || has_control_character {
+        if is_malformed || line.is_empty() || line.len() > MAX_LINE_BYTES || has_control_character {
             let path = self.path.display();
             return Err(bad_input!("{path} must hold one line of text, of 1 to {MAX_LINE_BYTES} bytes"));
         }

@@ -254,8 +254,8 @@ impl Service {
         }
         if logging::under_systemd() {
             systemd::status(&self.monitor.status().headline());
-            if !self.ready {
-                systemd::extend_start_timeout();
+            if !self.ready || self.reload_check.is_some() {
+                systemd::extend_timeout();
             }
         }
     }
@@ -274,7 +274,7 @@ impl Service {
         self.monitor.set_sensors(sensors);
     }
 
-    /// The rig runs on as it is while the new file is checked, which takes seconds.
+    /// The rig runs on as it is while the new file is checked, which takes minutes for a large new model.
     fn begin_reload(&mut self) {
         if self.ready {
             systemd::reloading();

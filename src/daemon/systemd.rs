@@ -2,7 +2,7 @@
 
 use sd_notify::NotifyState;
 
-/// Each report during start-up buys this much more time, so that no build runs into the start timeout.
+/// Each report during a start or a reload buys this much more time, so that slow work meets no timeout.
 const EXTENSION_US: u32 = 60_000_000;
 const MAX_STATUS_BYTES: usize = 500;
 
@@ -30,7 +30,7 @@ pub fn status(line: &str) {
     notify(&[NotifyState::Status(&line[..line.floor_char_boundary(MAX_STATUS_BYTES)])]);
 }
 
-pub fn extend_start_timeout() {
+pub fn extend_timeout() {
     notify(&[NotifyState::ExtendTimeoutUsec(EXTENSION_US)]);
 }
 

@@ -114,14 +114,15 @@ mod tests {
     use super::*;
     use crate::capture::simulated;
     use crate::detect::NetworkOptions;
-    use crate::model::{ModelFile, Reference, describe};
+    use crate::model::{ModelFile, Reference};
     use crate::netspec::Overrides;
+    use crate::reading::{Evidence, describe};
 
     fn simulated_backend(runners: usize, overlap: bool) -> Backend {
         let path = concat!(env!("CARGO_MANIFEST_DIR"), "/src/capture/simulated/detector.onnx");
         let file = ModelFile::read(path.as_ref()).unwrap();
-        let description = Arc::new(describe(&file, &Overrides::default()).unwrap());
-        let reference = Reference::new(file.graph.as_described(&description)).unwrap();
+        let description = Arc::new(describe(&file, &Overrides::default(), &Evidence::default()).unwrap());
+        let reference = Reference::new(file.graph_as(&description)).unwrap();
         let options = NetworkOptions { runners, ..NetworkOptions::default() };
         Backend { main: Network::on_cpu(&reference, description, options).unwrap(), second: None, overlap }
     }

@@ -3,7 +3,7 @@
 use std::sync::mpsc::{Receiver, SyncSender, sync_channel};
 use std::time::Duration;
 
-use super::filter::filter;
+use super::filter::{borrowed, filter};
 use super::runner::{Finished, Launch, Runner};
 use crate::domain::{StageTimes, Tensor, Timestamp};
 use crate::error::{Error, Result, bad_input, failure};
@@ -82,7 +82,7 @@ impl Runner for CpuRunner {
     fn finish(&mut self, candidates: &mut Vec<Candidate>) -> Result<Finished> {
         let Inferred { outputs, mut times } = self.replies.recv().map_err(|_| thread_stopped())??;
         let started = Timestamp::now();
-        let not_finite = filter(&self.spec.layouts, &outputs, self.min_score, candidates);
+        let not_finite = filter(&self.spec.layouts, &borrowed(&outputs), self.min_score, candidates);
         times.postprocess = started.elapsed();
         self.outputs = outputs;
         Ok(Finished { times, not_finite })

@@ -6,6 +6,7 @@ use std::sync::Arc;
 use super::backend::{Backend, NetworkId};
 use super::network::Network;
 use super::planner::Planner;
+use crate::config::Merge;
 use crate::domain::{Findings, FrameSet, FusionMode, Homography, Polarity, folded};
 use crate::error::Result;
 
@@ -17,6 +18,7 @@ pub struct DetectorSettings {
     pub floor: f32,
     /// The classes to keep; all if empty.
     pub keep: Vec<String>,
+    pub merge: Merge,
     /// Whether both cameras run at once.
     pub overlap: bool,
 }
@@ -32,7 +34,7 @@ pub struct Detector {
 impl Detector {
     /// `infrared` is the infrared camera's own network, if it has one.
     pub fn new(mut main: Network, mut infrared: Option<Network>, settings: DetectorSettings) -> Self {
-        let classes = number_classes(std::iter::once(&mut main).chain(&mut infrared), &settings.keep);
+        let classes = number_classes(std::iter::once(&mut main).chain(&mut infrared), &settings);
         let infrared_network = if infrared.is_some() { NetworkId::Second } else { NetworkId::Main };
         Self {
             planner: Planner::new(settings.mode, settings.polarity, infrared_network),
@@ -73,14 +75,16 @@ impl Detector {
     }
 }
 
-/// Gives the networks one numbering of their kept classes, matched by name, and returns the names.
-fn number_classes<'a>(networks: impl Iterator<Item = &'a mut Network>, keep: &[String]) -> Vec<Arc<str>> {
-    let keep: Vec<String> = keep.iter().map(|name| folded(name)).collect();
+/// Gives the networks one numbering of their kept classes, matched by their reported names, and returns the names.
+fn number_classes<'a>(networks: impl Iterator<Item = &'a mut Network>, settings: &DetectorSettings) -> Vec<Arc<str>> {
+    let keep: Vec<String> = settings.keep.iter().map(|name| folded(name)).collect();
     let mut names = Vec::new();
     let mut numbers = HashMap::new();
     for network in networks {
         network.classes.clear();
-        for name in &network.description.classes {
+        network.merges_classes = !settings.merge.is_empty();
+        for class in &network.description.classes {
+            let name = settings.merge.reported(class);
             let key = folded(name);
             if !keep.is_empty() && !keep.contains(&key) {
                 network.classes.push(None);
@@ -88,7 +92,7 @@ fn number_classes<'a>(networks: impl Iterator<Item = &'a mut Network>, keep: &[S
             }
             let number = *numbers.entry(key).or_insert(names.len());
             if number == names.len() {
-                names.push(Arc::from(name.as_str()));
+                names.push(Arc::from(name));
             }
             network.classes.push(Some(number as u32));
         }

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use fastrand::Rng;
 
-use super::filter::filter;
+use super::filter::{borrowed, filter};
 use crate::domain::*;
 use crate::gpu::{Gpu, GpuRunner, Kernels};
 use crate::imaging::fill_tensor;
@@ -128,8 +128,18 @@ fn the_filter_kernel_agrees_with_the_cpu_for_every_layout() {
                 let background = activation == Activation::Softmax;
                 let scores = Columns { first: 4 * boxes.column, ..boxes };
                 let classes = WIDTH - 4 - u32::from(objectness) - u32::from(background);
-                let layout =
-                    OutputLayout { rows: ROWS, inner_rows, classes, objectness, activation, background, scores, boxes };
+                let mut layout = OutputLayout {
+                    rows: ROWS,
+                    inner_rows,
+                    classes,
+                    objectness,
+                    activation,
+                    background,
+                    scores,
+                    boxes,
+                    ..OutputLayout::default()
+                };
+                layout.runners_up = layout.has_plain_scores().then_some(3);
                 let mut values: Vec<f32> = (0..ROWS * WIDTH).map(|_| random.f32()).collect();
                 if activation != Activation::None {
                     values = values.iter().map(|value| 8.0 * value - 5.0).collect();
@@ -152,7 +162,7 @@ fn compare_filters(kernels: &Arc<Kernels>, layout: OutputLayout, data_type: Data
     let mut runner = GpuRunner::without_network(kernels, &spec, &outputs, GpuMemory::Copied);
     for min_score in [0.4137, 0.0] {
         let mut expected = Vec::new();
-        assert_eq!(filter(&spec.layouts, &outputs, min_score, &mut expected), 4);
+        assert_eq!(filter(&spec.layouts, &borrowed(&outputs), min_score, &mut expected), 4);
         runner.launch(&[None, None], min_score).unwrap();
         runner.wait().unwrap();
         let mut found = Vec::new();
@@ -163,6 +173,56 @@ fn compare_filters(kernels: &Arc<Kernels>, layout: OutputLayout, data_type: Data
         for (found, expected) in found.iter().zip(&expected) {
             assert!((found.score - expected.score).abs() < 1e-5, "{layout:?}: {found:?} {expected:?}");
             assert_eq!(Candidate { score: expected.score, ..*found }, *expected, "{layout:?}");
+        }
+    }
+}
+
+#[test]
+#[ignore = "needs a GPU"]
+fn the_filter_kernel_agrees_with_the_cpu_on_bins_and_on_parts_in_tensors_of_their_own() {
+    const ROWS: u32 = 1003;
+    const BINS: u32 = 8;
+    let mut random = Rng::with_seed(4);
+    let part = |tensor: u32, width: u32| Columns { tensor, inner: width, column: 1, ..Columns::default() };
+    let layout = OutputLayout {
+        rows: ROWS,
+        inner_rows: ROWS,
+        classes: 5,
+        objectness: true,
+        activation: Activation::Softmax,
+        background: true,
+        boxes: part(0, 4 * BINS),
+        scores: part(1, 6).after(1),
+        background_at: Some(part(1, 6)),
+        objectness_at: Some(part(2, 1)),
+        class_at: Some(part(3, 1)),
+        bins: Some(BINS),
+        runners_up: None,
+    };
+    for class_type in [DataType::Fp16, DataType::Fp32, DataType::Int32, DataType::Int64] {
+        let mut spec = IoSpec { layouts: vec![layout], ..IoSpec::default() };
+        let mut outputs = Vec::new();
+        for (width, data_type) in
+            [(4 * BINS, DataType::Fp16), (6, DataType::Fp32), (1, DataType::Fp16), (1, class_type)]
+        {
+            let values: Vec<f32> = (0..ROWS * width).map(|_| random.i32(-4..5) as f32).collect();
+            spec.outputs.push(TensorInfo { name: outputs.len().to_string(), data_type, shape: vec![values.len()] });
+            outputs.push(values);
+        }
+        let mut expected = Vec::new();
+        filter(&spec.layouts, &borrowed(&outputs), 0.2137, &mut expected);
+        let mut runner = GpuRunner::without_network(&kernels(), &spec, &outputs, GpuMemory::Copied);
+        runner.launch(&[None, None], 0.2137).unwrap();
+        runner.wait().unwrap();
+        let mut found = Vec::new();
+        assert_eq!(runner.append_candidates(&mut found).unwrap(), 0);
+        found.sort_by_key(|candidate| candidate.row);
+        assert!(expected.len() > 100 && found.len() == expected.len(), "{} for {}", found.len(), expected.len());
+        for (found, expected) in found.iter().zip(&expected) {
+            assert_eq!((found.row, found.class), (expected.row, expected.class));
+            assert!((found.score - expected.score).abs() < 1e-5, "{found:?} {expected:?}");
+            let mut differences = found.values.iter().zip(expected.values).map(|(found, expected)| found - expected);
+            assert!(differences.all(|difference| difference.abs() < 1e-4), "{found:?} {expected:?}");
         }
     }
 }

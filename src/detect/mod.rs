@@ -18,8 +18,9 @@ mod tensorrt;
 mod kernel_tests;
 
 pub use backend::NetworkId;
-pub use decode::prediction_scores;
+pub use decode::{bounds, candidates, detections, prediction_scores};
 pub use detector::{Detector, DetectorSettings};
+pub use filter::sigmoid;
 pub use network::{Network, NetworkOptions};
 pub use runner::Launch;
 pub use tensorrt::LoadedEngine;

@@ -5,6 +5,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use super::cpu::CpuRunner;
+use super::filter::{borrowed, filter};
 use super::runner::{Finished, Launch, Runner};
 use super::{LoadedEngine, decode, nms};
 use crate::domain::{Detection, StageTimes, Tensor, Timestamp};
@@ -23,13 +24,13 @@ pub struct NetworkOptions {
     pub runners: usize,
     /// Whether the one image input is given a mix of both images.
     pub blend: bool,
-    /// Of two boxes of one class that overlap by more than this, the weaker goes.
-    pub nms_iou: f32,
+    /// Of two boxes of one class that overlap by more than this, the weaker goes. The default is the model's own.
+    pub nms_iou: Option<f32>,
 }
 
 impl Default for NetworkOptions {
     fn default() -> Self {
-        Self { runners: 1, blend: false, nms_iou: 0.45 }
+        Self { runners: 1, blend: false, nms_iou: None }
     }
 }
 
@@ -46,6 +47,8 @@ pub struct Network {
     runners: Vec<Box<dyn Runner>>,
     /// The rig's class for each of the model's, or `None` for one that is filtered out.
     pub(super) classes: Vec<Option<u32>>,
+    /// Whether several of the model's classes are one of the rig's, so that even a list may hold an object twice.
+    pub(super) merges_classes: bool,
     nms_iou: f32,
     /// Kept between runs, to save an allocation.
     candidates: Vec<Candidate>,
@@ -81,7 +84,8 @@ impl Network {
 
     pub(super) fn new(description: Arc<Description>, runners: Vec<Box<dyn Runner>>, options: NetworkOptions) -> Self {
         let classes = (0..description.classes.len() as u32).map(Some).collect();
-        Self { description, runners, classes, nms_iou: options.nms_iou, candidates: Vec::new() }
+        let nms_iou = options.nms_iou.or(description.nms_iou).unwrap_or(nms::USUAL_IOU);
+        Self { description, runners, classes, merges_classes: false, nms_iou, candidates: Vec::new() }
     }
 
     pub(super) fn runners(&self) -> usize {
@@ -97,9 +101,10 @@ impl Network {
         self.candidates.clear();
         let Finished { mut times, mut not_finite } = self.runners[runner].finish(&mut self.candidates)?;
         let started = Timestamp::now();
-        if let Head::List(list) = &self.description.head {
+        if let Head::List(_) = &self.description.head {
             let outputs = self.runners[runner].outputs()?;
-            not_finite += decode::list(list, &outputs, min_score, &mut self.candidates);
+            let tables = self.description.head.tables();
+            not_finite += filter(&tables, &borrowed(&outputs), min_score, &mut self.candidates);
         }
         let boxes_finite = self.candidates.iter().flat_map(|candidate| candidate.values).all(f32::is_finite);
         if not_finite > 0 || !boxes_finite {
@@ -108,7 +113,7 @@ impl Network {
         self.keep_wanted_classes()?;
         let mut over_cap = self.keep_best_candidates();
         let mut detections = self.decode_candidates();
-        if matches!(self.description.head, Head::Scored { nms: true, .. }) {
+        if self.description.head.needs_nms() || self.merges_classes {
             nms::suppress(&mut detections, self.nms_iou);
         }
         let place = |detection: Detection| Some(Detection { bounds: input.place(&detection.bounds)?, ..detection });
@@ -176,5 +181,5 @@ impl Network {
 /// The GPU appends candidates in any order. Their place in the output breaks ties, so that every run gives the same
 /// result.
 fn best_first(a: &Candidate, b: &Candidate) -> Ordering {
-    b.score.total_cmp(&a.score).then(a.layout.cmp(&b.layout)).then(a.row.cmp(&b.row))
+    b.score.total_cmp(&a.score).then(a.layout.cmp(&b.layout)).then(a.row.cmp(&b.row)).then(a.class.cmp(&b.class))
 }

@@ -2,6 +2,9 @@
 
 use crate::domain::{Detection, Grid};
 
+/// The overlap at which most detectors' own code suppresses a box.
+pub const USUAL_IOU: f32 = 0.45;
+
 /// Keeps each detection that no better one of its class overlaps by more than `iou`. They must be sorted best first.
 pub fn suppress(detections: &mut Vec<Detection>, iou: f32) {
     let mut kept = Grid::covering(detections.iter().map(|detection| detection.bounds));

@@ -29,4 +29,4 @@ pub use tensor::{DataType, Tensor, TensorInfo, shape_text};
 pub use time::Timestamp;
 pub use verdict::Verdict;
 pub(crate) use words::word_enum;
-pub use words::{WordVisitor, close_match, folded, nearest};
+pub use words::{WordVisitor, close_match, folded};

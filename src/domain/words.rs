@@ -15,7 +15,7 @@ pub fn folded(word: &str) -> String {
 
 /// The known word that `typed` was most likely meant to be. A word that contains it, or is contained in it, comes
 /// before all others. After that, the fewest edits win.
-pub fn nearest<'a>(typed: &str, known: impl IntoIterator<Item = &'a str>) -> Option<&'a str> {
+fn nearest<'a>(typed: &str, known: impl IntoIterator<Item = &'a str>) -> Option<&'a str> {
     let typed: String = folded(typed).chars().take(MAX_COMPARED_CHARS).collect();
     known.into_iter().min_by_key(|word| {
         let word = folded(word);

@@ -9,13 +9,13 @@ use super::jobs::TestJob;
 use super::progress::Progress;
 use super::protocol::send_progress;
 use super::record::read_serialised;
-use super::test_set::TestFrames;
 use crate::detect::{self, LoadedEngine, Network, NetworkOptions};
 use crate::domain::{Check, GpuMemory, Verdict};
 use crate::error::Result;
 use crate::imaging;
-use crate::model::{Description, Graph, ModelFile, Reference};
+use crate::model::{Description, ModelFile, Reference};
 use crate::netspec::NetworkInput;
+use crate::reading::Picture;
 
 /// Half of FP16's largest number: other images will give larger values than these few did.
 const FP16_SAFE: f32 = 32_768.0;
@@ -26,7 +26,7 @@ pub fn test_engine(job: TestJob) -> Result<Verdict> {
     let model = ModelFile::read_as(&job.model, &job.description)?;
     let description = Arc::new(job.description);
     let engine = load_engine(&serialised, &description)?;
-    let reference = load_reference(&model.graph, &description)?;
+    let reference = load_reference(&model, &description)?;
     let test_frames = job.test_set.load_all()?;
     let inputs = network_inputs(&test_frames, &description);
     let mut verdict = compare(engine, reference, &inputs)?;
@@ -39,7 +39,7 @@ pub fn test_engine(job: TestJob) -> Result<Verdict> {
     } else if verdict.check == Check::Failed {
         send_progress(Progress::step("looking for layers that overflow in FP16"));
         // Without the list the repair is a whole FP32 engine.
-        verdict.overflowing = overflowing_tensors(&model.graph, &description, &inputs).unwrap_or_default();
+        verdict.overflowing = overflowing_tensors(&model, &description, &inputs).unwrap_or_default();
     }
     Ok(verdict)
 }
@@ -50,17 +50,20 @@ fn load_engine(serialised: &[u8], description: &Arc<Description>) -> Result<Netw
 }
 
 /// `None` if the CPU back end cannot run this model.
-fn load_reference(graph: &Graph, description: &Arc<Description>) -> Result<Option<Network>> {
+fn load_reference(model: &ModelFile, description: &Arc<Description>) -> Result<Option<Network>> {
     if description.cpu_problem.is_some() {
         return Ok(None);
     }
-    let reference = Reference::new(graph.as_described(description))?;
+    let reference = Reference::new(model.graph_as(description))?;
     let network = Network::on_cpu(&reference, description.clone(), NetworkOptions::default())?;
     Ok(Some(network))
 }
 
-fn network_inputs(test_frames: &[TestFrames], description: &Description) -> Vec<NetworkInput> {
-    test_frames.iter().flat_map(|frames| frames.network_inputs(description)).collect()
+fn network_inputs(test_frames: &[Picture], description: &Description) -> Vec<NetworkInput> {
+    let takes_both = description.takes_both_cameras();
+    let inputs_of =
+        |picture: &Picture| picture.network_inputs(description.size, description.preprocess.fit, takes_both);
+    test_frames.iter().flat_map(inputs_of).collect()
 }
 
 /// Runs both networks on every input. It takes them by value, so that their memory is free for the next step.
@@ -88,8 +91,9 @@ fn run(network: &mut Network, input: &NetworkInput) -> Result<RunResult> {
 }
 
 /// The tensors whose values in the reference come near the limit of FP16.
-fn overflowing_tensors(graph: &Graph, description: &Description, inputs: &[NetworkInput]) -> Result<Vec<String>> {
-    let reference = Reference::unoptimised(graph.as_described(description))?;
+fn overflowing_tensors(model: &ModelFile, description: &Description, inputs: &[NetworkInput]) -> Result<Vec<String>> {
+    let graph = model.graph_as(description);
+    let reference = Reference::unoptimised(graph.clone())?;
     let spec = description.io_spec();
     let mut too_large = BTreeSet::new();
     for input in inputs {

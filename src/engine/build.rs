@@ -55,7 +55,7 @@ pub fn build_engine(job: &BuildJob) -> Result<usize> {
 
 /// The graph to give to TensorRT. The file is dropped here, to leave its memory to the builder.
 fn read_graph(job: &BuildJob) -> Result<Graph> {
-    let graph = ModelFile::read_as(&job.model, &job.description)?.graph.as_described(&job.description);
+    let graph = ModelFile::read_as(&job.model, &job.description)?.graph_as(&job.description);
     match job.recipe {
         Recipe::Fp16 => Ok(graph),
         Recipe::Mixed(_) | Recipe::Fp32 => Ok(graph.widened()),

@@ -8,6 +8,7 @@ use serde::{Deserialize, Serialize};
 use super::cache::Cache;
 use super::fallback::Recipe;
 use super::test_set::TestSet;
+use crate::domain::Camera;
 use crate::model::Description;
 use crate::netspec::Overrides;
 
@@ -37,6 +38,8 @@ pub struct Preflight {
     pub path: PathBuf,
     pub overrides: Overrides,
     pub pictures: TestSet,
+    /// The cameras whose frames the model runs on.
+    pub cameras: Vec<Camera>,
     /// The TensorRT release, as major and minor, to find blockers for.
     pub release: Option<(i32, i32)>,
     /// Also let the installed TensorRT parse the model.

@@ -9,11 +9,16 @@ use super::cache::{Cache, FileKind};
 use super::control::{JobControl, JobError};
 use super::jobs::{Preflight, WorkerJob};
 use super::progress::Progress;
-use super::{expectations, worker};
+use super::samples::save_sample;
+use super::worker;
+use crate::domain::FrameSet;
 use crate::error::{Blame, Result, bad_input, failure};
 use crate::gpu::tensorrt::{Builder, Library};
 use crate::model::{self, Blocker, Description, Graph, ModelFile};
-use crate::store;
+use crate::{reading, store};
+
+/// Part of a remembered description's key. It goes up whenever a model could be read otherwise than before.
+const READING_RULES: u32 = 2;
 
 /// What the preflight found out about a model that could be read.
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -74,6 +79,26 @@ impl Preflight {
         }
     }
 
+    /// As [`Self::run`], and once more with `frames` if they could settle a guess. They are asked for only then.
+    pub fn run_with_frames(&self, control: JobControl, frames: &dyn Fn() -> Vec<FrameSet>) -> Result<PreflightReport> {
+        let report = self.run(control)?;
+        if !report.description.as_ref().is_ok_and(Description::awaits_frames) {
+            return Ok(report);
+        }
+        let frames = frames();
+        if frames.is_empty() {
+            return Ok(report);
+        }
+        let cannot_keep = |error| failure!("cannot keep frames in a temporary folder: {error}. Free some space there");
+        let folder = tempfile::tempdir().map_err(cannot_keep)?;
+        for set in &frames {
+            save_sample(folder.path(), set).map_err(cannot_keep)?;
+        }
+        let mut with_frames = self.clone();
+        with_frames.pictures.samples = Some(folder.path().to_owned());
+        with_frames.run(control)
+    }
+
     fn explain_crash(&self, how: &str, control: JobControl) -> Result<PreflightReport> {
         if !self.parse {
             return Err(bad_input!(
@@ -91,7 +116,8 @@ impl Preflight {
 /// The worker's part of [`Preflight::run`].
 pub fn examine(job: &Preflight) -> Result<PreflightReport> {
     let file = ModelFile::read(&job.path)?;
-    let key = store::key_of(&(env!("CARGO_PKG_VERSION"), &file.sha256, &job.overrides, job.pictures.key()?));
+    let key =
+        store::key_of(&(env!("CARGO_PKG_VERSION"), READING_RULES, &file.sha256, &job.overrides, job.pictures.key()?));
     let description = match &job.cache {
         Some(cache) => describe_with_cache(job, &file, cache, &key),
         None => describe(job, &file),
@@ -113,7 +139,7 @@ pub fn examine(job: &Preflight) -> Result<PreflightReport> {
 
     // A copy of all the weights, which only TensorRT's checks need.
     let graph = match &report.description {
-        Ok(description) => file.graph.as_described(description),
+        Ok(description) => file.graph_as(description),
         Err(_) => file.graph.clone(),
     };
     if let Some(release) = job.release {
@@ -126,20 +152,27 @@ pub fn examine(job: &Preflight) -> Result<PreflightReport> {
 }
 
 fn describe(job: &Preflight, file: &ModelFile) -> Result<Description> {
-    let mut description = model::describe(file, &job.overrides)?;
-    expectations::check(&file.graph, &mut description, &job.pictures)?;
-    Ok(description)
+    reading::describe(file, &job.overrides, &job.pictures.evidence(&job.cameras)?)
 }
 
-/// That the CPU cannot run a model is found out afresh each time, because the machine may have been the cause.
+/// That the CPU cannot run a model is found out afresh each time, because the machine may have been the cause. So is a
+/// guess that the rig's frames could settle, if there are frames.
 fn describe_with_cache(job: &Preflight, file: &ModelFile, cache: &Cache, key: &str) -> Result<Description> {
     let path = cache.file(key, FileKind::Description);
-    if let Ok((remembered, _)) = store::unseal::<Description>(&path)
-        && remembered.cpu_problem.is_none()
-    {
-        return Ok(remembered);
-    }
-    let description = describe(job, file)?;
+    let remembered = store::unseal::<Description>(&path).ok().map(|(description, _)| description);
+    let description = match remembered.filter(|remembered| remembered.cpu_problem.is_none()) {
+        Some(remembered) if remembered.awaits_frames() && job.pictures.samples.is_some() => {
+            let fresh = describe(job, file)?;
+            // Frames with nothing in them must not undo what earlier ones settled.
+            if fresh.guesses.len() < remembered.guesses.len() || fresh.is_used_like(&remembered) {
+                fresh
+            } else {
+                remembered
+            }
+        }
+        Some(remembered) => return Ok(remembered),
+        None => describe(job, file)?,
+    };
     if description.cpu_problem.is_none() {
         // If this fails the next start is slower, and no more.
         let _ = store::seal(&path, &description, &[]);

@@ -9,9 +9,11 @@ use crate::process::stdout;
 /// Starts each message, because libraries print on the same pipe.
 const PREFIX: &str = "\u{1}pitviper ";
 
-/// A worker sends any number of `Progress` messages, and then one `Done`.
+/// A worker sends `Begun`, any number of `Progress` messages, and then one `Done`.
 #[derive(Serialize, Deserialize)]
 pub enum WorkerMessage {
+    /// It has its job, and has not yet touched the model.
+    Begun,
     Progress(Progress),
     Done(Result<serde_json::Value>),
 }

@@ -30,6 +30,7 @@ pub fn worker_main(parent: i32) -> Result<()> {
     end_at_any_shortage();
     let input = std::io::stdin().lock();
     let job = serde_json::from_reader(input).map_err(|error| failure!("the job is unreadable: {error}"))?;
+    WorkerMessage::Begun.send();
     let answer = match job {
         WorkerJob::Preflight(job) => preflight::examine(&job).and_then(to_json),
         WorkerJob::Build(job) => build::build_engine(&job).and_then(to_json),

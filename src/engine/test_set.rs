@@ -4,15 +4,16 @@ use std::path::PathBuf;
 
 use serde::{Deserialize, Serialize};
 
-use super::rendered;
 use super::samples::load_samples;
-use crate::capture;
+use crate::capture::{self, simulated};
 use crate::config::Expected;
-use crate::domain::{Camera, Frame, Homography, PerCamera, Polarity};
+use crate::domain::{Camera, Frame, PerCamera, Polarity};
 use crate::error::{Error, Result};
-use crate::model::Description;
-use crate::netspec::{NetworkInput, Position};
+use crate::reading::{self, Evidence, KnownPicture, Picture};
 use crate::store;
+
+/// The simulated rig by day and by night, in seconds from its start.
+const SIMULATED_TIMES_S: [f32; 2] = [2.0, 16.0];
 
 /// Where the test images come from. The rendered ones are always added.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
@@ -38,7 +39,24 @@ impl TestSet {
         Ok(store::key_of(&(contents, self.polarity)))
     }
 
-    pub(super) fn load_supplied(&self, expected: &Expected) -> Result<TestFrames> {
+    /// The real pictures, to prove the reading of a model that runs on these cameras.
+    pub(super) fn evidence(&self, cameras: &[Camera]) -> Result<Evidence> {
+        let mut evidence = Evidence::default();
+        for expected in &self.supplied {
+            evidence.supplied.push(KnownPicture { expected: expected.clone(), picture: self.load_supplied(expected)? });
+        }
+        for mut frames in self.samples.iter().flat_map(|folder| load_samples(folder)) {
+            for camera in Camera::BOTH.into_iter().filter(|camera| !cameras.contains(camera)) {
+                frames[camera] = None;
+            }
+            if frames.present().next().is_some() {
+                evidence.frames.push(self.with_polarity(frames));
+            }
+        }
+        Ok(evidence)
+    }
+
+    fn load_supplied(&self, expected: &Expected) -> Result<Picture> {
         let camera = if expected.infrared { Camera::Infrared } else { Camera::Visible };
         let frame = capture::still(&expected.image, camera).map_err(|error| Error::from_library(error.message))?;
         let mut frames = PerCamera::default();
@@ -46,7 +64,7 @@ impl TestSet {
         Ok(self.with_polarity(frames))
     }
 
-    pub(super) fn load_all(&self) -> Result<Vec<TestFrames>> {
+    pub(super) fn load_all(&self) -> Result<Vec<Picture>> {
         let mut all = Vec::new();
         for expected in &self.supplied {
             all.push(self.load_supplied(expected)?);
@@ -56,14 +74,15 @@ impl TestSet {
                 all.push(self.with_polarity(frames));
             }
         }
-        for frames in rendered::frames()? {
-            all.push(self.with_polarity(frames));
+        all.push(self.with_polarity(PerCamera { visible: Some(reading::clear_frame()?), infrared: None }));
+        for seconds in SIMULATED_TIMES_S {
+            all.push(self.with_polarity(simulated::stills(seconds)?));
         }
         Ok(all)
     }
 
-    fn with_polarity(&self, frames: PerCamera<Option<Frame>>) -> TestFrames {
-        TestFrames { frames, polarity: self.polarity.unwrap_or(Polarity::HotDark) }
+    fn with_polarity(&self, frames: PerCamera<Option<Frame>>) -> Picture {
+        Picture { frames, polarity: self.polarity.unwrap_or(Polarity::HotDark) }
     }
 }
 
@@ -71,30 +90,4 @@ fn read_picture(expected: &Expected) -> Result<Vec<u8>> {
     let what = format!("the test picture {}", expected.image.display());
     let fix = "Correct its path under `model.verify`";
     store::read(&expected.image, capture::MAX_PICTURE_BYTES).map_err(|error| Error::unreadable(what, &error, fix))
-}
-
-/// One test scene, as seen by one camera or by both.
-pub struct TestFrames {
-    frames: PerCamera<Option<Frame>>,
-    polarity: Polarity,
-}
-
-impl TestFrames {
-    /// One input for a model that takes both cameras, else one for each frame.
-    pub fn network_inputs(&self, description: &Description) -> Vec<NetworkInput> {
-        if description.takes_both_cameras()
-            && let Some((visible, infrared)) = self.frames.both()
-        {
-            let stretch = Homography::stretch(visible.size(), infrared.size());
-            let input = self.input_of(Camera::Visible, visible, description);
-            return vec![input.with_second(infrared, &stretch, self.polarity)];
-        }
-        self.frames.present().map(|(camera, frame)| self.input_of(camera, frame, description)).collect()
-    }
-
-    fn input_of(&self, camera: Camera, frame: &Frame, description: &Description) -> NetworkInput {
-        let is_second = description.takes_both_cameras() && camera == Camera::Infrared;
-        let position = if is_second { Position::Second } else { Position::First };
-        NetworkInput::new(frame, position, description.size, description.preprocess.fit, self.polarity)
-    }
 }

@@ -61,6 +61,7 @@ struct WorkerProcess {
     lines: Receiver<String>,
     /// The last few lines that were not messages, oldest first.
     tail: Vec<String>,
+    has_begun: bool,
 }
 
 impl WorkerProcess {
@@ -78,7 +79,7 @@ impl WorkerProcess {
             let _ = child.wait();
             return Err(JobError::Failed(error));
         }
-        Ok(Self { child, lines, tail: Vec::new() })
+        Ok(Self { child, lines, tail: Vec::new(), has_begun: false })
     }
 
     /// Passes on progress until the job's outcome is known. `None` means that the worker ended without an answer.
@@ -99,6 +100,7 @@ impl WorkerProcess {
                 Err(RecvTimeoutError::Disconnected) => return None,
             };
             match WorkerMessage::parse(&line) {
+                Some(WorkerMessage::Begun) => self.has_begun = true,
                 Some(WorkerMessage::Progress(progress)) => (control.report)(progress),
                 Some(WorkerMessage::Done(answer)) => return Some(answer.map_err(JobError::Failed)),
                 None => self.add_to_tail(&line),
@@ -125,7 +127,13 @@ impl WorkerProcess {
         if matches!(status.code(), Some(CANNOT_EXECUTE | NOT_FOUND)) {
             return cannot_run(tail);
         }
-        ending::explain(status, &tail)
+        match ending::explain(status, &tail) {
+            // The kernel ends a program in this way when it has no memory to start it in.
+            JobError::Crashed { how, .. } if !self.has_begun => {
+                JobError::Interrupted(format!("{how} as it started. Start again; if it recurs, check the free memory"))
+            }
+            explained => explained,
+        }
     }
 }
 

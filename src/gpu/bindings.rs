@@ -4,7 +4,7 @@ use super::cuda::{DeviceMemory, Stream};
 use super::tensorrt::Context;
 use crate::domain::{DataType, Tensor, TensorInfo};
 use crate::error::{Error, Result, failure};
-use crate::netspec::{Candidate, Content, InputKind, InputLayout, IoSpec, OutputLayout};
+use crate::netspec::{Candidate, Columns, Content, InputKind, InputLayout, IoSpec, OutputLayout};
 
 /// One of an engine's tensors, in memory of its size.
 pub struct DeviceTensor {
@@ -65,15 +65,14 @@ impl Bindings {
         let mut outputs = Vec::new();
         for wanted in &spec.outputs {
             let tensor = allocate(wanted, &[])?;
-            let readable = spec.layouts.is_empty() || tensor.info.data_type.is_float();
-            if tensor.info.shape != wanted.shape || !readable {
+            if tensor.info.shape != wanted.shape {
                 return Err(mismatch(&tensor.info));
             }
             outputs.push(tensor);
         }
         let lengths: Vec<usize> = outputs.iter().map(|tensor| tensor.info.elements()).collect();
         let all_bound = tensors.len() == spec.inputs.len() + outputs.len();
-        if !all_bound || !spec.layouts.iter().all(|layout| layout.fits(&lengths)) {
+        if !all_bound || !spec.layouts.iter().all(|layout| layout.fits(&lengths) && can_read(layout, &outputs)) {
             return Err(mismatch("list"));
         }
         Ok(Self { images, constants, outputs, layouts: spec.layouts.clone() })
@@ -97,7 +96,7 @@ impl Bindings {
         if self.layouts.is_empty() {
             self.outputs.iter().map(|tensor| tensor.info.bytes()).sum()
         } else {
-            self.layouts.iter().map(|layout| layout.rows as usize * size_of::<Candidate>()).sum()
+            self.layouts.iter().map(|layout| layout.most_candidates() * size_of::<Candidate>()).sum()
         }
     }
 }
@@ -107,4 +106,12 @@ fn can_hold(tensor: &TensorInfo, layout: &InputLayout) -> bool {
     let channels = if layout.content == Content::Stacked { [4, 6] } else { [1, 3] };
     let writable = matches!(tensor.data_type, DataType::Fp32 | DataType::Fp16 | DataType::Uint8);
     writable && tensor.elements() == layout.elements() && channels.contains(&layout.channels)
+}
+
+/// Whether the `filter` kernel reads the types of the tensors that `layout` names. It must fit them.
+fn can_read(layout: &OutputLayout, outputs: &[DeviceTensor]) -> bool {
+    let type_of = |columns: &Columns| outputs[columns.tensor as usize].info.data_type;
+    let floats = [Some(layout.scores), Some(layout.boxes), layout.objectness_column(), layout.background_column()];
+    let is_number = |columns: &Columns| !matches!(type_of(columns), DataType::Uint8 | DataType::Bool);
+    floats.iter().flatten().all(|columns| type_of(columns).is_float()) && layout.class_at.iter().all(is_number)
 }

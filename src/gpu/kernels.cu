@@ -10,7 +10,7 @@ typedef unsigned short u16;
 typedef unsigned int u32;
 
 enum Format { ABSENT, NV12, YUYV, UYVY, I420, BGRX, RGB, GRAY8, GRAY16 };
-enum Type { FP32, FP16, UINT8 };
+enum Type { FP32, FP16, UINT8, INT32, INT64 };
 enum Content { FIRST, SECOND, STACKED, BLEND };
 enum Activation { PLAIN, SIGMOID, SOFTMAX };
 
@@ -34,13 +34,15 @@ struct InputParams {
     float pad, scale[3], bias[3];
 };
 
+// `tensor` is null for a part that the head does not have.
 struct ColumnParams {
-    u32 tensor, first, outer, inner, column;
+    const void *tensor;
+    u32 type, first, outer, inner, column;
 };
 
 struct OutputParams {
-    u32 rows, inner_rows, classes, objectness, activation, background;
-    ColumnParams scores, boxes;
+    ColumnParams scores, boxes, objectness, background, class_number;
+    u32 rows, inner_rows, classes, activation, bins, runners_up;
 };
 
 struct Candidate {
@@ -174,40 +176,81 @@ KERNEL void preprocess(InputParams input, const Header *__restrict header, const
     put(input, tensor, pixel, 0, input.channels, first);
 }
 
-DEVICE float load(const void *tensor, u32 type, u32 at) {
-    if (type == FP32) return ((const float *)tensor)[at];
+// One row's values in a group of columns.
+struct Row {
+    const void *tensor;
+    u32 type, first, step;
+};
+
+DEVICE Row row_of(const OutputParams &layout, const ColumnParams &columns, u32 row) {
+    u32 first = columns.first + row / layout.inner_rows * columns.outer + row % layout.inner_rows * columns.inner;
+    return {columns.tensor, columns.type, first, columns.column};
+}
+
+DEVICE float load(const Row &row, u32 column) {
+    u32 at = row.first + column * row.step;
+    if (row.type == FP32) return ((const float *)row.tensor)[at];
     float value;
-    asm("cvt.f32.f16 %0, %1;" : "=f"(value) : "h"(((const u16 *)tensor)[at]));
+    asm("cvt.f32.f16 %0, %1;" : "=f"(value) : "h"(((const u16 *)row.tensor)[at]));
     return value;
 }
 
-DEVICE u32 row_start(const OutputParams &layout, const ColumnParams &columns, u32 row) {
-    return columns.first + row / layout.inner_rows * columns.outer + row % layout.inner_rows * columns.inner;
+// Only class numbers may be integers.
+DEVICE float load_number(const Row &row) {
+    if (row.type == INT32) return ((const int *)row.tensor)[row.first];
+    if (row.type == INT64) return ((const long long *)row.tensor)[row.first];
+    return load(row, 0);
 }
 
-DEVICE float activate(const OutputParams &layout, float value) {
-    return layout.activation == SIGMOID ? 1 / (1 + exponential(-value)) : value;
+DEVICE float sigmoid(float value) {
+    return 1 / (1 + exponential(-value));
+}
+
+// The mean of a softmax over `count` columns from `first` on, which stand for 0, 1, 2...
+DEVICE float mean_of_bins(const Row &row, u32 first, u32 count) {
+    float highest = load(row, first);
+    for (u32 bin = 1; bin < count; bin++) highest = __builtin_fmaxf(highest, load(row, first + bin));
+    float sum = 0, weighted = 0;
+    for (u32 bin = 0; bin < count; bin++) {
+        float weight = exponential(load(row, first + bin) - highest);
+        sum += weight;
+        weighted += weight * bin;
+    }
+    return weighted / sum;
+}
+
+// The class after `label` in the order of their values, or `classes` if there is none. Equals go by their numbers.
+DEVICE u32 runner_up(const Row &scores, u32 classes, u32 label) {
+    float ceiling = load(scores, label), best = 0;
+    u32 next = classes;
+    for (u32 c = 0; c < classes; c++) {
+        float value = load(scores, c);
+        bool is_behind = value < ceiling || (value == ceiling && c > label);
+        if (is_behind && (next == classes || value > best)) {
+            best = value;
+            next = c;
+        }
+    }
+    return next;
 }
 
 // Appends the rows that reach the header's score to `out`, which has room for all. One thread for each row.
-KERNEL void filter(OutputParams layout, u32 index, const void *__restrict scores, u32 score_type,
-                   const void *__restrict boxes, u32 box_type, Header *header, Candidate *out) {
+KERNEL void filter(OutputParams layout, u32 index, Header *header, Candidate *out) {
     u32 row = __nvvm_read_ptx_sreg_ctaid_x() * __nvvm_read_ptx_sreg_ntid_x() + __nvvm_read_ptx_sreg_tid_x();
     if (row >= layout.rows) return;
-    u32 at = row_start(layout, layout.scores, row), step = layout.scores.column;
     float score = 1;
     bool all_finite = true;
-    if (layout.objectness) {
-        float value = load(scores, score_type, at);
+    if (layout.objectness.tensor) {
+        float value = load(row_of(layout, layout.objectness, row), 0);
         all_finite = finite(value);
-        score = activate(layout, value);
+        score = layout.activation == PLAIN ? value : sigmoid(value);
         if (all_finite && score < header->min_score) return;
-        at += step;
     }
+    Row scores = row_of(layout, layout.scores, row);
     float best = -3.4028234e38f;
     u32 label = 0;
     for (u32 c = 0; c < layout.classes; c++) {
-        float value = load(scores, score_type, at + c * step);
+        float value = load(scores, c);
         all_finite &= finite(value);
         if (value > best) {
             best = value;
@@ -216,21 +259,36 @@ KERNEL void filter(OutputParams layout, u32 index, const void *__restrict scores
     }
     if (layout.activation == SOFTMAX) {
         float sum = 0;
-        for (u32 c = 0; c < layout.classes + layout.background; c++) {
-            float value = load(scores, score_type, at + c * step);
+        for (u32 c = 0; c < layout.classes; c++) sum += exponential(load(scores, c) - best);
+        if (layout.background.tensor) {
+            float value = load(row_of(layout, layout.background, row), 0);
             all_finite &= finite(value);
             sum += exponential(value - best);
         }
         score /= sum;
     } else {
-        score *= activate(layout, best);
+        score *= layout.activation == SIGMOID ? sigmoid(best) : best;
+    }
+    if (layout.class_number.tensor) {
+        float number = load_number(row_of(layout, layout.class_number, row));
+        all_finite &= finite(number);
+        label = clamp(number + 0.5f, 0, 1e9f);
     }
     if (!all_finite) {
         __nvvm_atom_add_gen_i((int *)&header->not_finite, 1);
     } else if (score >= header->min_score) {
         Candidate candidate = {index, row, label, score, {}};
-        at = row_start(layout, layout.boxes, row);
-        for (u32 c = 0; c < 4; c++) candidate.box[c] = load(boxes, box_type, at + c * layout.boxes.column);
+        Row boxes = row_of(layout, layout.boxes, row);
+        for (u32 c = 0; c < 4; c++) {
+            candidate.box[c] = layout.bins ? mean_of_bins(boxes, c * layout.bins, layout.bins) : load(boxes, c);
+        }
         out[__nvvm_atom_add_gen_i((int *)&header->candidates, 1)] = candidate;
+        for (u32 rank = 0; rank < layout.runners_up; rank++) {
+            label = runner_up(scores, layout.classes, label);
+            if (label == layout.classes || load(scores, label) < header->min_score) return;
+            Candidate other = {index, row, label, load(scores, label), {}};
+            for (u32 c = 0; c < 4; c++) other.box[c] = candidate.box[c];
+            out[__nvvm_atom_add_gen_i((int *)&header->candidates, 1)] = other;
+        }
     }
 }

@@ -62,8 +62,8 @@ impl Kernels {
     /// `index` is what the candidates will name as their layout.
     ///
     /// # Safety
-    /// `layout` must fit `outputs`, which must hold floats, and `candidates` must have room for the rows of all the
-    /// run's layouts.
+    /// `layout` must fit `outputs`, with types that the kernel reads, and `candidates` must have room for the most
+    /// candidates of all the run's layouts.
     pub(super) unsafe fn filter(
         &self,
         stream: &Stream,
@@ -73,21 +73,8 @@ impl Kernels {
         header: CUdeviceptr,
         candidates: CUdeviceptr,
     ) -> Result<()> {
-        let params = OutputParams::new(layout);
-        let scores = &outputs[layout.scores.tensor as usize];
-        let boxes = &outputs[layout.boxes.tensor as usize];
-        let score_type = scores.info.data_type as u32;
-        let box_type = boxes.info.data_type as u32;
-        let mut arguments = [
-            argument(&params),
-            argument(&index),
-            argument(&scores.memory.raw),
-            argument(&score_type),
-            argument(&boxes.memory.raw),
-            argument(&box_type),
-            argument(&header),
-            argument(&candidates),
-        ];
+        let params = OutputParams::new(layout, outputs);
+        let mut arguments = [argument(&params), argument(&index), argument(&header), argument(&candidates)];
         // SAFETY: the arguments match the kernel's signature, and the caller vouches for the memory.
         unsafe { launch(self.filter, stream, layout.rows, &mut arguments) }
     }

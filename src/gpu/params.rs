@@ -1,7 +1,9 @@
 //! The kernels' parameters, laid out as in `kernels.cu`, and made from the plain types of [`crate::netspec`].
 
 use bytemuck::{Pod, Zeroable};
+use cudarc::driver::sys::CUdeviceptr;
 
+use super::bindings::DeviceTensor;
 use crate::domain::DataType;
 use crate::netspec::{ChannelOrder, Columns, Conversion, InputLayout, OutputLayout, SampledImage};
 
@@ -102,47 +104,58 @@ impl InputParams {
     }
 }
 
+/// [`Columns`] with their tensor's address and element type. All zeros means that the head has no such part.
 #[repr(C)]
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, Default)]
 struct ColumnParams {
-    tensor: u32,
+    tensor: CUdeviceptr,
+    data_type: u32,
     first: u32,
     outer: u32,
     inner: u32,
     column: u32,
 }
 
-impl From<Columns> for ColumnParams {
-    fn from(Columns { tensor, first, outer, inner, column }: Columns) -> Self {
-        Self { tensor, first, outer, inner, column }
+impl ColumnParams {
+    fn new(columns: Option<Columns>, outputs: &[DeviceTensor]) -> Self {
+        let Some(Columns { tensor, first, outer, inner, column }) = columns else { return Self::default() };
+        let tensor = &outputs[tensor as usize];
+        Self { tensor: tensor.memory.raw, data_type: tensor.info.data_type as u32, first, outer, inner, column }
     }
 }
 
-/// An [`OutputLayout`].
+/// An [`OutputLayout`] over an engine's outputs.
 #[repr(C)]
 #[derive(Clone, Copy, Debug)]
 pub struct OutputParams {
+    scores: ColumnParams,
+    boxes: ColumnParams,
+    objectness: ColumnParams,
+    background: ColumnParams,
+    class_number: ColumnParams,
     rows: u32,
     inner_rows: u32,
     classes: u32,
-    objectness: u32,
     activation: u32,
-    background: u32,
-    scores: ColumnParams,
-    boxes: ColumnParams,
+    /// 0 if the box values are plain.
+    bins: u32,
+    runners_up: u32,
 }
 
 impl OutputParams {
-    pub fn new(layout: &OutputLayout) -> Self {
+    pub fn new(layout: &OutputLayout, outputs: &[DeviceTensor]) -> Self {
         Self {
+            scores: ColumnParams::new(Some(layout.class_columns()), outputs),
+            boxes: ColumnParams::new(Some(layout.boxes), outputs),
+            objectness: ColumnParams::new(layout.objectness_column(), outputs),
+            background: ColumnParams::new(layout.background_column(), outputs),
+            class_number: ColumnParams::new(layout.class_at, outputs),
             rows: layout.rows,
             inner_rows: layout.inner_rows,
             classes: layout.classes,
-            objectness: layout.objectness.into(),
-            activation: layout.activation.into(),
-            background: layout.background.into(),
-            scores: layout.scores.into(),
-            boxes: layout.boxes.into(),
+            activation: layout.activation as u32,
+            bins: layout.bins.unwrap_or(0),
+            runners_up: layout.runners_up.unwrap_or(0),
         }
     }
 }

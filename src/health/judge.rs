@@ -12,7 +12,7 @@ use crate::domain::{Health, Problem, Symptom, Timestamp, redact};
 const FIRST_CALM: Duration = Duration::from_secs(2);
 const LONGEST_CALM: Duration = Duration::from_secs(30);
 /// These end by the operator's own act or with the start, so they cannot flap, and end at once.
-const END_AT_ONCE: [&str; 4] = ["engine", "model", "reload", rules::STARTING];
+const END_AT_ONCE: [&str; 5] = ["engine", "model", "reading", "reload", rules::STARTING];
 
 /// A problem that has begun or ended, for the log.
 #[derive(Clone, Debug, PartialEq)]

@@ -1,5 +1,6 @@
 //! Scaling and converting images on the CPU: for the CPU back end, for people, and for calibration.
 
+mod annotate;
 mod preprocess;
 mod render;
 mod sample;
@@ -7,5 +8,6 @@ mod sample;
 #[cfg(test)]
 pub mod tests;
 
+pub use annotate::draw_box;
 pub use preprocess::{fill_tensor, input_tensors};
 pub use render::{render, render_at, render_grey};

@@ -88,6 +88,16 @@ fn a_square_comes_back_within_a_pixel_from_any_frame_or_region() {
     }
 }
 
+#[test]
+fn a_box_in_the_padding_is_dropped_though_rounding_lets_it_touch_the_frame() {
+    let size = Size::new(640, 480);
+    let frame = Frame::new(Image::packed(PixelFormat::Gray8, size, vec![0; 640 * 480]).unwrap());
+    let input = NetworkInput::new(&frame, Position::First, Size::new(640, 640), Fit::Centre, Polarity::HotDark);
+    let reaching_down_to = |bottom: f32| input.place(&BoundingBox::new(10.0, 20.0, 50.0, bottom));
+    assert_eq!(reaching_down_to(80.01), None);
+    assert_eq!(reaching_down_to(90.0), Some(BoundingBox::new(10.0, 0.0, 50.0, 10.0)));
+}
+
 fn bright_part(tensor: &[f32], size: Size) -> BoundingBox {
     let mut part = BoundingBox::new(f32::MAX, f32::MAX, 0.0, 0.0);
     for (at, _) in (0u32..).zip(tensor).filter(|(_, value)| **value > 127.0) {

@@ -166,6 +166,10 @@ impl ParserRules<'_> {
                 format!("{operator} has integer operands"),
                 "convert these operands to float in the network and export again; leave shapes and indices as integers",
             ),
+            "QuantizeLinear" | "DequantizeLinear" if self.has_an_offset(node) => Blocker::new(
+                "the model is quantised with zero points other than 0, which TensorRT does not take",
+                "export it without quantisation; for a .tflite file, give tf2onnx `--dequantize`",
+            ),
             // These may read a UINT8 input.
             "Cast" | "Shape" | "Identity" | "QuantizeLinear" | "DequantizeLinear" => return None,
             _ if self.reads_a_uint8_input(node) => Blocker::new(
@@ -210,6 +214,11 @@ impl ParserRules<'_> {
             return self.graph.is_stored(source);
         }
         self.graph.is_stored(name)
+    }
+
+    /// The operands of a quantising node are the values, the scale and the zero point.
+    fn has_an_offset(&self, node: &NodeProto) -> bool {
+        operand(node, 2).is_some_and(|zero_points| self.graph.has_nonzero_integer(zero_points))
     }
 
     fn has_integer_operand(&self, node: &NodeProto) -> bool {

@@ -1,7 +1,7 @@
 //! Everything needed to feed a model and read its outputs, without the model itself.
 //!
 //! The JSON of these types is stored, hashed into an engine's key and printed by `inspect --json`. So the names and
-//! the order of their fields must not change.
+//! the order of their fields must not change, and a new field is left out while it has its default.
 
 use serde::{Deserialize, Serialize};
 
@@ -37,8 +37,36 @@ pub struct Description {
     pub cpu_problem: Option<String>,
     /// Choices that the operator may like to know of.
     pub notes: Vec<String>,
-    /// Guesses that the operator should confirm.
+    /// What the operator should correct, or know before trusting the model.
     pub warnings: Vec<String>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub guesses: Vec<Guess>,
+    /// Whether the graph's loops, which run once for each picture of a batch, are replaced by their bodies.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub unrolled: bool,
+    /// The overlap at which the graph's own NMS, which is cut off, dropped a box.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub nms_iou: Option<f32>,
+}
+
+/// A part of a description that neither the file, the rig file nor the model's values have settled.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Guess {
+    /// What is assumed, and what goes wrong if that is false.
+    pub assumption: String,
+    /// The rig file's key that settles it.
+    pub key: String,
+    /// The assumed value of that key, as YAML.
+    pub value: String,
+    /// Whether frames with objects in them can settle it too.
+    pub awaits_frames: bool,
+}
+
+impl std::fmt::Display for Guess {
+    fn fmt(&self, formatter: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        let Self { assumption, key, value, .. } = self;
+        write!(formatter, "{assumption}. To settle it, confirm or correct `{key}: {value}`")
+    }
 }
 
 /// An input tensor with a fixed shape, and what it is given.
@@ -52,6 +80,29 @@ pub struct ModelInput {
 impl ModelInput {
     pub fn is_image(&self) -> bool {
         matches!(self.role, Role::Picture { .. })
+    }
+
+    /// What it is given, for images of `size`.
+    pub fn kind(&self, size: Size, preprocess: &Preprocess) -> InputKind {
+        let Preprocess { channel_order, range, mean, std, pad, .. } = *preprocess;
+        match self.role {
+            Role::Constant(ref values) => InputKind::Constant(values.clone()),
+            Role::Picture { content, channels, interleaved } => InputKind::Image(InputLayout {
+                size,
+                channels,
+                interleaved,
+                content,
+                channel_order,
+                pad,
+                scale: std.map(|std| range / 255.0 / std),
+                bias: std::array::from_fn(|channel| -mean[channel] / std[channel]),
+            }),
+        }
+    }
+
+    /// Whether it holds the second of a run's images, alone or beside the first.
+    pub fn takes_second_image(&self) -> bool {
+        matches!(self.role, Role::Picture { content, .. } if content != Content::First)
     }
 }
 
@@ -86,14 +137,41 @@ pub struct Preprocess {
     pub pad: f32,
 }
 
+/// In the words of the rig file's `model.input`, without the braces.
+impl std::fmt::Display for Preprocess {
+    fn fmt(&self, formatter: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        let Self { channel_order, range, mean, std, fit, pad } = self;
+        write!(formatter, "channel_order: {channel_order}, range: {range}, mean: {mean:?}, std: {std:?}, fit: {fit}")?;
+        if *fit != Fit::Stretch {
+            write!(formatter, ", pad: {pad}")?;
+        }
+        Ok(())
+    }
+}
+
 /// What a detector's outputs hold.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Head {
-    /// Predictions with a score for each class. With `nms`, many of them describe the same object.
+    /// Predictions with scores. With `nms`, many of them describe the same object.
     Scored { layers: Vec<Layer>, nms: bool },
     /// Finished detections.
     List(List),
+}
+
+impl Head {
+    /// The tables of predictions, with a list's class numbers in its table.
+    pub fn tables(&self) -> Vec<OutputLayout> {
+        match self {
+            Self::Scored { layers, .. } => layers.iter().map(|layer| layer.table).collect(),
+            Self::List(list) => vec![OutputLayout { class_at: Some(list.class), ..list.table }],
+        }
+    }
+
+    /// Whether it predicts each object many times.
+    pub fn needs_nms(&self) -> bool {
+        matches!(self, Self::Scored { nms: true, .. })
+    }
 }
 
 /// One table of predictions. A head with an output for each stride has a layer for each.
@@ -108,11 +186,20 @@ pub struct Layer {
 #[serde(rename_all = "snake_case")]
 pub enum Coding {
     /// Centre, width and height; in input pixels, or in fractions of the input if `normalised`.
-    Centre { normalised: bool },
+    Centre {
+        normalised: bool,
+        #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+        y_first: bool,
+    },
+    /// Left, top, width and height, in the same units.
+    CornerSize { normalised: bool, y_first: bool },
     /// Left, top, right and bottom, in the same units; or top, left, bottom and right if `y_first`.
     Corners { normalised: bool, y_first: bool },
     /// YOLOX: offsets from the prediction's cell and logarithms of the size, in strides.
     Cells { strides: Vec<u32> },
+    /// The distances to the left, top, right and bottom edges from a point in the prediction's cell, in strides
+    /// unless `in_pixels`. The point lies `cell_centre` of the way through the cell.
+    Distances { strides: Vec<u32>, cell_centre: f32, in_pixels: bool },
     /// Offsets from the prediction's cell, and a size relative to its anchor.
     Anchored(Anchored),
 }
@@ -137,6 +224,8 @@ pub enum AnchorRule {
     Darknet { scale_xy: f32 },
     /// YOLOv5 and v7: the size is the anchor times a square. If `activated`, the sigmoid is in the graph.
     Squared { activated: bool },
+    /// SSD: an offset in anchor sizes and a logarithm of the size, each times its variance.
+    Prior { variances: [f32; 2], y_first: bool },
 }
 
 /// A table of finished detections, each with a box, one score and a class number.
@@ -163,7 +252,7 @@ impl Description {
 
     /// Whether one run takes an image from each camera.
     pub fn takes_both_cameras(&self) -> bool {
-        self.inputs.iter().any(|input| matches!(input.role, Role::Picture { content, .. } if content != Content::First))
+        self.inputs.iter().any(ModelInput::takes_second_image)
     }
 
     /// Whether every image input has a single channel.
@@ -174,27 +263,25 @@ impl Description {
     /// What a back end needs to run the model.
     pub fn io_spec(&self) -> IoSpec {
         let layouts = match &self.head {
-            Head::Scored { layers, .. } => layers.iter().map(|layer| layer.table).collect(),
+            Head::Scored { .. } => self.head.tables(),
             Head::List(_) => Vec::new(),
         };
-        let inputs = self.inputs.iter().map(|input| (input.tensor.clone(), self.input_kind(input))).collect();
-        IoSpec { inputs, outputs: self.outputs.clone(), layouts }
+        let with_kind = |input: &ModelInput| (input.tensor.clone(), input.kind(self.size, &self.preprocess));
+        IoSpec { inputs: self.inputs.iter().map(with_kind).collect(), outputs: self.outputs.clone(), layouts }
     }
 
-    fn input_kind(&self, input: &ModelInput) -> InputKind {
-        let Preprocess { channel_order, range, mean, std, pad, .. } = self.preprocess;
-        match input.role {
-            Role::Constant(ref values) => InputKind::Constant(values.clone()),
-            Role::Picture { content, channels, interleaved } => InputKind::Image(InputLayout {
-                size: self.size,
-                channels,
-                interleaved,
-                content,
-                channel_order,
-                pad,
-                scale: std.map(|std| range / 255.0 / std),
-                bias: std::array::from_fn(|channel| -mean[channel] / std[channel]),
-            }),
-        }
+    /// Whether both give the same detections, and leave the same keys open.
+    pub fn is_used_like(&self, other: &Self) -> bool {
+        let open_keys =
+            |description: &Self| description.guesses.iter().map(|guess| guess.key.clone()).collect::<Vec<_>>();
+        self.preprocess == other.preprocess
+            && self.head == other.head
+            && self.classes == other.classes
+            && open_keys(self) == open_keys(other)
+    }
+
+    /// Whether the rig's frames could settle one of the guesses.
+    pub fn awaits_frames(&self) -> bool {
+        self.guesses.iter().any(|guess| guess.awaits_frames)
     }
 }

@@ -8,9 +8,11 @@ use tract_onnx::pb::{ModelProto, TensorProto};
 
 use super::description::Description;
 use super::external_weights::{MAX_MODEL_BYTES, WeightsReader, is_external};
-use super::graph::Graph;
+use super::graph::{Graph, declare};
 use super::onnx::{element, stored_tensors_mut};
+use super::unroll::Unrolled;
 use super::wrong_format::{self, EXPORT_ADVICE};
+use crate::domain::TensorInfo;
 use crate::error::{Error, Result, bad_input, failure};
 use crate::store;
 
@@ -40,6 +42,15 @@ impl ModelFile {
             return Err(failure!("{} changed while it was being loaded; try again", path.display()));
         }
         Ok(file)
+    }
+
+    /// The graph that both back ends run: fixed shapes, and only the outputs that are read.
+    pub fn graph_as(&self, description: &Description) -> Graph {
+        let unrolled = if description.unrolled { Unrolled::new(&self.graph) } else { None };
+        let graph = unrolled.as_ref().map_or(&self.graph, |unrolled| &unrolled.graph);
+        let inputs: Vec<TensorInfo> = description.inputs.iter().map(|input| input.tensor.clone()).collect();
+        let outputs: Vec<_> = description.outputs.iter().map(declare).collect();
+        graph.extract(&inputs, &outputs)
     }
 
     /// `folder` is where any external weights lie.

@@ -6,7 +6,6 @@ use half::f16;
 use prost::Message;
 use tract_onnx::pb::{GraphProto, ModelProto, NodeProto, TensorProto, ValueInfoProto};
 
-use super::description::Description;
 use super::onnx::{self, DeclaredTensor, tensors_read, value_info};
 use crate::domain::{DataType, TensorInfo};
 use crate::error::{Error, Result, bad_input};
@@ -62,6 +61,11 @@ impl Graph {
         standard.map_or(0, |opset| opset.version)
     }
 
+    /// The name of the program that wrote the file.
+    pub fn exporter(&self) -> &str {
+        &self.header.producer_name
+    }
+
     pub fn metadata(&self, key: &str) -> Option<&str> {
         let entry = self.header.metadata_props.iter().find(|entry| entry.key == key)?;
         Some(&entry.value)
@@ -85,16 +89,6 @@ impl Graph {
 
     pub fn consumers<'a>(&'a self, tensor: &'a str) -> impl Iterator<Item = &'a NodeProto> {
         self.nodes().iter().filter(move |node| node.input.iter().any(|input| input == tensor))
-    }
-
-    /// How many nodes use `operator`, outside subgraphs.
-    pub fn count(&self, operator: &str) -> usize {
-        self.nodes().iter().filter(|node| node.op_type == operator).count()
-    }
-
-    /// Whether any node uses `operator`, outside subgraphs.
-    pub fn has(&self, operator: &str) -> bool {
-        self.count(operator) > 0
     }
 
     /// Whether the file stores this tensor's value.
@@ -122,9 +116,20 @@ impl Graph {
         first_value(tensor)
     }
 
+    /// Whether a stored tensor of integers, of any width, holds one that is not 0.
+    pub fn has_nonzero_integer(&self, name: &str) -> bool {
+        let Some(tensor) = self.stored(name) else { return false };
+        tensor.raw_data.iter().any(|&byte| byte != 0) || tensor.int32_data.iter().any(|&value| value != 0)
+    }
+
     /// The nodes that `tensors` are computed from, in running order.
     pub fn upstream(&self, tensors: &[&str]) -> Vec<&NodeProto> {
         self.upstream_until(tensors, |_| false)
+    }
+
+    /// Every tensor that `tensors` are computed from.
+    pub fn tensors_behind(&self, tensors: &[&str]) -> HashSet<&str> {
+        self.upstream(tensors).into_iter().flat_map(tensors_read).collect()
     }
 
     /// The nodes between the last convolutions and `tensors`, in running order. A detector decodes its boxes there.
@@ -196,13 +201,6 @@ impl Graph {
         Self::from_sorted(self.header.clone(), proto)
     }
 
-    /// The graph that both back ends run: fixed shapes, and only the outputs that are read.
-    pub fn as_described(&self, description: &Description) -> Self {
-        let inputs: Vec<TensorInfo> = description.inputs.iter().map(|input| input.tensor.clone()).collect();
-        let outputs: Vec<ValueInfoProto> = description.outputs.iter().map(declare).collect();
-        self.extract(&inputs, &outputs)
-    }
-
     pub fn into_model(self) -> ModelProto {
         ModelProto { graph: Some(self.proto), ..self.header }
     }
@@ -213,7 +211,7 @@ impl Graph {
     }
 }
 
-fn declare(tensor: &TensorInfo) -> ValueInfoProto {
+pub(super) fn declare(tensor: &TensorInfo) -> ValueInfoProto {
     value_info(&tensor.name, tensor.data_type, Some(&tensor.shape))
 }
 

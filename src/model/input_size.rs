@@ -24,7 +24,7 @@ impl SizeChoice {
 }
 
 /// The input sizes to try, best first.
-pub fn choices(images: &[ImageInput], graph: &Graph, overrides: &Overrides) -> Result<Vec<SizeChoice>> {
+pub fn size_choices(images: &[ImageInput], graph: &Graph, overrides: &Overrides) -> Result<Vec<SizeChoice>> {
     let fixed_width = common_side(images.iter().filter_map(|image| image.axes.width))?;
     let fixed_height = common_side(images.iter().filter_map(|image| image.axes.height))?;
     let preferred = PreferredSize::find(graph, overrides);

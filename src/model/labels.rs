@@ -6,14 +6,17 @@ use super::graph::Graph;
 use crate::error::{Result, bad_input};
 use crate::netspec::Overrides;
 
-const MAX_CLASSES: usize = 9_999;
+pub const MAX_CLASSES: usize = 9_999;
 
 /// The metadata keys under which exporters store class names.
 const METADATA_KEYS: [&str; 4] = ["names", "classes", "labels", "id2label"];
 
-pub const COCO_CLASSES: usize = 80;
+const COCO_CLASSES: usize = 80;
 /// DETR and its descendants number their classes by COCO's category ids, 0 to 90, which have gaps.
-pub const COCO_CATEGORY_IDS: usize = 91;
+const COCO_CATEGORY_IDS: usize = 91;
+/// SSDs number them in the same way, but leave out id 0.
+const COCO_IDS_FROM_ONE: usize = 90;
+pub const COCO_CLASS_COUNTS: [usize; 3] = [COCO_CLASSES, COCO_IDS_FROM_ONE, COCO_CATEGORY_IDS];
 /// The category ids that name none of COCO's classes.
 const UNUSED_COCO_IDS: [usize; 11] = [0, 12, 26, 29, 30, 45, 66, 68, 69, 71, 83];
 /// Exporters spell a few of COCO's names differently, so a list with this many of them is taken as COCO's.
@@ -86,7 +89,7 @@ impl ClassNames {
         {
             return Err(bad_input!("the model has {count} classes; 1 to {MAX_CLASSES} are allowed"));
         }
-        let Some(given) = given else { return Ok(Self::guess(count)) };
+        let Some(given) = given else { return Ok(Self::guess(count.unwrap_or(COCO_CLASSES))) };
         if let Some(count) = count
             && given.names.len() != count
         {
@@ -101,28 +104,25 @@ impl ClassNames {
     }
 
     /// The names for a model that comes with none.
-    fn guess(count: Option<usize>) -> Self {
+    fn guess(count: usize) -> Self {
         let mut coco: Vec<String> = COCO.split(',').map(String::from).collect();
-        match count {
-            Some(COCO_CLASSES) => Self::new(coco, NameSource::Coco),
-            Some(COCO_CATEGORY_IDS) => {
-                for id in UNUSED_COCO_IDS {
-                    coco.insert(id, numbered_name(id));
-                }
-                Self::new(coco, NameSource::Coco)
-            }
-            Some(count) => {
-                let names = (0..count).map(numbered_name).collect();
-                let warning =
-                    format!("the model's {count} classes have no names, so they are numbered; set `model.labels`");
-                Self { names, source: NameSource::Numbers, warning: Some(warning) }
-            }
-            None => {
-                let warning =
-                    "the model does not say how many classes it has, so COCO's 80 are assumed; set `model.labels`";
-                Self { names: coco, source: NameSource::Coco, warning: Some(warning.into()) }
-            }
+        if count == COCO_CLASSES {
+            return Self::new(coco, NameSource::Coco);
         }
+        if !COCO_CLASS_COUNTS.contains(&count) {
+            return Self::numbered(count);
+        }
+        for id in UNUSED_COCO_IDS {
+            coco.insert(id, numbered_name(id));
+        }
+        Self::new(coco.split_off(COCO_CATEGORY_IDS - count), NameSource::Coco)
+    }
+
+    pub fn numbered(count: usize) -> Self {
+        let names = (0..count).map(numbered_name).collect();
+        let warning =
+            format!("the model's classes have no names, so they are numbered; set `model.labels` to all {count}");
+        Self { names, source: NameSource::Numbers, warning: Some(warning) }
     }
 }
 

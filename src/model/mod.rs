@@ -1,13 +1,12 @@
-//! Reads ONNX: what a model is, how it is fed and read, and what would stop it building.
+//! Reads ONNX: a model's graph, inputs and class names, and what would stop it building.
 //!
-//! [`ModelFile`] reads a file into a [`Graph`], and [`describe()`] works out its [`Description`]. [`blockers()`] lists
+//! [`ModelFile`] reads a file into a [`Graph`], and a [`Description`] says how it is fed and read. [`blockers()`] lists
 //! what a TensorRT release would refuse, and [`Reference`] runs the graph on the CPU.
 
 mod blockers;
 mod constant_input;
 mod cut;
 mod dataflow;
-mod describe;
 mod description;
 mod external_weights;
 mod file;
@@ -18,18 +17,23 @@ mod inputs;
 mod labels;
 mod onnx;
 mod operators;
-mod preprocess;
 mod probe;
-mod recognise;
 mod reference;
 mod tensor_types;
+mod unroll;
 mod widen;
 mod wrong_format;
 
 pub use blockers::{Blocker, blockers};
-pub use describe::describe;
-pub use description::{AnchorRule, Anchored, Coding, Description, Head, List, Preprocess, Role};
+pub use cut::{CutPoints, find_cut};
+pub use description::{
+    AnchorRule, Anchored, Coding, Description, Guess, Head, Layer, List, ModelInput, Preprocess, Role,
+};
 pub use file::ModelFile;
 pub use graph::Graph;
-pub use labels::is_coco;
+pub use input_size::size_choices;
+pub use inputs::InputRoles;
+pub use labels::{COCO_CLASS_COUNTS, ClassNames, MAX_CLASSES, NameSource, in_metadata, is_coco};
+pub use probe::{Probe, declared_outputs};
 pub use reference::Reference;
+pub use unroll::Unrolled;

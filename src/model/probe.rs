@@ -1,4 +1,4 @@
-//! Probes a graph: runs it once on a test image, for the true shapes of its tensors and an idea of their values.
+//! Computes chosen tensors of a graph on the CPU, for their true shapes and their values.
 
 use super::description::{ModelInput, Role};
 use super::graph::Graph;
@@ -6,98 +6,87 @@ use super::onnx::{DeclaredTensor, data_type, value_info};
 use super::reference::Reference;
 use super::tensor_types;
 use crate::domain::{DataType, Tensor, TensorInfo};
-use crate::error::Result;
+use crate::error::{Result, bad_input};
 
-/// The test image is a ramp of middle greys that repeats after this many values. A prime does not line up with rows.
-const RAMP_LENGTH: usize = 251;
-/// The ramp's darkest grey and its rise, as shares of white.
-const RAMP_START: f32 = 0.4;
-const RAMP_RISE: f32 = 0.2;
+/// The shapes are found on a picture of this share of white.
+const GREY: f32 = 0.5;
 
-/// A tensor that may be read as a detector's output, and what it held for the test image.
-pub struct ProbedOutput {
-    pub tensor: TensorInfo,
-    /// `None` if the CPU back end cannot run the graph.
-    pub values: Option<Tensor>,
+/// The part of a graph that computes some tensors, ready to run.
+pub struct Probe {
+    reference: Reference,
+    /// Those that the tensors are computed from.
+    pub inputs: Vec<ModelInput>,
+    pub outputs: Vec<TensorInfo>,
 }
 
-/// A tensor to compute.
-struct WantedTensor<'a> {
-    name: &'a str,
-    /// `None` if the type is unknown, or one that no back end reads. Such a tensor is left out of the result.
-    data_type: Option<DataType>,
-}
+impl Probe {
+    /// The tensors may lie anywhere in the graph. One of a type that no back end reads is left out.
+    pub fn new(graph: &Graph, inputs: &[ModelInput], names: &[String]) -> Result<Self> {
+        let mut types = tensor_types::infer(graph);
+        types.extend(graph.outputs().into_iter().map(|output| (output.name, output.onnx_type)));
+        let mut outputs = Vec::new();
+        for name in names {
+            if let Some(data_type) = types.get(name).copied().and_then(data_type) {
+                outputs.push(TensorInfo { name: name.clone(), data_type, shape: Vec::new() });
+            }
+        }
+        let declarations: Vec<_> =
+            outputs.iter().map(|output| value_info(&output.name, output.data_type, None)).collect();
+        let input_tensors: Vec<TensorInfo> = inputs.iter().map(|input| input.tensor.clone()).collect();
+        let part = graph.extract(&input_tensors, &declarations);
 
-/// Probes the graph's own outputs.
-pub fn graph_outputs(graph: &Graph, inputs: &[ModelInput]) -> Result<Vec<ProbedOutput>> {
-    let outputs = graph.outputs();
-    let mut wanted = Vec::new();
-    for output in &outputs {
-        wanted.push(WantedTensor { name: &output.name, data_type: data_type(output.onnx_type) });
+        let used = part.inputs();
+        let mut inputs = inputs.to_vec();
+        inputs.retain(|input| used.iter().any(|used| used.name == input.tensor.name));
+        let reference = Reference::new(part)?;
+        for (output, (shape, _)) in outputs.iter_mut().zip(reference.run(&grey_values(&inputs))?) {
+            output.shape = shape;
+        }
+        Ok(Self { reference, inputs, outputs })
     }
-    run(graph, inputs, &wanted)
-}
 
-/// Probes the tensors with these names, wherever they lie in the graph.
-pub fn inner_tensors(graph: &Graph, inputs: &[ModelInput], names: &[String]) -> Result<Vec<ProbedOutput>> {
-    if names.is_empty() {
-        return Ok(Vec::new());
+    /// The outputs' values, for values of the inputs.
+    pub fn run(&self, inputs: &[Tensor]) -> Result<Vec<Tensor>> {
+        let mut outputs = Vec::new();
+        for ((shape, values), expected) in self.reference.run(inputs)?.into_iter().zip(&self.outputs) {
+            if shape != expected.shape {
+                return Err(bad_input!(
+                    "the shape of the output {expected} changes with the picture; export without post-processing"
+                ));
+            }
+            outputs.push(values);
+        }
+        Ok(outputs)
     }
-    let types = tensor_types::infer(graph);
-    let mut wanted = Vec::new();
-    for name in names {
-        let onnx_type = types.get(name).copied();
-        wanted.push(WantedTensor { name, data_type: onnx_type.and_then(data_type) });
+
+    pub fn run_on_grey(&self) -> Result<Vec<Tensor>> {
+        self.run(&grey_values(&self.inputs))
     }
-    run(graph, inputs, &wanted)
 }
 
-/// The outputs as the file declares them, without values. `None` unless every axis but the batch is fixed.
-pub fn declared_outputs(graph: &Graph) -> Option<Vec<ProbedOutput>> {
-    graph.outputs().into_iter().map(as_declared).collect()
+/// These outputs as the file declares them. `None` unless every axis but the batch is fixed.
+pub fn declared_outputs(graph: &Graph, names: &[String]) -> Option<Vec<TensorInfo>> {
+    let declared = graph.outputs();
+    names.iter().map(|name| as_declared(declared.iter().find(|output| output.name == *name)?)).collect()
 }
 
-fn as_declared(output: DeclaredTensor) -> Option<ProbedOutput> {
+fn as_declared(output: &DeclaredTensor) -> Option<TensorInfo> {
     let (batch, other_axes) = output.shape.split_first()?;
     let mut shape = vec![batch.unwrap_or(1)];
     for &length in other_axes {
         shape.push(length?);
     }
-    let tensor = TensorInfo { name: output.name, data_type: data_type(output.onnx_type)?, shape };
-    Some(ProbedOutput { tensor, values: None })
+    Some(TensorInfo { name: output.name.clone(), data_type: data_type(output.onnx_type)?, shape })
 }
 
-fn run(graph: &Graph, inputs: &[ModelInput], wanted: &[WantedTensor]) -> Result<Vec<ProbedOutput>> {
-    let input_tensors: Vec<TensorInfo> = inputs.iter().map(|input| input.tensor.clone()).collect();
-    let mut declarations = Vec::new();
-    for tensor in wanted {
-        declarations.push(value_info(tensor.name, tensor.data_type.unwrap_or(DataType::Fp32), None));
+fn grey_values(inputs: &[ModelInput]) -> Vec<Tensor> {
+    let mut tensors = Vec::new();
+    for ModelInput { tensor, role } in inputs {
+        let white = if tensor.data_type == DataType::Uint8 { 255.0 } else { 1.0 };
+        tensors.push(match role {
+            Role::Constant(values) => values.iter().copied().cycle().take(tensor.elements()).collect(),
+            Role::Picture { .. } => vec![GREY * white; tensor.elements()],
+        });
     }
-    let part = graph.extract(&input_tensors, &declarations);
-
-    let part_inputs = part.inputs();
-    let is_used = |input: &&ModelInput| part_inputs.iter().any(|used| used.name == input.tensor.name);
-    let input_values: Vec<Tensor> = inputs.iter().filter(is_used).map(test_values).collect();
-    let results = Reference::new(part)?.run(&input_values)?;
-
-    let mut outputs = Vec::new();
-    for (wanted, (shape, values)) in wanted.iter().zip(results) {
-        if let Some(data_type) = wanted.data_type {
-            let tensor = TensorInfo { name: wanted.name.to_owned(), data_type, shape };
-            outputs.push(ProbedOutput { tensor, values: Some(values) });
-        }
-    }
-    Ok(outputs)
-}
-
-fn test_values(input: &ModelInput) -> Tensor {
-    let white = if input.tensor.data_type == DataType::Uint8 { 255.0 } else { 1.0 };
-    let value_at = |index: usize| match &input.role {
-        Role::Constant(values) => values[index % values.len()],
-        Role::Picture { .. } => {
-            let step = (index % RAMP_LENGTH) as f32;
-            white * (RAMP_START + RAMP_RISE * step / RAMP_LENGTH as f32)
-        }
-    };
-    (0..input.tensor.elements()).map(value_at).collect()
+    tensors
 }

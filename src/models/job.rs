@@ -12,6 +12,7 @@ use crate::config::Config;
 use crate::domain::{Check, FrameSet};
 use crate::engine::{EngineRecord, JobControl, Progress};
 use crate::error::{Result, failure};
+use crate::model::{Description, Guess};
 use crate::sync::{Shutdown, lock};
 use crate::telemetry::{Event, Monitor};
 
@@ -77,6 +78,7 @@ impl Job {
             JobKind::Retest => {
                 self.revisit(&loader, CacheUse::Retest, |record| record.verdict.check == Check::Inconclusive)
             }
+            JobKind::Reread => self.reread(&loader),
             JobKind::Improve => self.revisit(&loader, CacheUse::Improve, |record| record.provisional.is_some()),
         }));
         let ended = ended.unwrap_or_else(|_| Err(failure!("loading the model crashed")));
@@ -141,6 +143,22 @@ impl Job {
             return Ok(None);
         }
         Ok(Some(Replacement { loaded: loader.assemble(&examined)?, model }))
+    }
+
+    /// Reads the serving models again with the rig's latest frames, and loads them anew if those settle a guess.
+    fn reread(&self, loader: &Loader) -> Result<Option<Replacement>> {
+        let Some(model) = self.serving.clone() else { return Ok(None) };
+        let before = loader.examine(model.spec_from(&loader.cache()))?;
+        loader.save_samples();
+        let after = Loader { cache_use: CacheUse::Reread, ..*loader }.examine(before.spec.clone())?;
+        let mut pairs = before.descriptions().into_iter().zip(after.descriptions());
+        let is_unchanged = pairs.all(|(before, after)| before.is_used_like(after));
+        if is_unchanged && after.descriptions().into_iter().any(Description::awaits_frames) {
+            let guesses = after.descriptions().into_iter().flat_map(|description| &description.guesses);
+            self.services.monitor.set_guesses(guesses.map(Guess::to_string).collect());
+            return Ok(None);
+        }
+        Ok(Some(Replacement { loaded: loader.assemble(&after)?, model }))
     }
 
     fn sample(&self) -> Vec<FrameSet> {

@@ -12,6 +12,7 @@
 //! - `Load` loads what the rig file names, at the start and at each reload.
 //! - `Restore` follows a failed `Load` when nothing is detecting, and loads the last good model again.
 //! - `Retest` repeats an inconclusive acceptance test on newer frames, and rebuilds the engine if it fails.
+//! - `Reread` reads the model again on newer frames, while they could settle a guess about it.
 //! - `Improve` tries for a better engine in place of a provisional one. It never pauses detection.
 //!
 //! A failure ends the process only when no model is left to serve.
@@ -20,7 +21,7 @@ use std::time::Duration;
 
 use crate::domain::{Check, Timestamp};
 use crate::engine::Provisional;
-use crate::error::{Error, failure};
+use crate::error::{Blame, Error, failure};
 
 /// The wait before a retest starts at the first of these, and doubles up to the second.
 const FIRST_RETEST: Duration = Duration::from_secs(10);
@@ -38,6 +39,7 @@ pub enum JobKind {
     Load,
     Restore,
     Retest,
+    Reread,
     Improve,
 }
 
@@ -47,6 +49,8 @@ pub struct ModelSummary {
     pub id: String,
     pub check: Check,
     pub provisional: Option<Provisional>,
+    /// Whether the rig's frames could settle a guess about how it is fed or read.
+    pub awaits_frames: bool,
 }
 
 /// What happens to the life cycle.
@@ -92,6 +96,8 @@ pub enum Action {
     ModelProblem(Option<String>),
     /// Raise or clear the problem that the engine could not be retested or repaired.
     EngineProblem(Option<String>),
+    /// Raise or clear the problem that the rig's frames contradict how the model is read.
+    ReadingProblem(Option<String>),
     /// Say why the provisional engine stays.
     NotImproved(Error),
     LogProgress,
@@ -112,13 +118,29 @@ enum RunningJob {
     /// With the reason why the last good model is needed.
     Restore(Error),
     Retest,
+    Reread,
     Improve,
 }
 
-/// The wait for the next retest.
+/// The wait for the next retest or rereading.
 struct RetestWait {
     since: Timestamp,
     length: Duration,
+}
+
+impl RetestWait {
+    fn first(now: Timestamp) -> Self {
+        Self { since: now, length: FIRST_RETEST }
+    }
+
+    fn is_over(&self, sees_objects: bool, now: Timestamp) -> bool {
+        let length = if sees_objects { self.length / OBJECTS_SPEED_UP } else { self.length };
+        now.since(self.since) >= length.max(FIRST_RETEST)
+    }
+
+    fn doubled(self, now: Timestamp) -> Self {
+        Self { since: now, length: (self.length * 2).min(LONGEST_RETEST) }
+    }
 }
 
 /// The wait for the next try for a better engine. The count is stored with the engine, so restarts do not shorten it.
@@ -143,6 +165,7 @@ pub struct Lifecycle {
     /// build takes minutes.
     reload_waits: bool,
     retest: Option<RetestWait>,
+    reread: Option<RetestWait>,
     improvement: Option<ImprovementWait>,
     progress_logged: Timestamp,
 }
@@ -176,6 +199,7 @@ impl Lifecycle {
             RunningJob::Load => JobKind::Load,
             RunningJob::Restore(_) => JobKind::Restore,
             RunningJob::Retest => JobKind::Retest,
+            RunningJob::Reread => JobKind::Reread,
             RunningJob::Improve => JobKind::Improve,
         };
         self.job = Some(job);
@@ -191,12 +215,11 @@ impl Lifecycle {
             self.progress_logged = now;
             return Some(Action::LogProgress);
         }
-        let wait = self.retest.as_ref()?;
-        let length = if sees_objects { wait.length / OBJECTS_SPEED_UP } else { wait.length };
-        if now.since(wait.since) < length.max(FIRST_RETEST) {
-            return None;
+        let is_over = |wait: &Option<RetestWait>| wait.as_ref().is_some_and(|wait| wait.is_over(sees_objects, now));
+        if is_over(&self.retest) {
+            return Some(self.start(RunningJob::Retest, now));
         }
-        Some(self.start(RunningJob::Retest, now))
+        is_over(&self.reread).then(|| self.start(RunningJob::Reread, now))
     }
 
     fn build_starts(&mut self, shortage: Option<Shortage>) -> Vec<Action> {
@@ -220,10 +243,14 @@ impl Lifecycle {
         match self.job.take() {
             Some(RunningJob::Load) => actions.push(Action::ModelProblem(None)),
             Some(RunningJob::Restore(cause)) => actions.push(Action::ModelProblem(Some(rejection(&model.id, &cause)))),
-            Some(RunningJob::Retest | RunningJob::Improve) | None => {}
+            Some(RunningJob::Retest | RunningJob::Reread | RunningJob::Improve) | None => {}
         }
         let inconclusive = model.check == Check::Inconclusive;
-        self.retest = inconclusive.then_some(RetestWait { since: now, length: FIRST_RETEST });
+        self.retest = inconclusive.then(|| RetestWait::first(now));
+        if self.reread.is_some() {
+            actions.push(Action::ReadingProblem(None));
+        }
+        self.reread = model.awaits_frames.then(|| RetestWait::first(now));
         self.improvement = model.provisional.map(|Provisional { retries }| ImprovementWait { since: now, retries });
         self.detector = DetectorState::Serving(model);
         actions.extend(self.start_waiting_reload(now));
@@ -242,10 +269,13 @@ impl Lifecycle {
             let describe =
                 |error| format!("the engine's check is `{check}`, and testing or repairing it failed: {error}");
             actions.push(Action::EngineProblem(error.map(describe)));
-            if let Some(wait) = &mut self.retest {
-                wait.since = now;
-                wait.length = (wait.length * 2).min(LONGEST_RETEST);
-            }
+            self.retest = self.retest.take().map(|wait| wait.doubled(now));
+        } else if matches!(job, RunningJob::Reread) {
+            // Only later frames that settle the guess, or a reload, withdraw a contradiction.
+            let contradiction = error.filter(|error| error.blame == Blame::Input);
+            let describe = |error| format!("the rig's frames contradict how the model is read: {error}");
+            actions.extend(contradiction.map(|error| Action::ReadingProblem(Some(describe(error)))));
+            self.reread = self.reread.take().map(|wait| wait.doubled(now));
         } else if matches!(job, RunningJob::Improve) {
             actions.extend(error.map(Action::NotImproved));
             if let Some(wait) = &mut self.improvement {
@@ -267,7 +297,7 @@ impl Lifecycle {
             // What the operator has to fix is the rig file's model, and not the one before it.
             RunningJob::Restore(cause) => Action::Exit(cause),
             // The last good model is the very one that has just failed its test.
-            RunningJob::Retest | RunningJob::Improve => Action::Exit(error),
+            RunningJob::Retest | RunningJob::Reread | RunningJob::Improve => Action::Exit(error),
         }
     }
 

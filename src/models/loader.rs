@@ -12,7 +12,7 @@ use crate::domain::{Check, FrameSet, FusionMode, Homography, Precision};
 use crate::engine::{self, Cache, EngineRecord, EngineRequest, JobControl, Progress, Provisional, TestSet};
 use crate::error::{Result, bad_input};
 use crate::gpu::tensorrt::Library;
-use crate::model::{Description, ModelFile, Reference};
+use crate::model::{Description, Guess, ModelFile, Reference};
 use crate::store;
 use crate::telemetry::ModelStatus;
 
@@ -23,6 +23,8 @@ pub struct Loaded {
     pub device: Device,
     /// Present if an engine is provisional. Of two, it is the one less often retried.
     pub provisional: Option<Provisional>,
+    /// Whether the rig's frames could settle a guess.
+    pub awaits_frames: bool,
 }
 
 /// A model that has passed its preflight.
@@ -40,7 +42,7 @@ pub struct Examined {
 }
 
 impl Examined {
-    fn descriptions(&self) -> Vec<&Description> {
+    pub(super) fn descriptions(&self) -> Vec<&Description> {
         self.models.iter().map(|model| &model.description).collect()
     }
 
@@ -69,6 +71,8 @@ pub enum CacheUse {
     Improve,
     /// Both `Retest` and `Improve`.
     Afresh,
+    /// As `KeepModels`, but read each model again with the rig's latest frames, if it has a guess.
+    Reread,
 }
 
 /// Does the slow steps between a rig file and a detector. Each step reports its progress and can be cancelled.
@@ -116,7 +120,16 @@ impl Loader<'_> {
         let on_gpu = device == Device::Gpu;
         let release = if on_gpu { Some(Library::get()?.version.release()) } else { None };
         let keep_copy = on_gpu || self.cache_use != CacheUse::EnginesOnly;
-        let report = spec.preflight(index, release, keep_copy.then(|| self.cache())).run(self.control)?;
+        let mut preflight = spec.preflight(index, release, keep_copy.then(|| self.cache()));
+        let report = if self.cache_use == CacheUse::Reread {
+            preflight.pictures.samples = Some(self.config.samples_folder());
+            preflight.run(self.control)?
+        } else if self.config.is_recorded() {
+            preflight.run_with_frames(self.control, self.sample)?
+        } else {
+            // Waiting for live frames would delay every start, so a later job looks at them.
+            preflight.run(self.control)?
+        };
         let description = report.accepted()?;
         if !on_gpu {
             description.runs_on_cpu()?;
@@ -164,8 +177,8 @@ impl Loader<'_> {
         Ok((record, serialised))
     }
 
-    /// Keeps some of the rig's own frames, for the acceptance test to use.
-    fn save_samples(&self) {
+    /// Keeps some of the rig's own frames, for the tests of a model and of its engine.
+    pub(super) fn save_samples(&self) {
         self.report(Progress::step("taking frames for the acceptance test"));
         let folder = self.config.samples_folder();
         // If this fails, so does saving, which is reported.
@@ -211,6 +224,9 @@ impl Loader<'_> {
             for warning in &model.description.warnings {
                 self.report(Progress::Warning(warning.clone()));
             }
+            for guess in &model.description.guesses {
+                self.report(Progress::Warning(guess.to_string()));
+            }
             let description = Arc::new(model.description.clone());
             let options = NetworkOptions { runners, blend, nms_iou: config.nms_iou };
             if examined.device == Device::Gpu {
@@ -222,7 +238,7 @@ impl Loader<'_> {
             } else {
                 self.report(Progress::step("loading the model"));
                 let file = ModelFile::read_as(&model.file, &description)?;
-                let reference = Reference::new(file.graph.as_described(&description))?;
+                let reference = Reference::new(file.graph_as(&description))?;
                 networks.push(Network::on_cpu(&reference, description, options)?);
             }
         }
@@ -230,7 +246,14 @@ impl Loader<'_> {
         let mut detector = Detector::new(main, networks.pop(), settings);
         try_out(&mut detector)?;
         let provisional = records.iter().filter_map(|record| record.provisional).min_by_key(|state| state.retries);
-        Ok(Loaded { detector, status: status_of(examined, &records), device: examined.device, provisional })
+        let awaits_frames = examined.descriptions().into_iter().any(Description::awaits_frames);
+        Ok(Loaded {
+            detector,
+            status: status_of(examined, &records),
+            device: examined.device,
+            provisional,
+            awaits_frames,
+        })
     }
 }
 
@@ -246,6 +269,7 @@ fn status_of(examined: &Examined, records: &[EngineRecord]) -> ModelStatus {
         precision: records.iter().map(|record| record.precision).max().unwrap_or(Precision::Fp32),
         check: weakest.map_or(Check::Reference, |record| record.verdict.check),
         verdict: weakest.map(|record| record.verdict.clone()),
+        guesses: examined.descriptions().iter().flat_map(|model| &model.guesses).map(Guess::to_string).collect(),
         provisional: records.iter().any(|record| record.provisional.is_some()),
     }
 }

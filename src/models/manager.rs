@@ -13,6 +13,7 @@ use crate::sync::Task;
 use crate::telemetry::{Event, Phase, jetson};
 
 const MODEL_FIX: &str = "correct that, or name the previous model again, and reload";
+const READING_FIX: &str = "correct `model.output.head` or `model.input`, and reload";
 const ENGINE_FIX: &str = "correct that and restart, or set `model.engine.precision: fp32` and reload";
 
 /// What the rig has to do about its detector.
@@ -70,7 +71,8 @@ impl ModelManager {
             Ok(Some(replacement)) => {
                 let status = &replacement.loaded.status;
                 let provisional = replacement.loaded.provisional;
-                let summary = ModelSummary { id: status.id.clone(), check: status.check, provisional };
+                let awaits_frames = replacement.loaded.awaits_frames;
+                let summary = ModelSummary { id: status.id.clone(), check: status.check, provisional, awaits_frames };
                 self.replacement = Some(replacement);
                 lifecycle::Event::Loaded(summary)
             }
@@ -114,6 +116,7 @@ impl ModelManager {
                 }
                 Action::ModelProblem(problem) => self.post("model", problem, MODEL_FIX),
                 Action::EngineProblem(problem) => self.post("engine", problem, ENGINE_FIX),
+                Action::ReadingProblem(problem) => self.post("reading", problem, READING_FIX),
                 Action::NotImproved(error) => {
                     Event::ModelNote.entry().warn(format_args!("the provisional engine serves on: {error}"));
                 }

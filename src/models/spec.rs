@@ -73,7 +73,8 @@ impl DetectorSpec {
         let pictures = TestSet { supplied: model.verify.clone(), samples: None, polarity: model.thermal };
         let frame_size = if index == 0 { self.visible_size } else { None };
         let overrides = model.overrides(frame_size);
-        Preflight { path: model.path.clone(), overrides, pictures, release, parse: false, cache }
+        let cameras = if index == 0 { Camera::BOTH.to_vec() } else { vec![Camera::Infrared] };
+        Preflight { path: model.path.clone(), overrides, pictures, cameras, release, parse: false, cache }
     }
 
     /// How the model at `index` is shown thermal frames.
@@ -97,6 +98,9 @@ impl DetectorSpec {
     ) -> Result<DetectorSettings> {
         let main = &self.models[0];
         let mode = self.fusion_mode(descriptions)?;
+        for name in main.merge.members() {
+            check_exists("merge", name, &model_classes(descriptions))?;
+        }
         for name in main.classes.iter().chain(region_classes) {
             self.check_class(name, descriptions)?;
         }
@@ -110,6 +114,7 @@ impl DetectorSpec {
             polarity,
             floor: main.min_score * FLOOR_SHARE,
             keep: main.classes.clone(),
+            merge: main.merge.clone(),
             overlap: main.engine.overlap,
         })
     }
@@ -139,14 +144,15 @@ impl DetectorSpec {
     }
 
     fn check_class(&self, name: &str, descriptions: &[&Description]) -> Result<()> {
-        let known = || descriptions.iter().flat_map(|description| &description.classes).map(String::as_str);
-        if !known().any(|class| folded(class) == folded(name)) {
-            let guess = close_match(name, known());
-            let suggestion = guess.map_or_else(|| ".".into(), |guess| format!("; did you mean `{guess}`?"));
+        let merge = &self.models[0].merge;
+        let reported = merge.reported(name);
+        if folded(reported) != folded(name) {
             return Err(bad_input!(
-                "`classes` names `{name}`, which the model does not have{suggestion} `pitviper inspect` lists them"
+                "`classes` names `{name}`, which `model.merge` reports as `{reported}`; write that"
             ));
         }
+        let known: Vec<&str> = model_classes(descriptions).into_iter().map(|class| merge.reported(class)).collect();
+        check_exists("classes", name, &known)?;
         let kept = &self.models[0].classes;
         if !kept.is_empty() && !kept.iter().any(|class| folded(class) == folded(name)) {
             return Err(bad_input!(
@@ -155,4 +161,18 @@ impl DetectorSpec {
         }
         Ok(())
     }
+}
+
+fn model_classes<'a>(descriptions: &[&'a Description]) -> Vec<&'a str> {
+    descriptions.iter().flat_map(|description| &description.classes).map(String::as_str).collect()
+}
+
+/// `key` is the rig file's key that names the class.
+fn check_exists(key: &str, name: &str, known: &[&str]) -> Result<()> {
+    if known.iter().any(|class| folded(class) == folded(name)) {
+        return Ok(());
+    }
+    let guess = close_match(name, known.iter().copied());
+    let suggestion = guess.map_or_else(|| ".".into(), |guess| format!("; did you mean `{guess}`?"));
+    Err(bad_input!("`{key}` names `{name}`, which the model does not have{suggestion} `pitviper inspect` lists them"))
 }

@@ -49,10 +49,22 @@ impl NetworkInput {
         self
     }
 
+    /// The same images, moved within the input. `to_unmoved` maps the new input's pixels to this one's.
+    pub fn moved(mut self, to_unmoved: &Homography) -> Self {
+        self.to_frame = to_unmoved.then(&self.to_frame);
+        for image in self.images.iter_mut().flatten() {
+            let to_sensor = Homography::from_rows(image.to_sensor.map(|row| row.map(f64::from)));
+            image.to_sensor = to_unmoved.then(&to_sensor).rows.map(|row| row.map(|value| value as f32));
+        }
+        self
+    }
+
     /// A box in input pixels as a box in the frame, unless it lies wholly outside the region.
     pub fn place(&self, bounds: &BoundingBox) -> Option<BoundingBox> {
+        /// Rounding leaves a sliver this thin of a box in the padding.
+        const SLIVER: f32 = 0.1;
         let placed = self.to_frame.bounds(bounds).within(&self.region);
-        (placed.area() > 0.0).then_some(placed)
+        (placed.width() >= SLIVER && placed.height() >= SLIVER).then_some(placed)
     }
 }
 

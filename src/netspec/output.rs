@@ -53,27 +53,69 @@ impl TryFrom<u32> for Activation {
 
 /// One table of predictions.
 ///
-/// Its JSON is printed by `inspect --json` and is part of a stored engine's key, so that form must not change.
+/// Its JSON is printed by `inspect --json` and is part of a stored verdict's key. So a new field is left out of it
+/// while it has its default.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct OutputLayout {
     pub rows: u32,
     /// The rows come in blocks of this many, such as one block for each anchor of a grid.
     pub inner_rows: u32,
     pub classes: u32,
-    /// Whether the classes follow a column that scales them all.
+    /// Whether a column scales all the classes. It is the first of `scores`, unless `objectness_at` says otherwise.
     #[serde(with = "zero_or_one")]
     pub objectness: bool,
+    /// A softmax applies to the classes and "no object". The objectness then goes through a sigmoid.
     pub activation: Activation,
-    /// Whether a "no object" column follows the classes.
+    /// Whether a softmax includes a column for "no object". It follows the classes, unless `background_at` says
+    /// otherwise.
     #[serde(with = "zero_or_one")]
     pub background: bool,
     pub scores: Columns,
     pub boxes: Columns,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub objectness_at: Option<Columns>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub background_at: Option<Columns>,
+    /// Where the class numbers lie, if the network has chosen each row's class and gives only its score.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub class_at: Option<Columns>,
+    /// If set, each of the four box values is the mean of a softmax over this many columns, which stand for 0, 1, 2...
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub bins: Option<u32>,
+    /// How many classes after a row's best may give candidates too. Only for [plain scores](Self::has_plain_scores).
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub runners_up: Option<u32>,
+}
+
+impl Columns {
+    /// The columns that start `count` further on.
+    pub fn after(self, count: u32) -> Self {
+        Self { first: self.first + count * self.column, ..self }
+    }
 }
 
 impl OutputLayout {
-    pub fn score_columns(&self) -> u32 {
-        u32::from(self.objectness) + self.classes + u32::from(self.background)
+    pub fn objectness_column(&self) -> Option<Columns> {
+        self.objectness.then(|| self.objectness_at.unwrap_or(self.scores))
+    }
+
+    /// The columns of the classes' scores.
+    pub fn class_columns(&self) -> Columns {
+        let follow_objectness = self.objectness && self.objectness_at.is_none();
+        self.scores.after(follow_objectness.into())
+    }
+
+    pub fn background_column(&self) -> Option<Columns> {
+        self.background.then(|| self.background_at.unwrap_or(self.class_columns().after(self.classes)))
+    }
+
+    /// Whether each class's column holds its finished score.
+    pub fn has_plain_scores(&self) -> bool {
+        !self.objectness && self.activation == Activation::None && self.class_at.is_none()
+    }
+
+    pub fn most_candidates(&self) -> usize {
+        self.rows as usize * (1 + self.runners_up.unwrap_or(0) as usize)
     }
 
     /// The index, in its tensor, of a row's `column` among `columns`.
@@ -94,7 +136,12 @@ impl OutputLayout {
             let last = self.at(columns, self.rows - 1, count - 1);
             lengths.get(columns.tensor as usize).is_some_and(|&length| last < length)
         };
-        inside(&self.scores, self.score_columns()) && inside(&self.boxes, 4)
+        let single_columns = [self.objectness_column(), self.background_column(), self.class_at];
+        let box_columns = 4 * self.bins.unwrap_or(1).max(1);
+        inside(&self.class_columns(), self.classes)
+            && inside(&self.boxes, box_columns)
+            && (self.runners_up.is_none() || self.has_plain_scores())
+            && single_columns.iter().flatten().all(|column| inside(column, 1))
     }
 }
 
@@ -107,7 +154,7 @@ pub struct Candidate {
     pub row: u32,
     pub class: u32,
     pub score: f32,
-    /// The four box values, as the network wrote them.
+    /// The four box values, as the network wrote them or as the means of their bins.
     pub values: [f32; 4],
 }
 

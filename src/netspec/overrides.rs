@@ -3,6 +3,7 @@
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
+use super::{HeadSpec, Layout};
 use crate::domain::Size;
 use crate::domain::word_enum;
 
@@ -16,7 +17,16 @@ word_enum! {
         Yolox = "yolox",
         NmsFree = "nms_free" | "yolov10" | "yolo26",
         Detr = "detr",
-        RtDetr = "rtdetr",
+        RtDetr = "rtdetr" | "rfdetr",
+        Yolov6 = "yolov6",
+        FastestV2 = "fastestv2" | "yolo_fastestv2",
+        DeepStream = "deepstream" | "deepstream_yolo",
+        Ssd = "ssd",
+        TensorFlow = "tensorflow",
+        NanoDet = "nanodet" | "picodet",
+        Paddle = "paddle" | "ppyoloe",
+        /// A head that `model.output.head` describes, or one of no known family.
+        Other = "other",
     }
 }
 
@@ -39,16 +49,6 @@ word_enum! {
     }
 }
 
-word_enum! {
-    /// Which axis of a two-axis output counts the boxes.
-    Layout {
-        /// Like 1x25200x85.
-        BoxesFirst = "boxes_first",
-        /// Like 1x84x8400.
-        BoxesLast = "boxes_last",
-    }
-}
-
 /// How the model is fed, where its file does not tell.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
@@ -63,6 +63,9 @@ pub struct InputOverrides {
     /// Divides red, green and blue.
     pub std: Option<[f32; 3]>,
     pub fit: Option<Fit>,
+    /// The grey of the padding, 0 to 255.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub pad: Option<f32>,
     /// Of two image inputs, the name of the infrared one.
     pub infrared: Option<String>,
 }
@@ -74,6 +77,9 @@ pub struct OutputOverrides {
     pub layout: Option<Layout>,
     /// For raw heads: width and height in input pixels, from the finest head to the coarsest.
     pub anchors: Option<Vec<[f32; 2]>>,
+    /// For a head that is not recognised. What this leaves out is worked out from the model's values.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub head: Option<HeadSpec>,
 }
 
 /// Everything outside a model's file that decides how it is understood.

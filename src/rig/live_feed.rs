@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use super::inbox::{Inbox, Next};
 use crate::capture::{Epoch, Sink, Stream, SupervisedCamera, gstreamer_version};
-use crate::config::Config;
+use crate::config::{CameraConfig, Config, Source};
 use crate::domain::{Camera, CameraState, Frame, FrameSet, PerCamera, Timestamp};
 use crate::error::{Error, Result, failure};
 use crate::pairing::PairingSettings;
@@ -48,6 +48,8 @@ pub struct LiveFeed {
     length: Duration,
     ends: Timestamp,
     has_paired: bool,
+    /// Whether each camera can serve several programs at once.
+    is_on_network: PerCamera<bool>,
 }
 
 impl LiveFeed {
@@ -61,7 +63,9 @@ impl LiveFeed {
         for stream in Stream::of_rig(config)? {
             cameras.push(SupervisedCamera::start(stream, collector.clone(), Epoch::for_recordings(0))?);
         }
-        Ok(Self { collector, cameras, length, ends: Timestamp::now() + PATIENCE, has_paired: false })
+        let is_rtsp = |settings: &CameraConfig| matches!(settings.resolved, Source::Rtsp(_));
+        let is_on_network = PerCamera::from_fn(|camera| config.camera(camera).is_some_and(is_rtsp));
+        Ok(Self { collector, cameras, length, ends: Timestamp::now() + PATIENCE, has_paired: false, is_on_network })
     }
 
     /// `None` once the time is up.
@@ -75,9 +79,11 @@ impl LiveFeed {
             return Ok(Some(set));
         }
         if !self.has_paired
-            && let Some((_, trouble)) = lock(&self.collector.trouble).present().next()
+            && let Some((camera, trouble)) = lock(&self.collector.trouble).present().next()
         {
-            return Err(failure!("{trouble}\nIf the daemon has the cameras open, stop it first"));
+            let hint =
+                if self.is_on_network[camera] { "" } else { "\nIf the daemon has the cameras open, stop it first" };
+            return Err(failure!("{trouble}{hint}"));
         }
         Ok(None)
     }

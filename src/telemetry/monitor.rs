@@ -111,6 +111,12 @@ impl Monitor {
         }
     }
 
+    pub fn set_guesses(&self, guesses: Vec<String>) {
+        if let Some(model) = &mut lock(&self.state).status.model {
+            model.guesses = guesses;
+        }
+    }
+
     pub fn set_sensors(&self, sensors: jetson::Sensors) {
         self.change(|status| status.jetson = Some(sensors));
     }

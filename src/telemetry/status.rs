@@ -92,6 +92,9 @@ pub struct ModelStatus {
     /// A fault of the machine left a lesser engine than was asked for, and a better one will be tried for.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub provisional: bool,
+    /// What is only assumed about how the model is fed and read, each with the key that settles it.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub guesses: Vec<String>,
 }
 
 impl ModelStatus {

@@ -2,7 +2,8 @@
 
 Usage: basic|digest PASSWORD...
 
-The users are user0, user1 and so on. The paths are /visible, /thermal and /with-sound, whose first track is sound.
+The users are user0, user1 and so on. The paths are /visible, /thermal, /only-sound, and /with-sound, whose first
+track is sound.
 It prints `port N` once it listens, `refused` for each wrong login, and `setup TRACK TRANSPORT` for each track.
 """
 
@@ -21,6 +22,7 @@ SOUND = "audiotestsrc is-live=true ! alawenc ! rtppcmapay name=pay0"
 STREAMS = {
     "/visible": f"{VIDEO} ! rtpjpegpay name=pay0",
     "/thermal": f"{VIDEO} ! rtpjpegpay name=pay0",
+    "/only-sound": SOUND,
     "/with-sound": f"{SOUND} {VIDEO} ! rtpjpegpay name=pay1",
 }
 

@@ -1,5 +1,7 @@
 //! Exit status 78, after which systemd never restarts the daemon, is only for causes that are sure to recur.
 
+use std::os::unix::fs::PermissionsExt;
+
 use rustix::process::{Pid, Resource, Rlimit, Signal, kill_process, prlimit};
 
 use crate::cameras::{MOVING, live_rig, pipeline};
@@ -48,6 +50,15 @@ fn a_child_that_runs_out_of_memory_is_not_the_models_fault() {
     let log = start_with_harmed_children(&rig, |child| _ = prlimit(Some(child), Resource::As, no_more_memory));
     assert!(!log.contains("damaged"), "{log}");
     assert_the_next_start_works(&rig);
+}
+
+#[test]
+fn a_child_that_crashes_before_it_has_seen_the_model_is_not_the_models_fault() {
+    let mut rig = Rig::simulated_once();
+    rig.write("worker", "#!/bin/sh\nulimit -c 0\nkill -SEGV $$\n");
+    std::fs::set_permissions(rig.path("worker"), PermissionsExt::from_mode(0o755)).unwrap();
+    rig.env.push(("PITVIPER_WORKER", rig.path("worker")));
+    rig.run("run").fails(1, &["as it started"]);
 }
 
 #[test]

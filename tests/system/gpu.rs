@@ -142,6 +142,26 @@ fn a_uint8_input_a_size_input_and_a_list() {
     form_agrees("uint8 nhwc", "list with a size input");
 }
 
+/// With no timing cache for it, such a model takes minutes to build.
+fn third_party_agrees(name: &str, min_score: f64) {
+    let data = data().unwrap();
+    let path = data.join(format!("third-party/{name}.onnx"));
+    let section = format!("model: {{path: {}, backend: tensorrt, min_score: {min_score}}}", path.display());
+    assert_agrees_with_the_cpu(&Rig::msrs(&data, 181, &section), name);
+}
+
+#[test]
+#[ignore = "needs a GPU"]
+fn an_ssd_agrees_with_the_cpu() {
+    third_party_agrees("ultraface_rfb_320", 0.25);
+}
+
+#[test]
+#[ignore = "needs a GPU"]
+fn a_picodet_agrees_with_the_cpu() {
+    third_party_agrees("picodet_s_320", 0.4);
+}
+
 /// A decomposed normalisation, whose squares overflow FP16 and then give zeros, not NaN.
 /// Its mean is one object's score.
 fn overflowing() -> Vec<u8> {

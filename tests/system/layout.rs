@@ -9,12 +9,13 @@ use syn::{Item, UseTree};
 use crate::support::repository;
 
 /// A module imports only from the rows before its own.
-const ROWS: [&[&str]; 9] = [
+const ROWS: [&[&str]; 10] = [
     &["error"],
     &["domain"],
     &["netspec", "store", "sync"],
     &["config", "gpu", "imaging", "model", "process", "telemetry"],
     &["capture", "detect", "fusion", "health", "pairing"],
+    &["reading"],
     &["calibrate", "engine", "output"],
     &["models", "rig"],
     &["daemon"],

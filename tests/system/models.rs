@@ -5,22 +5,8 @@ use serde_json::{Value, json};
 use crate::support::onnx::*;
 use crate::support::*;
 
-/// One grey picture of 96x96, and `model` with these further settings.
-fn rig(model: &[u8], settings: &str) -> Rig {
-    let rig = Rig::new(&format!(
-        "cameras: {{visible: {{source: a.png}}}}\nmodel: {{path: model.onnx, backend: cpu, {settings}}}"
-    ));
-    image::GrayImage::from_pixel(96, 96, image::Luma([100])).save(rig.path("a.png")).unwrap();
-    rig.write("model.onnx", model);
-    rig
-}
-
-fn inspect(rig: &Rig, arguments: &[&str]) -> Outcome {
-    Outcome::of(rig.program().args(["inspect", "model.onnx"]).args(arguments))
-}
-
 fn only_object(net: &Net, settings: &str) -> Value {
-    let objects = rig(&net.bytes(), settings).replay()[0]["detections"].clone();
+    let objects = Rig::of_grey(&net.bytes(), settings).replay()[0]["detections"].clone();
     assert_eq!(list(&objects).len(), 1, "{objects}");
     json!([objects[0]["label"], objects[0]["box"]])
 }
@@ -48,16 +34,16 @@ fn other_files_are_named_for_what_they_are() {
     ];
     for (bytes, words) in cases {
         for command in ["check", "run"] {
-            rig(bytes, "").run(command).fails(78, &["model.onnx", words]);
+            Rig::of_grey(bytes, "").run(command).fails(78, &["model.onnx", words]);
         }
     }
 }
 
 #[test]
 fn a_file_past_the_size_limit_is_refused_unread() {
-    let rig = rig(b"", "");
+    let rig = Rig::of_grey(b"", "");
     std::fs::File::create(rig.path("model.onnx")).unwrap().set_len(1 << 40).unwrap();
-    inspect(&rig, &[]).fails(78, &["too large", "1073741824"]);
+    rig.inspect(&[]).fails(78, &["too large", "1073741824"]);
 }
 
 #[test]
@@ -74,7 +60,7 @@ fn damaged_files_never_cause_a_panic() {
             bytes[random.usize(..reach)] = if random.bool() { random.u8(..) } else { random.u8(..12) };
         }
         rig.write("model.onnx", bytes);
-        let outcome = inspect(&rig, &[]);
+        let outcome = rig.inspect(&[]);
         assert!(matches!(outcome.status, 0 | 78), "seed {seed}: {}", outcome.stderr);
         assert!(!outcome.stderr.contains("panicked"), "seed {seed}: {}", outcome.stderr);
         if outcome.status == 78 {
@@ -86,11 +72,13 @@ fn damaged_files_never_cause_a_panic() {
 
 #[test]
 fn a_wrong_row_count_or_label_count_gives_both_numbers() {
-    rig(&Net::giving(640, &[1, 1200, 85], |_| 0.5).bytes(), "").run("check").fails(78, &["1200 rows", "25200"]);
-    rig(&one_car(96, 189).bytes(), "labels: [a, b]").run("check").fails(78, &["2 class names", "80 classes"]);
+    Rig::of_grey(&Net::giving(640, &[1, 1200, 85], |_| 0.5).bytes(), "")
+        .run("check")
+        .fails(78, &["1200 rows", "25200"]);
+    Rig::of_grey(&one_car(96, 189).bytes(), "labels: [a, b]").run("check").fails(78, &["2 class names", "80 classes"]);
     let short = format!("labels: {:?}", (0..79).map(|class| format!("c{class}")).collect::<Vec<_>>());
-    rig(&one_car(96, 189).bytes(), &short).run("check").fails(78, &["79 class names", "80 classes"]);
-    rig(&one_car(96, 189).bytes(), "classes: [persn]").run("check").fails(78, &["did you mean `person`"]);
+    Rig::of_grey(&one_car(96, 189).bytes(), &short).run("check").fails(78, &["79 class names", "80 classes"]);
+    Rig::of_grey(&one_car(96, 189).bytes(), "classes: [persn]").run("check").fails(78, &["did you mean `person`"]);
 }
 
 #[test]
@@ -100,7 +88,7 @@ fn the_layout_comes_from_the_shape_or_is_asked_for() {
     assert_eq!(only_object(&one_car(96, 189), ""), car);
     assert_eq!(only_object(&one_car(96, 193), ""), car);
     assert_eq!(only_object(&one_car(32, 21), ""), car);
-    rig(&one_car(64, 84).bytes(), "").run("check").fails(78, &["model.output.layout"]);
+    Rig::of_grey(&one_car(64, 84).bytes(), "").run("check").fails(78, &["model.output.layout"]);
     assert_eq!(only_object(&one_car(64, 84), "output: {layout: Boxes-Last}"), car);
 }
 
@@ -119,7 +107,7 @@ fn darknet_heads_use_their_anchors() {
         only_object(&net, &format!("family: yolov3, labels: [bat], {anchors}")),
         json!(["bat", [70.0, 33.0, 90.0, 63.0]])
     );
-    assert!(rig(&net.bytes(), "").run("check").ok().stdout.contains("model.output.anchors"));
+    assert!(Rig::of_grey(&net.bytes(), "").run("check").ok().stdout.contains("model.output.anchors"));
 }
 
 #[test]
@@ -140,22 +128,29 @@ fn detr_has_a_background_class_and_rt_detr_has_none() {
 }
 
 #[test]
+fn the_last_class_of_a_detr_with_sigmoids_is_kept_though_it_leads_in_every_row() {
+    let mut net = Net::giving(96, &[1, 10, 4], |at| [0.5, 0.5, 0.25, 0.5][at as usize % 4]);
+    net.give("logits", &[1, 10, 3], |at| if at == 2 { 3.0 } else { [-6.0, -6.0, -4.0][at as usize % 3] });
+    assert_eq!(only_object(&net, ""), json!(["class_2", [36.0, 24.0, 60.0, 72.0]]));
+}
+
+#[test]
 fn a_list_whose_test_boxes_all_lie_in_a_corner_is_still_in_pixels() {
     let net = Net::giving(96, &[1, 300, 6], |at| {
         [1.0, 2.0, 9.0, 12.0, if at < 6 { 0.9 } else { 0.01 }, 2.0][at as usize % 6]
     });
     assert_eq!(only_object(&net, ""), json!(["car", [1.0, 2.0, 9.0, 12.0]]));
-    rig(&net.bytes(), "labels: [a, b]").run("check").fails(78, &["class 2", "only 2 class names"]);
+    Rig::of_grey(&net.bytes(), "labels: [a, b]").run("check").fails(78, &["class 2", "only 2 class names"]);
     let named = net.metadata("names", "['a', 'b', 'c', 'd']");
-    rig(&named.bytes(), "labels: [a, b, c]").run("check").fails(78, &["3 class names", "4 classes"]);
+    Rig::of_grey(&named.bytes(), "labels: [a, b, c]").run("check").fails(78, &["3 class names", "4 classes"]);
 }
 
 #[test]
 fn a_dynamic_input_takes_its_size_from_the_rig_the_metadata_or_the_camera() {
     let net = Net::giving(-1, &[1, 300, 6], |_| 0.0).metadata("imgsz", "[320, 320]");
     let size = |rig: &Rig| rig.run("check --json").json()["models"][0]["size"].clone();
-    assert_eq!(size(&rig(&net.bytes(), "input: {size: [128, 64]}")), json!([128, 64]));
-    let rig = rig(&net.bytes(), "");
+    assert_eq!(size(&Rig::of_grey(&net.bytes(), "input: {size: [128, 64]}")), json!([128, 64]));
+    let rig = Rig::of_grey(&net.bytes(), "");
     assert_eq!(size(&rig), json!([320, 320]));
     rig.edit("a.png", "a.png, width: 1920, height: 1080");
     assert_eq!(size(&rig), json!([320, 192]));
@@ -186,9 +181,9 @@ fn all_blockers_are_listed_at_once_with_their_nodes() {
         net.named(kind, inputs, &[], &[&format!("bad{index}")]);
         net.output(&format!("out{index}"), &format!("bad{index}"), FLOAT, &[-1]);
     }
-    let rig = rig(&net.bytes(), "");
+    let rig = Rig::of_grey(&net.bytes(), "");
     let nodes = |version| {
-        let report: Value = serde_json::from_str(&inspect(&rig, &["--json", "--tensorrt", version]).stdout).unwrap();
+        let report: Value = serde_json::from_str(&rig.inspect(&["--json", "--tensorrt", version]).stdout).unwrap();
         list(&report["blockers"])
             .iter()
             .map(|blocker| blocker["nodes"][0].as_str().unwrap_or("opset").replace("node_", ""))
@@ -197,8 +192,24 @@ fn all_blockers_are_listed_at_once_with_their_nodes() {
     };
     assert_eq!(nodes("8.5"), "opset transpose_0 bad0 bad1 bad2 bad3 bad4 bad5");
     assert_eq!(nodes("10.3"), "transpose_0 bad0 bad3 bad4 bad5");
-    inspect(&rig, &[])
+    rig.inspect(&[])
         .fails(78, &["opset=17", "opset=16", "INT8 cannot hold 255", "leave shapes and indices as integers"]);
+}
+
+#[test]
+fn quantising_around_another_point_than_zero_is_a_blocker() {
+    for (zero_point, blockers) in [(0, 0), (5, 1)] {
+        let mut net = one_car(96, 189);
+        let scale = net.floats(&[], [0.1]);
+        let zero_point = net.constant(INT8, &[], vec![zero_point]);
+        let weights = net.constant(INT8, &[1], vec![7]);
+        let real = net.op("DequantizeLinear", &[&weights, &scale, &zero_point], &[]);
+        let sum = net.op("Add", &["output", &real], &[]);
+        net.graph().output.clear();
+        net.output("sum", &sum, FLOAT, &[1, -1, -1]);
+        let report = Rig::of_grey(&net.bytes(), "").inspect(&["--json"]).stdout;
+        assert_eq!(report.matches("--dequantize").count().min(1), blockers, "{report}");
+    }
 }
 
 #[test]
@@ -211,7 +222,7 @@ fn external_weights_are_found_beside_the_model_and_nowhere_else() {
         tensor.external_data =
             fields.map(|(key, value)| tract_onnx::pb::StringStringEntryProto { key: key.into(), value }).into();
         tensor.data_location = Some(1);
-        (rig(&net.bytes(), ""), weights)
+        (Rig::of_grey(&net.bytes(), ""), weights)
     };
     let (rig, mut weights) = with_location("w.bin");
     rig.run("check").fails(78, &["external weights `w.bin`"]);
@@ -244,7 +255,7 @@ fn nan_on_some_frames_is_a_fault_and_never_an_empty_scene() {
     let trace = net.by("Mul", &root, 1e-6);
     let sum = net.op("Add", &["output", &trace], &[]);
     net.output("risky", &sum, FLOAT, &[1, 84, 189]);
-    let rig = rig(&net.bytes(), "");
+    let rig = Rig::of_grey(&net.bytes(), "");
     rig.edit("a.png", ".");
     image::GrayImage::new(96, 96).save(rig.path("b.png")).unwrap();
     let outcome = rig.run("run");
@@ -265,7 +276,7 @@ fn past_the_caps_the_lowest_scores_are_dropped_and_counted() {
         let score = 0.3 + row as f32 / 40_000.0;
         [x, y, 1.9, 1.9, 1.0, score][at as usize % 6]
     };
-    let outcome = rig(&Net::giving(640, &[1, 25_200, 6], value).bytes(), "labels: [ant]").run("replay");
+    let outcome = Rig::of_grey(&Net::giving(640, &[1, 25_200, 6], value).bytes(), "labels: [ant]").run("replay");
     assert!(outcome.stderr.contains("24200 of the lowest-scoring"), "{}", outcome.stderr);
     let objects = outcome.lines()[0]["detections"].clone();
     assert_eq!(list(&objects).len(), 1000);

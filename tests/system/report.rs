@@ -103,7 +103,7 @@ const RIG_FILES: [&str; 3] = [
 ];
 
 /// What libraries, and earlier rig files, may have left in the journal.
-const JOURNAL: &str = "opening (rtsp://old:zebra20@127.0.0.1:9/live), rtsps://127.0.0.1:9/zebra21zebra21zebra21\n\
+const JOURNAL: &str = "opening (rtsp://old:zebra20@127.0.0.1:9/live), rtsps://127.0.0.1:9/zebra21\n\
                        GET http://127.0.0.1:9/?t=zebra22 location=RTSP://127.0.0.1:9/live?p=zebra23 user-pw=zebra24\n";
 const JOURNAL_OF_FIRST_RIG: &str = "said zebra2, zebra4 and 'x9!' then azebra 11b zebra12 zebra13\n";
 
@@ -124,9 +124,9 @@ fn no_secret_of_the_rig_file_its_files_or_the_journal_is_in_the_report() {
         let all = rig.read("report.txt") + &outcome.stdout + &outcome.stderr;
         let leaks: Vec<&str> = all.lines().filter(|line| line.contains("zebra") || line.contains("x9!")).collect();
         assert!(leaks.is_empty(), "{}", leaks.join("\n"));
-        assert_has(&rig, &["opening (rtsp://old:***@127.0.0.1:9/live),"]);
+        assert_has(&rig, &["opening (rtsp://old:***@127.0.0.1:9/***),"]);
         if index < 2 {
-            assert_has(&rig, &["Capture from the visible camera: FAILED", "Bench: skipped"]);
+            assert_has(&rig, &["Diagnosis: FAILED", "Bench: skipped"]);
         }
     }
 }

@@ -90,6 +90,8 @@ fn a_wrong_password_is_not_retried_until_a_reload() {
     let report = rig.run("doctor").stdout;
     assert_eq!(report.matches("may lock a user out").count(), 2, "{report}");
     assert_eq!(server.count("refused"), 1);
+    rig.run("doctor --report report.txt");
+    assert_eq!(server.count("refused"), 2);
 
     let daemon = Daemon::start(&rig);
     let both_refused = || daemon.log().matches("may lock a user out").count() >= 2;
@@ -97,11 +99,11 @@ fn a_wrong_password_is_not_retried_until_a_reload() {
     // Longer than the first five waits between attempts at any other lost camera.
     std::thread::sleep(std::time::Duration::from_secs(4));
     let refused = server.count("refused");
-    assert!((2..=3).contains(&refused), "{refused}");
+    assert_eq!(refused, 3);
 
     daemon.signal(Signal::HUP);
     wait_until(|| daemon.log(), || server.count("refused") > refused);
-    rig.write("password", "right");
+    rig.write("password", "\u{feff}right\r\n");
     daemon.signal(Signal::HUP);
     daemon.in_mode("fused");
 }
@@ -115,4 +117,12 @@ fn only_video_is_set_up_over_tcp_or_udp() {
     assert_eq!(server.count("setup"), 2);
     assert_eq!(server.count("setup stream=1 RTP/AVP/TCP;"), 1);
     assert_eq!(server.count("setup stream=1 RTP/AVP;"), 1);
+}
+
+#[test]
+fn a_stream_of_sound_alone_is_named_as_one_without_video() {
+    let Some(server) = Server::start("basic", &["right".into()]) else { return };
+    let rig = live_rig(&server.source("rtsp", "user0:right", "only-sound"), &pipeline(MOVING));
+    let report = rig.run("doctor").stdout;
+    assert!(report.contains("has no video") && !report.contains("Install gstreamer"), "{report}");
 }

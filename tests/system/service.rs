@@ -16,7 +16,7 @@ use crate::support::*;
 const MAX_STEP_FRAMES: f64 = 90.0;
 
 #[test]
-fn systemd_hears_of_readiness_life_and_the_stop_even_with_no_camera() {
+fn systemd_hears_of_readiness_life_a_reload_and_the_stop_even_with_no_camera() {
     let mut rig = live_rig("source: /dev/v4l/by-id/absent", "source: /dev/v4l/by-id/absent-too");
     let socket = UnixDatagram::bind(rig.path("notify")).unwrap();
     socket.set_read_timeout(Some(Duration::from_secs(120))).unwrap();
@@ -33,6 +33,14 @@ fn systemd_hears_of_readiness_life_and_the_stop_even_with_no_camera() {
     let mut daemon = Daemon::start(&rig);
     for notice in ["EXTEND_TIMEOUT_USEC=", "READY=1", "visible camera lost", "WATCHDOG=1", "WATCHDOG=1"] {
         hear(notice);
+    }
+    if let Some(data) = data() {
+        // A real model takes seconds to examine.
+        rig.edit("simulated.onnx", &data.join("models/yolov5n.onnx").to_string_lossy());
+        daemon.signal(Signal::HUP);
+        for notice in ["RELOADING=1", "EXTEND_TIMEOUT_USEC=", "READY=1"] {
+            hear(notice);
+        }
     }
     daemon.signal(Signal::TERM);
     hear("STOPPING=1");

@@ -16,9 +16,9 @@ const MODE_OR_USB_BANDWIDTH: &str = "Check that `v4l2-ctl --list-formats-ext` li
     may have too little bandwidth. Use `format: mjpeg` or a smaller size, or move one camera to another USB controller";
 const DEVICE_BUSY: &str = "Another program has the camera open; `sudo fuser -v /dev/video*` names it";
 const NO_SUCH_MODE: &str = "The camera has no such mode; `v4l2-ctl --list-formats-ext` lists those it has";
-const CHECK_PASSWORD: &str = "Check the user and the password, which is safest in a `password_file`. A camera may lock \
-    a user out for 30 minutes after a few wrong passwords, so the next attempts are minutes apart; a reload tries \
-    at once";
+const CHECK_PASSWORD: &str = "Check the user and the password. A camera may lock a user out for 30 minutes after a few \
+    wrong passwords, so the daemon waits minutes between its attempts, unless it is reloaded";
+const NO_VIDEO_TRACK: &str = "The stream has no video that can be set up; check its path in the camera's manual";
 const NOT_A_VIDEO: &str = "The file is not a video";
 const DAMAGED_VIDEO: &str = "The file is damaged: copy or record it again";
 pub const RESTART_ARGUS: &str = "Check the ribbon cable, then `sudo systemctl restart nvargus-daemon`";
@@ -87,7 +87,9 @@ fn advice(message: &gst::message::Error) -> Option<&'static str> {
         return Some(CHECK_PASSWORD);
     }
     if error.matches(CoreError::MissingPlugin) || error.matches(StreamError::CodecNotFound) {
-        return Some(INSTALL_PLUGINS);
+        // The RTSP source decodes nothing itself, and says this when it has set up no track.
+        let is_from_rtsp = factory_name(message).as_deref() == Some("rtspsrc");
+        return Some(if is_from_rtsp { NO_VIDEO_TRACK } else { INSTALL_PLUGINS });
     }
     if error.matches(StreamError::TypeNotFound) {
         return Some(NOT_A_VIDEO);

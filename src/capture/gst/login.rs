@@ -17,6 +17,9 @@ use crate::sync::lock;
 /// The wait before each further attempt. The last one is repeated, and outlasts a lock.
 const WAITS: [Duration; 3] = [Duration::from_secs(60), Duration::from_secs(10 * 60), Duration::from_secs(35 * 60)];
 
+/// A camera answers a login within this time. Another stream with the same, untried login waits that long.
+const ANSWER_TIME: Duration = Duration::from_secs(1);
+
 static RECORD: Mutex<LoginRecord> = Mutex::new(LoginRecord::new());
 
 /// One stream's way into its camera. The fields are hashes, and hold no password.
@@ -45,6 +48,8 @@ impl Login {
 
     /// Gives the last refusal again, unless it is time for another attempt.
     pub fn ask_leave(&self) -> Result<()> {
+        let wait = lock(&RECORD).take_turn(self, Timestamp::now());
+        std::thread::sleep(wait);
         lock(&RECORD).ask_leave(self, Timestamp::now())
     }
 
@@ -74,11 +79,24 @@ struct LoginRecord {
     refusals: BTreeMap<String, Refusal>,
     /// The streams whose own last login worked. A user may be allowed one stream and not the other.
     accepted: BTreeSet<String>,
+    /// By account, the stream that last tried it before it was known to work, and when.
+    trials: BTreeMap<String, (String, Timestamp)>,
 }
 
 impl LoginRecord {
     const fn new() -> Self {
-        Self { refusals: BTreeMap::new(), accepted: BTreeSet::new() }
+        Self { refusals: BTreeMap::new(), accepted: BTreeSet::new(), trials: BTreeMap::new() }
+    }
+
+    /// How long to wait for the answer to another stream's attempt.
+    fn take_turn(&mut self, login: &Login, now: Timestamp) -> Duration {
+        if self.accepted.contains(&login.stream) {
+            return Duration::ZERO;
+        }
+        let of_another = self.trials.get(&login.account).filter(|(stream, _)| *stream != login.stream);
+        let wait = of_another.map_or(Duration::ZERO, |&(_, began)| (began + ANSWER_TIME).since(now));
+        self.trials.insert(login.account.clone(), (login.stream.clone(), now + wait));
+        wait
     }
 
     fn ask_leave(&mut self, login: &Login, now: Timestamp) -> Result<()> {

@@ -4,7 +4,8 @@ use std::collections::{HashMap, HashSet};
 
 use super::names::{frame_number, originals, plain, stem};
 use super::precision::Truth;
-use crate::domain::{Frame, Homography, Size};
+use crate::config::Merge;
+use crate::domain::{Frame, Homography, Size, folded};
 use crate::error::{Result, bad_input};
 
 /// The labels of one image.
@@ -69,6 +70,24 @@ impl GroundTruth {
             }
         }
         Self { classes, images, renamed, numbered, absent }
+    }
+
+    /// Gives each class the name under which the rig reports it, so that a labelled bus is a car where a found one is.
+    pub fn merge(&mut self, merge: &Merge) {
+        let mut names: Vec<String> = Vec::new();
+        let mut numbers = Vec::new();
+        for class in &self.classes {
+            let reported = merge.reported(class);
+            let number = names.iter().position(|name| folded(name) == folded(reported)).unwrap_or(names.len());
+            if number == names.len() {
+                names.push(reported.to_owned());
+            }
+            numbers.push(number);
+        }
+        for labelled in self.images.values_mut().flat_map(|image| &mut image.boxes) {
+            labelled.class = numbers[labelled.class];
+        }
+        self.classes = names;
     }
 
     /// Whether any label is for a frame of a video.

@@ -42,7 +42,8 @@ pub fn run(arguments: &Arguments) -> Result<()> {
     let config = arguments.report.rig.load()?;
     let mut playback = Playback::open(&config)?;
     let mut loaded = terminal::load(&config)?;
-    let labels = read_labels(arguments, loaded.detector.model_classes())?;
+    let mut labels = read_labels(arguments, loaded.detector.model_classes())?;
+    labels.merge(&config.model.merge);
     check_classes(&loaded.detector, &labels)?;
     warn_of_a_short_curve(&config);
 

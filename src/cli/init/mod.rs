@@ -138,6 +138,7 @@ fn check_model(model: &Path) -> Result<()> {
         path: model.to_owned(),
         overrides: Overrides::default(),
         pictures: TestSet::default(),
+        cameras: Vec::new(),
         release: None,
         parse: false,
         cache: None,
@@ -152,14 +153,16 @@ fn check_model(model: &Path) -> Result<()> {
 
 /// What was written, and the commands to run next.
 fn summary(rig_file: &Path, cameras: &[Found], network: &[NetworkCamera], model: &Path) -> String {
+    let path = rig_file.to_string_lossy();
+    let quoted_path = shlex::try_quote(&path).unwrap_or_default();
     let mut next_steps = Vec::new();
     if cameras.len() + network.len() > 1 {
         let sudo = if service_name(rig_file).is_some() { "sudo " } else { "" };
-        next_steps.push(format!("{sudo}pitviper calibrate --apply --config {}", rig_file.display()));
+        next_steps.push(format!("{sudo}pitviper calibrate --apply --config {quoted_path}"));
     }
     match service_name(rig_file) {
         Some(unit) => next_steps.push(format!("sudo systemctl enable --now {unit}")),
-        None => next_steps.push(format!("pitviper run --config {}", rig_file.display())),
+        None => next_steps.push(format!("pitviper run --config {quoted_path}")),
     }
 
     let mut text = String::new();

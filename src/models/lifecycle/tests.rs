@@ -10,7 +10,7 @@ fn at(seconds: u64) -> Timestamp {
 }
 
 fn loaded(id: &str, check: Check) -> Event {
-    Event::Loaded(ModelSummary { id: id.into(), check, provisional: None })
+    Event::Loaded(ModelSummary { id: id.into(), check, provisional: None, awaits_frames: false })
 }
 
 fn failed(why: &str) -> Event {
@@ -143,7 +143,12 @@ const HOUR: u64 = 3600;
 fn serving_provisional(retries: u32) -> Lifecycle {
     let mut lifecycle = Lifecycle::default();
     lifecycle.on(Event::Configured, at(0));
-    let model = ModelSummary { id: "old".into(), check: Check::Passed, provisional: Some(Provisional { retries }) };
+    let model = ModelSummary {
+        id: "old".into(),
+        check: Check::Passed,
+        provisional: Some(Provisional { retries }),
+        awaits_frames: false,
+    };
     lifecycle.on(Event::Loaded(model), at(0));
     lifecycle
 }
@@ -177,4 +182,27 @@ fn trying_for_a_better_engine_never_stops_or_marks_the_serving_one() {
     assert_eq!(lifecycle.on(Event::MemoryToSpare, at(5 * HOUR)), [Action::Start(JobKind::Improve)]);
     assert_eq!(lifecycle.on(loaded("old", Check::Passed), at(5 * HOUR))[0], Action::Serve);
     assert!(!lifecycle.is_improvement_due(at(1000 * HOUR)));
+}
+
+#[test]
+fn a_guess_is_looked_at_ever_more_rarely_and_a_contradiction_lasts_until_it_is_settled() {
+    let mut lifecycle = Lifecycle::default();
+    lifecycle.on(Event::Configured, at(0));
+    let model = ModelSummary { id: "old".into(), check: Check::Passed, provisional: None, awaits_frames: true };
+    lifecycle.on(Event::Loaded(model), at(0));
+    let mut seconds = Vec::new();
+    for second in 0..100 {
+        if lifecycle.on(Event::Tick { sees_objects: false }, at(second)) == [Action::Start(JobKind::Reread)] {
+            seconds.push(second);
+            assert_eq!(lifecycle.on(Event::Unchanged, at(second)), []);
+        }
+    }
+    assert_eq!(seconds, [10, 30, 70]);
+
+    lifecycle.on(Event::Tick { sees_objects: true }, at(100));
+    let [Action::ReadingProblem(Some(cause))] = &lifecycle.on(failed("swapped"), at(100))[..] else { panic!() };
+    assert!(cause.ends_with("swapped"));
+    lifecycle.on(Event::Tick { sees_objects: true }, at(200));
+    assert!(lifecycle.on(loaded("old", Check::Passed), at(200)).contains(&Action::ReadingProblem(None)));
+    assert_eq!(lifecycle.on(Event::Tick { sees_objects: true }, at(9000)), []);
 }

@@ -7,7 +7,7 @@ use tract_onnx::pb::StringStringEntryProto;
 use super::Rig;
 use super::onnx::*;
 
-const ROWS: i64 = 25_200;
+pub const ROWS: i64 = 25_200;
 const GRIDS: [i64; 3] = [80, 40, 20];
 
 pub const INPUTS: [&str; 8] =
@@ -109,24 +109,47 @@ pub fn weigh_both(rig: &Rig) {
     rig.write("model.onnx", net.bytes());
 }
 
+/// What can be made of the model's decoded output. Each is in FP32, with a row for each prediction.
+#[derive(Clone)]
+pub struct Parts {
+    pub all: String,
+    /// The centre and the size, in pixels.
+    pub boxes: String,
+    pub corners: String,
+    pub objectness: String,
+    pub classes: String,
+    /// The objectness times each class's score.
+    pub scores: String,
+    /// The highest of those, and its class.
+    pub best: String,
+    pub class: String,
+}
+
+impl Parts {
+    pub fn of(net: &mut Net) -> Self {
+        let all = net.cast("output0", FLOAT);
+        let boxes = net.slice(&all, 2, 0..4);
+        let centre = net.slice(&all, 2, 0..2);
+        let size = net.slice(&all, 2, 2..4);
+        let objectness = net.slice(&all, 2, 4..5);
+        let classes = net.slice(&all, 2, 5..85);
+        let scores = net.op("Mul", &[&classes, &objectness], &[]);
+        let half = net.by("Mul", &size, 0.5);
+        let low = net.op("Sub", &[&centre, &half], &[]);
+        let high = net.op("Add", &[&centre, &half], &[]);
+        let corners = net.concat(&[&low, &high], 2);
+        let best = net.op("ReduceMax", &[&scores], &[Ints("axes", vec![2])]);
+        let class = net.op("ArgMax", &[&scores], &[I("axis", 2)]);
+        let class = net.cast(&class, FLOAT);
+        Self { all, boxes, corners, objectness, classes, scores, best, class }
+    }
+}
+
 fn wrap_output(net: &mut Net, form: &str) {
     if form.starts_with("raw") || form.ends_with("heads") {
         return three_heads(net, form);
     }
-    let all = net.cast("output0", FLOAT);
-    let boxes = net.slice(&all, 2, 0..4);
-    let centre = net.slice(&all, 2, 0..2);
-    let size = net.slice(&all, 2, 2..4);
-    let objectness = net.slice(&all, 2, 4..5);
-    let classes = net.slice(&all, 2, 5..85);
-    let scores = net.op("Mul", &[&classes, &objectness], &[]);
-    let half = net.by("Mul", &size, 0.5);
-    let low = net.op("Sub", &[&centre, &half], &[]);
-    let high = net.op("Add", &[&centre, &half], &[]);
-    let corners = net.concat(&[&low, &high], 2);
-    let best = net.op("ReduceMax", &[&scores], &[Ints("axes", vec![2])]);
-    let class = net.op("ArgMax", &[&scores], &[I("axis", 2)]);
-    let class = net.cast(&class, FLOAT);
+    let Parts { all, boxes, corners, objectness, classes, scores, best, class } = Parts::of(net);
     match form {
         "transposed" => {
             let turned = net.transpose(&all, &[0, 2, 1]);

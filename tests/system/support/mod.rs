@@ -3,6 +3,7 @@
 #[path = "../../common/mod.rs"]
 mod common;
 pub mod daemon;
+pub mod families;
 pub mod forms;
 pub mod onnx;
 pub mod stand_in;
@@ -20,6 +21,18 @@ pub fn tool(name: &str) -> Option<PathBuf> {
         .map(PathBuf::from)
         .filter(|path| path.exists())
         .or_else(|| skip(&format!("{name}, which scripts/test.sh sets")))
+}
+
+/// The pictures of MSRS for which the right boxes of other people's models are known.
+pub const PICTURES: [&str; 5] = ["00055D", "00191D", "00237D", "00537D", "01559D"];
+
+pub fn picture(data: &Path, name: &str) -> PathBuf {
+    data.join(format!("msrs/visible/{name}.jpg"))
+}
+
+/// The bytes of one of other people's models.
+pub fn third_party(data: &Path, name: &str) -> Vec<u8> {
+    std::fs::read(data.join(format!("third-party/{name}.onnx"))).unwrap()
 }
 
 pub fn repository(file: &str) -> PathBuf {
@@ -118,6 +131,28 @@ impl Rig {
         rig
     }
 
+    /// One camera that shows [`PICTURES`], and `model` with these further settings, on the CPU.
+    pub fn of_pictures(data: &Path, model: &[u8], settings: &str) -> Self {
+        let rig = Self::new(&format!(
+            "cameras: {{visible: {{source: visible}}}}\nmodel: {{path: model.onnx, backend: cpu, {settings}}}\n"
+        ));
+        for name in PICTURES {
+            rig.write(&format!("visible/{name}.jpg"), std::fs::read(picture(data, name)).unwrap());
+        }
+        rig.write("model.onnx", model);
+        rig
+    }
+
+    /// One grey picture of 96x96, and `model` with these further settings, on the CPU.
+    pub fn of_grey(model: &[u8], settings: &str) -> Self {
+        let rig = Self::new(&format!(
+            "cameras: {{visible: {{source: a.png}}}}\nmodel: {{path: model.onnx, backend: cpu, {settings}}}"
+        ));
+        image::GrayImage::from_pixel(96, 96, image::Luma([100])).save(rig.path("a.png")).unwrap();
+        rig.write("model.onnx", model);
+        rig
+    }
+
     pub fn clip(data: &Path, clip: &str, model: &str) -> Self {
         let video = data.join("video").join(clip).display().to_string();
         Self::new(&format!(
@@ -176,6 +211,11 @@ impl Rig {
 
     pub fn run(&self, arguments: &str) -> Outcome {
         Outcome::of(&mut self.command(arguments))
+    }
+
+    /// `pitviper inspect` on `model.onnx`.
+    pub fn inspect(&self, arguments: &[&str]) -> Outcome {
+        Outcome::of(self.program().args(["inspect", "model.onnx"]).args(arguments))
     }
 
     #[track_caller]

@@ -8,16 +8,19 @@ use tract_onnx::pb::*;
 
 pub const FLOAT: i32 = 1;
 pub const UINT8: i32 = 2;
+pub const INT8: i32 = 3;
 pub const INT32: i32 = 6;
 pub const INT64: i32 = 7;
+pub const BOOL: i32 = 9;
 pub const HALF: i32 = 10;
 
-/// A node's attribute: its name, and one integer or several.
+/// A node's attribute: its name, and one integer, several, or a graph.
 pub enum Attr {
     I(&'static str, i64),
     Ints(&'static str, Vec<i64>),
+    Body(&'static str, Box<GraphProto>),
 }
-pub use Attr::{I, Ints};
+pub use Attr::{Body, I, Ints};
 
 /// A model under construction. Methods that add a tensor return its name.
 #[derive(Clone)]
@@ -71,6 +74,21 @@ impl Net {
         self
     }
 
+    pub fn metadata_of(&self, key: &str) -> &str {
+        &self.model.metadata_props.iter().find(|entry| entry.key == key).unwrap().value
+    }
+
+    /// Drops the outputs and the metadata, so that nothing says who made the model.
+    pub fn bare(mut self) -> Self {
+        self.model.metadata_props.clear();
+        self.graph().output.clear();
+        self
+    }
+
+    pub fn set_exporter(&mut self, name: &str) {
+        self.model.producer_name = name.into();
+    }
+
     pub fn input(&mut self, name: &str, kind: i32, shape: &[i64]) -> String {
         self.graph().input.push(value_info(name, kind, shape));
         name.into()
@@ -81,7 +99,7 @@ impl Net {
         self.graph().output.push(value_info(name, kind, shape));
     }
 
-    fn constant(&mut self, data_type: i32, dims: &[i64], raw_data: Vec<u8>) -> String {
+    pub fn constant(&mut self, data_type: i32, dims: &[i64], raw_data: Vec<u8>) -> String {
         let name = format!("constant_{}", self.graph().initializer.len());
         self.graph().initializer.push(TensorProto {
             name: name.clone(),
@@ -114,6 +132,9 @@ impl Net {
             I(name, i) => AttributeProto { name: (*name).into(), r#type: 2, i: *i, ..Default::default() },
             Ints(name, ints) => {
                 AttributeProto { name: (*name).into(), r#type: 7, ints: ints.clone(), ..Default::default() }
+            }
+            Body(name, graph) => {
+                AttributeProto { name: (*name).into(), r#type: 5, g: Some(*graph.clone()), ..Default::default() }
             }
         };
         let input = inputs.iter().map(|&name| name.into()).collect();
@@ -162,8 +183,30 @@ impl Net {
         self.op("Slice", &[x, &start, &end, &axis], &[])
     }
 
+    /// These entries of one axis, in this order.
+    pub fn pick(&mut self, x: &str, axis: i64, entries: &[i64]) -> String {
+        let entries = self.ints(entries);
+        self.op("Gather", &[x, &entries], &[I("axis", axis)])
+    }
+
     pub fn concat(&mut self, parts: &[&str], axis: i64) -> String {
         self.op("Concat", parts, &[I("axis", axis)])
+    }
+
+    /// Puts the nodes that `body` adds into a Loop of that many passes, and returns the stack of each result.
+    pub fn in_loop<const N: usize>(&mut self, passes: i64, body: impl FnOnce(&mut Self) -> [String; N]) -> [String; N] {
+        let first_node = self.graph().node.len();
+        let results = body(self);
+        self.named("Identity", &["going"], &[], &["going on"]);
+        let mut inner = GraphProto { node: self.graph().node.split_off(first_node), ..Default::default() };
+        inner.input = vec![value_info("pass", INT64, &[]), value_info("going", BOOL, &[])];
+        inner.output = vec![value_info("going on", BOOL, &[])];
+        inner.output.extend(results.iter().map(|name| value_info(name, FLOAT, &[-1])));
+
+        let limit = self.constant(INT64, &[], passes.to_le_bytes().into());
+        let stacks = results.map(|name| format!("all {name}"));
+        self.named("Loop", &[&limit, ""], &[Body("body", inner.into())], &stacks.each_ref().map(String::as_str));
+        stacks
     }
 
     /// A model with a square input whose output is `value(index)`, whatever the picture.

@@ -18,7 +18,7 @@ pub use device_step::DeviceStep;
 
 use crate::cli::init::service_name;
 use crate::cli::terminal::{self, row};
-use crate::config::Config;
+use crate::config::{Config, Source};
 use crate::domain::Timestamp;
 use crate::error::{Blame, Error, Result, failure};
 use crate::telemetry::jetson;
@@ -107,10 +107,12 @@ impl Report<'_> {
         if is_running {
             self.check("Status of the running daemon", &["status"], STEP_LIMIT)?;
         }
-        for (camera, _) in config.cameras() {
+        for (camera, settings) in config.cameras() {
             let title = format!("Capture from the {camera} camera");
             if is_running {
                 self.skip(&title, "the running daemon has it, and its status shows the frames. Stop it to test this");
+            } else if matches!(settings.resolved, Source::Rtsp(_)) {
+                self.skip(&title, "the diagnosis has done it, and each wrong login brings the camera's lock nearer");
             } else {
                 self.check(&title, &["doctor", "--step", camera.name()], STEP_LIMIT)?;
             }

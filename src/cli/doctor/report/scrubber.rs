@@ -29,7 +29,8 @@ impl Scrubber {
         }
         files.extend(config.outputs.http().map(|http| http.token_file));
         for content in files.iter().flatten().filter_map(|file| file.read("").ok()) {
-            secrets.extend(String::from_utf8_lossy(&content).lines().map(String::from));
+            let (text, _encoding, _is_malformed) = encoding_rs::UTF_8.decode(&content);
+            secrets.extend(text.lines().map(String::from));
         }
         secrets.retain(|secret| !secret.trim().is_empty());
         secrets.sort_by_key(|secret| std::cmp::Reverse(secret.len()));
@@ -76,6 +77,10 @@ fn with_safe_address(word: &str) -> String {
     let Some(start) = SCHEMES.iter().filter_map(|scheme| lower_case.rfind(scheme)).max() else { return word.into() };
     let text =
         word[start..].trim_end_matches(|character: char| character.is_whitespace() || ").,:;'\"`".contains(character));
-    let shown = Address::parse(text).map_or_else(|| HIDDEN.into(), |address| address.to_string());
+    // Advice may name a scheme alone.
+    if text.ends_with("://") && text.matches(':').count() == 1 {
+        return word.into();
+    }
+    let shown = Address::parse(text).map_or_else(|| HIDDEN.into(), |address| address.shown_to_strangers());
     format!("{}{shown}{}", &word[..start], &word[start + text.len()..])
 }

@@ -1,0 +1,127 @@
+//! `pitviper inspect`: what a model is, how it will be fed and read, and what would stop it building.
+
+mod report;
+mod sample;
+
+use std::path::{Path, PathBuf};
+
+pub use self::report::{as_json, as_text};
+use self::sample::Sample;
+use super::terminal;
+use crate::capture;
+use crate::config::{parse_head, parse_input, read_labels};
+use crate::domain::{Camera, FrameSet, Size};
+use crate::engine::{Preflight, TestSet};
+use crate::error::{Blame, Error, Result, bad_input};
+use crate::gpu::tensorrt::Library;
+use crate::netspec::{Family, HeadSpec, InputOverrides, OutputOverrides, Overrides};
+use crate::store;
+
+/// The release on a Xavier, and the strictest.
+pub const DEFAULT_RELEASE: (i32, i32) = (8, 5);
+
+/// The arguments of `pitviper inspect`.
+#[derive(clap::Args)]
+pub struct Arguments {
+    /// An ONNX file
+    model: PathBuf,
+    /// The TensorRT version to find blockers for [default: the installed one, else 8.5]
+    #[arg(long, value_name = "VERSION", value_parser = release)]
+    tensorrt: Option<(i32, i32)>,
+    /// A file of class names, as in `model.labels`
+    #[arg(long, value_name = "FILE")]
+    labels: Option<PathBuf>,
+    /// The family, as in `model.family`
+    #[arg(long)]
+    family: Option<Family>,
+    /// The input size of a dynamic model, as in `model.input.size`
+    #[arg(long, value_name = "WIDTHxHEIGHT", value_parser = size)]
+    size: Option<Size>,
+    /// How the model is fed, as in `model.input`
+    #[arg(long, value_name = "YAML", value_parser = parse_input)]
+    input: Option<InputOverrides>,
+    /// How its outputs are read, as in `model.output.head`
+    #[arg(long, value_name = "YAML", value_parser = parse_head)]
+    head: Option<HeadSpec>,
+    /// Run the model on this picture, and draw what it finds
+    #[arg(long, value_name = "FILE")]
+    image: Option<PathBuf>,
+    /// Where to write that drawing, as PNG [default: the picture's name with -found.png, in this folder]
+    #[arg(long, value_name = "FILE", requires = "image")]
+    output: Option<PathBuf>,
+    /// Print the report as JSON
+    #[arg(long)]
+    json: bool,
+}
+
+fn release(text: &str) -> Result<(i32, i32), String> {
+    match text.split('.').map(str::parse).collect::<Result<Vec<i32>, _>>().as_deref() {
+        Ok([8]) => Ok(DEFAULT_RELEASE),
+        Ok(&[major @ (10 | 11)]) => Ok((major, 0)),
+        Ok(&[major @ 8, minor @ (5 | 6), ..] | &[major @ (10 | 11), minor, ..]) => Ok((major, minor)),
+        _ => Err("write 8.5, 8.6, 10.x or 11.x".into()),
+    }
+}
+
+fn size(text: &str) -> Result<Size, String> {
+    let parse = || {
+        let (width, height) = text.split_once(['x', 'X'])?;
+        Some(Size::new(width.parse().ok()?, height.parse().ok()?))
+    };
+    parse().ok_or_else(|| "write the width and the height, as in 640x384".into())
+}
+
+pub fn run(arguments: &Arguments) -> Result<()> {
+    let installed = Library::get().ok().map(|library| library.version.release());
+    let release = arguments.tensorrt.or(installed).unwrap_or(DEFAULT_RELEASE);
+    let preflight = Preflight {
+        path: arguments.model.clone(),
+        overrides: arguments.overrides()?,
+        pictures: TestSet::default(),
+        cameras: vec![Camera::Visible],
+        release: Some(release),
+        parse: installed == Some(release),
+        cache: None,
+    };
+    let drawing = arguments.image.as_deref().map(|image| arguments.drawing_of(image)).transpose()?;
+    let frame = arguments.image.as_deref().map(|image| capture::still(image, Camera::Visible)).transpose()?;
+    let frames = || frame.iter().map(|frame| FrameSet::fresh(Some(frame.clone()), None)).collect();
+    let about = |error: Error| error.about(arguments.model.display());
+    let report = terminal::supervised(|control| preflight.run_with_frames(control, &frames)).map_err(about)?;
+
+    let mut json = as_json(&report, release);
+    let mut text = as_text(&report, release);
+    if let Ok(description) = &report.description
+        && let Some((frame, drawing)) = frame.zip(drawing)
+    {
+        let sample = Sample::draw(&arguments.model, description, &frame, drawing).map_err(about)?;
+        json["image"] = sample.as_json();
+        text += &sample.as_text();
+    }
+    terminal::report(arguments.json, &json, || text)?;
+    report.accepted().map_err(about)?;
+    Ok(())
+}
+
+impl Arguments {
+    fn overrides(&self) -> Result<Overrides> {
+        let labels = self.labels.as_deref().map(read_labels).transpose().map_err(|why| bad_input!("{why}"))?;
+        let mut input = self.input.clone().unwrap_or_default();
+        input.size = self.size.or(input.size);
+        let output = OutputOverrides { head: self.head.clone(), ..OutputOverrides::default() };
+        Ok(Overrides { family: self.family, labels, input, output, frame: None })
+    }
+
+    /// Where the drawing of `image` goes.
+    fn drawing_of(&self, image: &Path) -> Result<PathBuf> {
+        let mut name = image.file_stem().unwrap_or_default().to_owned();
+        name.push("-found.png");
+        let drawing = self.output.clone().unwrap_or(name.into());
+        let is_png = drawing.extension().is_some_and(|extension| extension.eq_ignore_ascii_case("png"));
+        if !is_png || store::is_same_file(&drawing, image) {
+            let message = "--output must end in .png, and must not be the picture itself".into();
+            return Err(Error { blame: Blame::Usage, message });
+        }
+        Ok(drawing)
+    }
+}

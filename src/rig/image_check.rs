@@ -1,7 +1,7 @@
 //! Feeds thumbnails to the check of the alignment, every few seconds.
 //!
-//! The daemon's are checked on a thread of its own, which has one pair at most. A replay's are checked inline and
-//! chosen by their frames' times, so that every replay gives the same messages.
+//! The daemon's are made and checked on a thread of its own, which has one pair at most. A replay's are checked inline
+//! and chosen by their frames' times, so that every replay gives the same messages.
 
 use std::sync::mpsc::{Receiver, SyncSender, TryRecvError, sync_channel};
 use std::time::Duration;
@@ -34,6 +34,13 @@ pub enum Pace {
 }
 
 /// What both cameras saw at one moment.
+struct Moment {
+    frames: PerCamera<Frame>,
+    /// The alignment in use, in the frames' pixels.
+    to_visible: Homography,
+}
+
+/// A moment, reduced.
 struct Thumbnails {
     images: PerCamera<GrayImage>,
     /// The alignment in use, in the thumbnails' pixels.
@@ -41,12 +48,14 @@ struct Thumbnails {
 }
 
 impl Thumbnails {
-    fn new(frames: PerCamera<&Frame>, to_visible: &Homography) -> Self {
-        let images = PerCamera::from_fn(|camera| render_grey(frames[camera], THUMBNAIL_SIDE));
+    /// Lets go of the frames, which hold their cameras' buffers.
+    fn of(moment: Moment) -> Self {
+        let Moment { frames, to_visible } = moment;
+        let images = PerCamera::from_fn(|camera| render_grey(&frames[camera], THUMBNAIL_SIDE));
         let sizes = PerCamera::from_fn(|camera| Size::new(images[camera].width(), images[camera].height()));
         let enlarge_infrared = Homography::stretch(sizes.infrared, frames.infrared.size());
         let reduce_visible = Homography::stretch(frames.visible.size(), sizes.visible);
-        Self { images, to_visible: enlarge_infrared.then(to_visible).then(&reduce_visible) }
+        Self { images, to_visible: enlarge_infrared.then(&to_visible).then(&reduce_visible) }
     }
 }
 
@@ -64,7 +73,8 @@ struct Examiner {
 }
 
 impl Examiner {
-    fn examine(&mut self, thumbnails: &Thumbnails) -> CheckResult {
+    fn examine(&mut self, moment: Moment) -> CheckResult {
+        let thumbnails = Thumbnails::of(moment);
         let recheck = self.recheck.get_or_insert_with(|| Recheck::new(&thumbnails.to_visible.rows));
         let register = recheck.look(&PerCamera::from_fn(|camera| Grey::from(&thumbnails.images[camera])));
         CheckResult { register, interval: if recheck.is_unsettled() { SHORT_INTERVAL } else { INTERVAL } }
@@ -73,25 +83,25 @@ impl Examiner {
 
 /// An examiner on its own thread, which ends when this is dropped.
 struct ExaminerThread {
-    thumbnails: SyncSender<Thumbnails>,
+    moments: SyncSender<Moment>,
     findings: Receiver<CheckResult>,
     _task: Task,
 }
 
 impl ExaminerThread {
     fn start() -> Result<Self> {
-        let (thumbnails, to_examine) = sync_channel(1);
+        let (moments, to_examine) = sync_channel(1);
         let (found, findings) = sync_channel(1);
         let task = Task::spawn("alignment", move |shutdown| examine_all(&to_examine, &found, shutdown))?;
-        Ok(Self { thumbnails, findings, _task: task })
+        Ok(Self { moments, findings, _task: task })
     }
 }
 
-fn examine_all(to_examine: &Receiver<Thumbnails>, found: &SyncSender<CheckResult>, shutdown: &Shutdown) {
+fn examine_all(to_examine: &Receiver<Moment>, found: &SyncSender<CheckResult>, shutdown: &Shutdown) {
     let mut examiner = Examiner::default();
-    for thumbnails in to_examine {
+    for moment in to_examine {
         let started = Timestamp::now();
-        let mut finding = examiner.examine(&thumbnails);
+        let mut finding = examiner.examine(moment);
         let rest = (started.elapsed() * REST_FACTOR).min(MAX_REST);
         finding.interval = finding.interval.max(rest);
         if shutdown.is_requested() || found.send(finding).is_err() {
@@ -146,14 +156,14 @@ impl ImageCheck {
             return None;
         }
         self.last_taken = Some(now);
-        let thumbnails = Thumbnails::new(frames, to_visible);
+        let moment = Moment { frames: PerCamera::from_fn(|camera| frames[camera].clone()), to_visible: *to_visible };
         match &mut self.place {
-            Place::Inline(examiner) => Some(examiner.examine(&thumbnails)),
+            Place::Inline(examiner) => Some(examiner.examine(moment)),
             Place::Thread(thread) => {
                 if thread.is_none() {
                     *thread = ExaminerThread::start().inspect_err(|error| log::warn!("{error}")).ok();
                 }
-                let is_sent = thread.as_ref().is_some_and(|thread| thread.thumbnails.try_send(thumbnails).is_ok());
+                let is_sent = thread.as_ref().is_some_and(|thread| thread.moments.try_send(moment).is_ok());
                 self.interval = if is_sent { None } else { Some(INTERVAL) };
                 None
             }

@@ -27,6 +27,7 @@ cameras:                         # one is enough; docs/cameras.md has the detail
     #timeout_s: 3                # reopened after this much silence
     #frozen_s: 10                # reopened after repeating one picture this long; 0 for never
     # tamper: {for_s: 10, moving: false}     # or false; notices covering, blurring and turning. Default: on if live
+    # zoom: {tiles: [3, 2], per_frame: 1}    # or true; closer looks, which find smaller objects: docs/zoom.md
   infrared:
     source: /dev/v4l/by-id/usb-FLIR_Boson-video-index0
     sensor: boson                # or lepton, tc001, nir; optional

@@ -7,6 +7,7 @@ use super::inspect::{self, DEFAULT_RELEASE};
 use super::terminal::{self, row};
 use crate::config::{Backend, Config};
 use crate::detect::DetectorSettings;
+use crate::domain::{Camera, FusionMode};
 use crate::engine::PreflightReport;
 use crate::error::Result;
 use crate::gpu::tensorrt::Library;
@@ -66,7 +67,19 @@ fn check_rig(config: &Config) -> Result<Outcome<'_>> {
 
     let descriptions: Vec<&Description> = descriptions.iter().collect();
     let settings = spec.settings(&descriptions, config.region_classes())?;
+    warnings.extend(idle_zoom(config, settings.mode));
     Ok(Outcome { config, target, settings, reports, warnings })
+}
+
+fn idle_zoom(config: &Config, mode: FusionMode) -> Option<String> {
+    config.camera(Camera::Infrared)?.zoom()?;
+    let is_led_by_visible = mode != FusionMode::Late && config.camera(Camera::Visible).is_some();
+    is_led_by_visible.then(|| {
+        format!(
+            "in `{mode}` mode `cameras.infrared.zoom` applies only while the visible camera is lost. For looks at \
+             both cameras together, put `zoom` in `cameras.visible`"
+        )
+    })
 }
 
 impl Target {

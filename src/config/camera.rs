@@ -10,6 +10,7 @@ use super::source::Source;
 use super::switch::Switch;
 use super::tamper::TamperConfig;
 use super::validation::{Checked, InvalidValue, in_range};
+use super::zoom::ZoomConfig;
 use crate::domain::{Camera, Orientation, Size, word_enum};
 use crate::error::Error;
 
@@ -121,6 +122,8 @@ pub struct CameraConfig {
     pub frozen_s: f64,
     /// Notices a covered, blurred or turned camera. It is on by default for live cameras.
     pub tamper: Option<Switch<TamperConfig>>,
+    /// Extra runs of the model on parts of the frame, which find smaller objects.
+    pub zoom: Option<Switch<ZoomConfig>>,
     /// What `source` or `gstreamer` names.
     #[serde(skip)]
     pub resolved: Source,
@@ -156,6 +159,7 @@ impl Default for CameraConfig {
             timeout_s: 3.0,
             frozen_s: 10.0,
             tamper: None,
+            zoom: None,
             resolved: Source::default(),
             password: None,
         }
@@ -169,6 +173,7 @@ impl CameraConfig {
         self.check_ranges()?;
         self.check_window()?;
         self.check_crop()?;
+        self.zoom().as_ref().map_or(Ok(()), ZoomConfig::check)?;
         if self.live.is_some() && self.gstreamer.is_none() {
             return Err(InvalidValue::at("live", "this is only for a `gstreamer` pipeline; remove it"));
         }
@@ -299,6 +304,11 @@ impl CameraConfig {
     /// The settings of the tamper watch, if it is on.
     pub fn tamper(&self) -> Option<TamperConfig> {
         self.tamper.clone().unwrap_or(Switch::Plain(!self.is_recording())).settings()
+    }
+
+    /// The settings of the closer looks, if they are on.
+    pub fn zoom(&self) -> Option<ZoomConfig> {
+        self.zoom.clone()?.settings()
     }
 
     /// `rotate` and `flip` together.

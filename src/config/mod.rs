@@ -25,6 +25,7 @@ mod switch;
 mod tamper;
 mod validation;
 mod yaml;
+mod zoom;
 
 #[cfg(test)]
 mod tests;
@@ -46,3 +47,4 @@ pub use rig::{Config, DEFAULT_PATH, default_name};
 pub use secret::SecretFile;
 pub use source::Source;
 pub use tamper::TamperConfig;
+pub use zoom::{MAX_TILES_ALONG, ZoomConfig};

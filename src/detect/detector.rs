@@ -6,8 +6,9 @@ use std::sync::Arc;
 use super::backend::{Backend, NetworkId};
 use super::network::Network;
 use super::planner::Planner;
+use super::zoom::Zoom;
 use crate::config::Merge;
-use crate::domain::{Findings, FrameSet, FusionMode, Homography, Polarity, folded};
+use crate::domain::{Findings, FrameSet, FusionMode, Homography, PerCamera, Polarity, folded};
 use crate::error::Result;
 
 /// What the rig file and the models together decide about detection.
@@ -36,8 +37,10 @@ impl Detector {
     pub fn new(mut main: Network, mut infrared: Option<Network>, settings: DetectorSettings) -> Self {
         let classes = number_classes(std::iter::once(&mut main).chain(&mut infrared), &settings);
         let infrared_network = if infrared.is_some() { NetworkId::Second } else { NetworkId::Main };
+        let input_sizes =
+            PerCamera { visible: main.description.size, infrared: infrared.as_ref().unwrap_or(&main).description.size };
         Self {
-            planner: Planner::new(settings.mode, settings.polarity, infrared_network),
+            planner: Planner::new(settings.mode, settings.polarity, infrared_network, input_sizes),
             backend: Backend { main, second: infrared, overlap: settings.overlap },
             floor: settings.floor,
             classes: classes.into(),
@@ -45,10 +48,11 @@ impl Detector {
     }
 
     /// `to_infrared` maps visible pixels to infrared pixels.
-    pub fn detect(&mut self, set: &FrameSet, to_infrared: &Homography) -> Result<Findings> {
-        let plan = self.planner.plan(set, to_infrared);
+    pub fn detect(&mut self, set: &FrameSet, to_infrared: &Homography, zoom: &mut Zoom) -> Result<Findings> {
+        zoom.work_for(&self.classes);
+        let plan = self.planner.plan(set, to_infrared, zoom);
         let runs = self.backend.run(&plan.inputs, self.floor)?;
-        Ok(self.planner.gather(set, &plan, runs))
+        Ok(self.planner.gather(set, &plan, runs, zoom))
     }
 
     /// The names that detections' class numbers refer to.
@@ -69,9 +73,9 @@ impl Detector {
         self.backend.network(id).ok()
     }
 
-    /// How often `network` runs for a pair of new frames.
-    pub fn runs_for_a_pair(&self, network: NetworkId) -> u8 {
-        self.planner.runs_for_a_pair(network)
+    /// How often `network` runs for a pair of new frames like the last.
+    pub fn runs_for_a_pair(&self, network: NetworkId, zoom: &Zoom) -> u32 {
+        self.planner.runs_for_a_pair(network, zoom)
     }
 }
 

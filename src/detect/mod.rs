@@ -1,7 +1,7 @@
 //! From frames to detections.
 //!
-//! The pure `planner` turns a set of frames into a list of inputs. The `backend` runs any such list on its networks,
-//! and knows nothing of cameras. The `detector` joins the two.
+//! The pure `planner` turns a set of frames into a list of inputs, with `zoom` choosing the closer looks. The
+//! `backend` runs any such list on its networks, and knows nothing of cameras. The `detector` joins the two.
 
 mod backend;
 mod cpu;
@@ -13,6 +13,7 @@ mod nms;
 mod planner;
 mod runner;
 mod tensorrt;
+mod zoom;
 
 #[cfg(test)]
 mod kernel_tests;
@@ -24,3 +25,4 @@ pub use filter::sigmoid;
 pub use network::{Network, NetworkOptions};
 pub use runner::Launch;
 pub use tensorrt::LoadedEngine;
+pub use zoom::{Zoom, ZoomSettings};

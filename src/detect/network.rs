@@ -15,7 +15,7 @@ use crate::netspec::{Candidate, IoSpec, NetworkInput};
 
 /// Past these, the lowest scores are dropped and counted.
 const MAX_CANDIDATES: usize = 8192;
-const MAX_DETECTIONS: usize = 1000;
+pub const MAX_DETECTIONS: usize = 1000;
 
 /// How a network is used, beyond what its model says.
 #[derive(Clone, Copy)]

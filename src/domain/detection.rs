@@ -37,6 +37,15 @@ pub struct StageTimes {
 }
 
 impl StageTimes {
+    /// Each stage's two times together.
+    pub fn plus(self, other: Self) -> Self {
+        Self {
+            preprocess: self.preprocess + other.preprocess,
+            inference: self.inference + other.inference,
+            postprocess: self.postprocess + other.postprocess,
+        }
+    }
+
     /// Each stage's longer time.
     pub fn slower(self, other: Self) -> Self {
         Self {

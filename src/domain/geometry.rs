@@ -109,6 +109,15 @@ impl BoundingBox {
         Self::new(self.left.min(x), self.top.min(y), self.right.max(x), self.bottom.max(y))
     }
 
+    /// The smallest box that holds this one and `other`.
+    pub fn joined(&self, other: &Self) -> Self {
+        self.including([other.left, other.top]).including([other.right, other.bottom])
+    }
+
+    pub fn contains(&self, other: &Self) -> bool {
+        self.left <= other.left && self.top <= other.top && self.right >= other.right && self.bottom >= other.bottom
+    }
+
     /// The part inside `other`; its area is zero if there is none.
     pub fn within(&self, other: &Self) -> Self {
         Self::new(

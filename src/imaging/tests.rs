@@ -1,7 +1,7 @@
 //! Preprocessing against known values.
 
 use super::fill_tensor;
-use crate::domain::{BoundingBox, Frame, Image, PixelFormat, Plane, Polarity, Size, Window};
+use crate::domain::{BoundingBox, Frame, Image, Orientation, PixelFormat, Plane, Polarity, Size, Window};
 use crate::netspec::{Fit, InputLayout, NetworkInput, Position};
 
 /// A frame with padded rows, whose bytes are `byte(plane, column)`.
@@ -83,6 +83,29 @@ fn a_square_comes_back_within_a_pixel_from_any_frame_or_region() {
                 for (found, wanted) in placed.edges().into_iter().zip(SQUARE.edges()) {
                     assert!((found - wanted).abs() <= 1.0, "{size} {region:?} {fit}: {placed:?}");
                 }
+            }
+        }
+    }
+}
+
+#[test]
+fn a_part_of_a_frame_gives_the_pixels_that_the_whole_has_there_from_a_smaller_image() {
+    const WHOLE: Size = Size::new(61, 61);
+    const PART: Size = Size::new(20, 20);
+    let mut random = fastrand::Rng::with_seed(5);
+    for format in PixelFormat::ALL {
+        let mut frame = padded_frame(format, WHOLE, |_, _| random.u8(..));
+        frame.orientation = Orientation { quarter_turns: random.u8(..4), mirrored: random.bool() };
+        let whole = NetworkInput::new(&frame, Position::First, WHOLE, Fit::Centre, Polarity::HotDark);
+        let whole = fill_tensor(&grey_padded_layout(WHOLE, 3), &whole.images);
+        for [left, top] in [[0, 0], [7, 12], [24, 31], [41, 41]] {
+            let region = PART.bounds().moved([left as f32, top as f32]);
+            let shading = Polarity::HotDark.into();
+            let input = NetworkInput::of_region(&frame, region, Position::First, PART, Fit::Centre, shading);
+            assert!(input.images[0].as_ref().unwrap().image.size().width <= 25);
+            for (at, value) in fill_tensor(&grey_padded_layout(PART, 3), &input.images).into_iter().enumerate() {
+                let in_whole = at / 400 * 61 * 61 + (top + at / 20 % 20) * 61 + left + at % 20;
+                assert!((value - whole[in_whole]).abs() < 0.01, "{format:?} at {left}, {top}");
             }
         }
     }

@@ -7,7 +7,7 @@ use super::last_good::LastGoodModel;
 use super::{DetectorSpec, Device};
 use crate::capture::simulated;
 use crate::config::{Config, WantedPrecision};
-use crate::detect::{Detector, LoadedEngine, Network, NetworkOptions};
+use crate::detect::{Detector, LoadedEngine, Network, NetworkOptions, Zoom};
 use crate::domain::{Check, FrameSet, FusionMode, Homography, Precision};
 use crate::engine::{self, Cache, EngineRecord, EngineRequest, JobControl, Progress, Provisional, TestSet};
 use crate::error::{Result, bad_input};
@@ -281,7 +281,7 @@ fn try_out(detector: &mut Detector) -> Result<()> {
     for seconds in [BY_DAY_S, BY_NIGHT_S] {
         let frames = simulated::stills(seconds)?;
         let set = FrameSet::fresh(frames.visible, frames.infrared);
-        if !detector.detect(&set, &Homography::IDENTITY)?.sightings.is_empty() {
+        if !detector.detect(&set, &Homography::IDENTITY, &mut Zoom::default())?.sightings.is_empty() {
             return Ok(());
         }
     }

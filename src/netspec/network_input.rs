@@ -38,7 +38,9 @@ impl NetworkInput {
     ) -> Self {
         let to_frame = letterbox(&region, size, fit);
         let mut images = [None, None];
-        images[position as usize] = Some(SampledImage::new(frame, &to_frame, shading));
+        let image = SampledImage::new(frame, &to_frame, shading);
+        let is_part = region != frame.size().bounds();
+        images[position as usize] = Some(if is_part { image.trimmed(size) } else { image });
         Self { images, to_frame, region }
     }
 

@@ -1,6 +1,6 @@
 //! How one image is read into a tensor: from where, and with what change of colour.
 
-use crate::domain::{Colour, Frame, Homography, Image, PixelFormat, Polarity, Window};
+use crate::domain::{Colour, Frame, Homography, Image, PixelFormat, Polarity, Size, Window};
 
 /// The levels of black and white in video's limited range, and in the full range.
 const LIMITED_RANGE: Window = Window { low: 16.0, high: 235.0 };
@@ -101,5 +101,23 @@ impl SampledImage {
             to_sensor: to_sensor.rows.map(|row| row.map(|value| value as f32)),
             conversion: Conversion::of(frame, shading),
         }
+    }
+
+    /// Without the pixels that a tensor of this size does not show, which then need not be copied for the GPU. The
+    /// map must be one without perspective.
+    pub(super) fn trimmed(self, tensor: Size) -> Self {
+        /// Interpolation and chroma reach this far.
+        const REACH: f32 = 2.0;
+        let to_sensor = Homography::from_rows(self.to_sensor.map(|row| row.map(f64::from)));
+        let shown = to_sensor.bounds(&tensor.bounds()).grown(REACH).within(&self.image.size().bounds());
+        // Even edges keep each chroma sample with its pixels.
+        let left = shown.left as u32 & !1;
+        let top = shown.top as u32 & !1;
+        let Ok(image) = self.image.cropped([left, top, shown.right.ceil() as u32, shown.bottom.ceil() as u32]) else {
+            return self;
+        };
+        let shift = Homography::scale_and_shift([1.0; 2], [-f64::from(left), -f64::from(top)]);
+        let to_sensor = to_sensor.then(&shift).rows.map(|row| row.map(|value| value as f32));
+        Self { image, to_sensor, ..self }
     }
 }

@@ -7,7 +7,7 @@ use std::time::Duration;
 use super::alignment::AlignmentWatch;
 use super::image_check::Pace;
 use crate::config::Config;
-use crate::detect::Detector;
+use crate::detect::{Detector, Zoom, ZoomSettings};
 use crate::domain::{
     Alignment, Camera, Fault, FaultKind, Findings, Frame, FrameRef, FrameSet, Frames, Latency, MESSAGE_SCHEMA, Message,
     Mode, ModelState, Size, Slot, Symptom, Timestamp, milliseconds,
@@ -32,12 +32,13 @@ struct Circumstances {
     size: Size,
 }
 
-/// What lasts from one message of a run to the next: the numbering, fusion's tracks and zones, and the watch on
-/// the cameras' views.
+/// What lasts from one message of a run to the next: the numbering, the closer looks, fusion's tracks and zones,
+/// and the watch on the cameras' views.
 pub struct Pipeline {
     rig: Arc<str>,
     run_id: Arc<str>,
     next_seq: u64,
+    pub zoom: Zoom,
     pub fuser: Fuser,
     pub tamper: TamperWatch,
     alignment: AlignmentWatch,
@@ -52,6 +53,7 @@ impl Pipeline {
             rig: config.name.as_str().into(),
             run_id,
             next_seq: 0,
+            zoom: Zoom::new(ZoomSettings::of(config)),
             fuser: Fuser::new(fusion::Settings::of(config)),
             tamper: TamperWatch::new(config),
             alignment: AlignmentWatch::new(pace),
@@ -63,6 +65,7 @@ impl Pipeline {
 
     /// Takes a reloaded rig file, and keeps the tracks.
     pub fn configure(&mut self, config: &Config) {
+        self.zoom.configure(ZoomSettings::of(config));
         self.fuser.configure(fusion::Settings::of(config));
         self.tamper.configure(config);
     }
@@ -80,7 +83,7 @@ impl Pipeline {
     pub fn process(&mut self, detector: &mut Detector, model: &ModelState, set: &FrameSet) -> Result<Message> {
         let started = Timestamp::now();
         self.fuser.observe(set);
-        let findings = detector.detect(set, &self.fuser.geometry.to_infrared())?;
+        let findings = detector.detect(set, &self.fuser.geometry.to_infrared(), &mut self.zoom)?;
         let detected = Timestamp::now();
         let fused = self.fuser.fuse(set, &findings.sightings, detector.classes());
         self.over_cap += findings.over_cap + fused.over_cap;

@@ -104,6 +104,20 @@ fn a_separate_infrared_model_agrees_with_the_cpu() {
     );
 }
 
+#[test]
+#[ignore = "needs a GPU"]
+fn closer_looks_agree_with_the_cpu() {
+    let data = data().unwrap();
+    let rig = Rig::msrs(&data, 30, &format!("fusion: {{mode: late}}\n{}", shared(&data, "yolov5n")));
+    rig.append("    memory: mapped");
+    for camera in ["visible", "infrared"] {
+        rig.edit(&format!("source: {camera}"), &format!("source: {camera}, zoom: {{tiles: [2, 2]}}"));
+    }
+    assert_agrees_with_the_cpu(&rig, "late, with zoom");
+    rig.edit("mode: late", "mode: blend");
+    assert_agrees_with_the_cpu(&rig, "blend, with zoom");
+}
+
 fn form_agrees(input: &str, output: &str) {
     let data = data().unwrap();
     let rig =
@@ -287,8 +301,8 @@ fn an_inconclusive_engine_serves_marked_until_live_frames_settle_it() {
 #[ignore = "needs a GPU"]
 fn progress_rises_through_a_build_and_the_cache_is_capped_after_it() {
     let data = data().unwrap();
-    let rig = Rig::clip(&data, "stairs", &shared(&data, "yolox_nano"));
-    rig.write("rig.yaml", rig.read("rig.yaml").replace(".mp4}", ".mp4, loop: true}"));
+    let rig = Rig::msrs(&data, 10, &shared(&data, "yolox_nano"));
+    rig.write("rig.yaml", rig.read("rig.yaml").replace('}', ", loop: true}"));
     rig.append("    cache_mb: 1");
     rig.write("state/pitviper/engines/unused.engine", vec![0; 2 << 20]);
     let mut daemon = Daemon::start(&rig);

@@ -37,3 +37,4 @@ mod support;
 mod tamper;
 mod thermal;
 mod third_party;
+mod zoom;

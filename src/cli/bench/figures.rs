@@ -2,11 +2,10 @@
 
 use serde::{Serialize, Serializer};
 
-use super::timing::{TimedPair, Timings};
+use super::timing::{Bench, TimedPair, Timings};
 use crate::cli::terminal::row;
 use crate::detect::NetworkId;
 use crate::domain::{Latency, milliseconds};
-use crate::models::Loaded;
 use crate::telemetry::{ModelStatus, Percentiles, jetson};
 
 /// What `bench --json` prints.
@@ -36,8 +35,8 @@ pub struct Figures {
     cpu_ms_per_pair: f32,
     memory_mb: f32,
     peak_memory_mb: f32,
-    #[serde(skip)]
-    runs_per_pair: u8,
+    /// With the closer looks of `zoom`.
+    runs_per_pair: u32,
 }
 
 /// Keeps the stages in their order.
@@ -57,7 +56,8 @@ fn percentiles(values: &[f32]) -> Option<Percentiles> {
 }
 
 impl Figures {
-    pub fn of(timings: &Timings, loaded: &Loaded, pictures: &'static str) -> Self {
+    pub fn of(timings: &Timings, bench: &Bench, pictures: &'static str) -> Self {
+        let loaded = &bench.loaded;
         let pairs = &timings.pairs;
         let spread = |value: &dyn Fn(&TimedPair) -> f32| {
             let values: Vec<f32> = pairs.iter().map(value).collect();
@@ -75,8 +75,10 @@ impl Figures {
         let sequential_pair_ms = percentiles(&timings.sequential_pairs).unwrap_or_default();
         let engine_ms = percentiles(&timings.engine).unwrap_or_default();
         let infrared_engine_ms = percentiles(&timings.infrared_engine);
-        let main_runs = loaded.detector.runs_for_a_pair(NetworkId::Main);
-        let bare_ms = f32::from(main_runs) * engine_ms.p50 + infrared_engine_ms.unwrap_or_default().p50;
+        let main_runs = bench.runs_for_a_pair(NetworkId::Main);
+        let second_runs = bench.runs_for_a_pair(NetworkId::Second);
+        let bare_ms =
+            main_runs as f32 * engine_ms.p50 + second_runs as f32 * infrared_engine_ms.unwrap_or_default().p50;
         Self {
             backend: loaded.status.backend.clone(),
             model: loaded.status.clone(),
@@ -99,7 +101,7 @@ impl Figures {
             cpu_ms_per_pair: milliseconds(timings.cpu) / pairs.len() as f32,
             memory_mb: jetson::resident_mb(),
             peak_memory_mb: jetson::peak_resident_mb(),
-            runs_per_pair: main_runs + loaded.detector.runs_for_a_pair(NetworkId::Second),
+            runs_per_pair: main_runs + second_runs,
         }
     }
 
@@ -108,7 +110,11 @@ impl Figures {
         let times = |label: &str, ms: Percentiles, remark: &str| {
             row(label, format!("{:>9.3}{:>9.3}  {remark}", ms.p50, ms.p99).trim_end())
         };
-        let unit = if self.runs_per_pair == 2 { "two bare runs" } else { "one bare run" };
+        let unit = match self.runs_per_pair {
+            1 => "one bare run".into(),
+            2 => "two bare runs".into(),
+            runs => format!("{runs} bare runs"),
+        };
         let frames = format!("1920x1080 NV12 and 640x512 16-bit, from {pictures}");
 
         let mut text = row("Model", &self.model);

@@ -55,5 +55,5 @@ fn measure(config: &Config, given: PerCamera<Option<&Path>>, seconds: u32) -> Re
     let loaded = terminal::load_plan(config, spec)?;
     let mut bench = Bench::new(config, loaded, frames.pairs);
     let timings = bench.measure(Duration::from_secs(seconds.into()))?;
-    Ok(Figures::of(&timings, &bench.loaded, frames.origin))
+    Ok(Figures::of(&timings, &bench, frames.origin))
 }

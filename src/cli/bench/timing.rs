@@ -98,6 +98,11 @@ impl Bench {
         Ok(timings)
     }
 
+    /// How often `network` runs for each of the timed pairs.
+    pub fn runs_for_a_pair(&self, network: NetworkId) -> u32 {
+        self.loaded.detector.runs_for_a_pair(network, &self.pipeline.zoom)
+    }
+
     /// At least one pair.
     fn time_pairs(&mut self, length: Duration) -> Result<Vec<TimedPair>> {
         let started = Timestamp::now();

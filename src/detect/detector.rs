@@ -8,7 +8,7 @@ use super::network::Network;
 use super::planner::Planner;
 use super::zoom::Zoom;
 use crate::config::Merge;
-use crate::domain::{Findings, FrameSet, FusionMode, Homography, PerCamera, Polarity, folded};
+use crate::domain::{Findings, FrameSet, FusionMode, Homography, PerCamera, Polarity, Timestamp, folded};
 use crate::error::Result;
 
 /// What the rig file and the models together decide about detection.
@@ -51,8 +51,13 @@ impl Detector {
     pub fn detect(&mut self, set: &FrameSet, to_infrared: &Homography, zoom: &mut Zoom) -> Result<Findings> {
         zoom.work_for(&self.classes);
         let plan = self.planner.plan(set, to_infrared, zoom);
+        let started = Timestamp::now();
         let runs = self.backend.run(&plan.inputs, self.floor)?;
-        Ok(self.planner.gather(set, &plan, runs, zoom))
+        let all_runs = started.elapsed();
+        let mut findings = self.planner.gather(set, &plan, runs, zoom);
+        // Looks that run side by side would count the same time twice.
+        findings.times.inference = findings.times.inference.min(all_runs);
+        Ok(findings)
     }
 
     /// The names that detections' class numbers refer to.

@@ -149,6 +149,13 @@ fn bench_counts_the_looks() {
 }
 
 #[test]
+fn looks_that_run_side_by_side_never_add_up_to_more_than_the_pair() {
+    let rig = simulated_with_zoom("{per_frame: 8}");
+    let figures = rig.run("bench --json --seconds 1").json();
+    assert!(number(&figures["stage_ms"]["inference"]["p50"]) <= number(&figures["pair_ms"]["p50"]), "{figures}");
+}
+
+#[test]
 fn zoom_that_gains_nothing_says_so_and_its_advice_works() {
     let Some(data) = data() else { return };
     let rig = rig_with(&data, "source: a.png, zoom: true", "");

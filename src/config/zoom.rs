@@ -1,7 +1,7 @@
 //! A camera's `zoom` section.
 
 use schemars::JsonSchema;
-use serde::{Deserialize, Serialize};
+use serde::{Deserialize, Deserializer, Serialize, de};
 
 use super::validation::{Checked, InvalidValue, in_range};
 
@@ -13,9 +13,14 @@ pub const MAX_TILES_ALONG: u32 = 8;
 #[serde(default, deny_unknown_fields)]
 pub struct ZoomConfig {
     /// How many tiles across and down. The default is as many as show the frame at its full resolution.
+    #[serde(deserialize_with = "across_and_down")]
     pub tiles: Option<[u32; 2]>,
     /// The most extra runs of the model for one frame. A still gets every tile.
     pub per_frame: u32,
+}
+
+fn across_and_down<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Option<[u32; 2]>, D::Error> {
+    Option::deserialize(deserializer).map_err(|_| de::Error::custom("write `tiles` as [across, down], such as [3, 2]"))
 }
 
 impl Default for ZoomConfig {

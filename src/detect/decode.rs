@@ -129,7 +129,7 @@ pub fn detections(head: &Head, size: Size, outputs: &[&[f32]], min_score: f32, l
     for candidate in candidates.iter().take(limit) {
         let bounds = bounds(head, size, candidate);
         if bounds.area().is_normal() {
-            detections.push(Detection { class: candidate.class, score: candidate.score.min(1.0), bounds });
+            detections.push(Detection::new(candidate.class, candidate.score.min(1.0), bounds));
         }
     }
     if head.needs_nms() {

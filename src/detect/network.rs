@@ -155,7 +155,7 @@ impl Network {
             if let Some(class) = self.classes[candidate.class as usize]
                 && bounds.area() > 0.0
             {
-                detections.push(Detection { class, score: candidate.score.min(1.0), bounds });
+                detections.push(Detection::new(class, candidate.score.min(1.0), bounds));
             }
         }
         detections

@@ -34,11 +34,11 @@ mod tests {
             let mut detections: Vec<Detection> = (0..random.usize(0..400))
                 .map(|rank| {
                     let [x, y, width, height] = [600.0, 400.0, 150.0, 150.0].map(|most| most * random.f32());
-                    Detection {
-                        class: random.u32(0..3),
-                        score: 1.0 / (1 + rank) as f32,
-                        bounds: BoundingBox::around([x, y], width, height),
-                    }
+                    Detection::new(
+                        random.u32(0..3),
+                        1.0 / (1 + rank) as f32,
+                        BoundingBox::around([x, y], width, height),
+                    )
                 })
                 .collect();
             let mut expected: Vec<Detection> = Vec::new();

@@ -194,7 +194,7 @@ mod tests {
 
     /// A run that found one object with this score; with none, a run that gave NaN.
     fn run(score: Option<f32>) -> Run {
-        let detections = score.map(|score| vec![Detection { class: 0, score, bounds: BoundingBox::default() }]);
+        let detections = score.map(|score| vec![Detection::new(0, score, BoundingBox::default())]);
         Run { detections, times: StageTimes::default(), over_cap: 0 }
     }
 

@@ -16,6 +16,16 @@ pub struct Detection {
     pub score: f32,
     /// In pixels.
     pub bounds: BoundingBox,
+    /// Whether zoom predicts the box from earlier frames, because no look was at it in this one.
+    #[serde(skip)]
+    pub held: bool,
+}
+
+impl Detection {
+    /// One that a run has found.
+    pub fn new(class: u32, score: f32, bounds: BoundingBox) -> Self {
+        Self { class, score, bounds, held: false }
+    }
 }
 
 /// What one run of a network found, best first.

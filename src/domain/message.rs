@@ -178,6 +178,9 @@ pub struct Object {
     /// The zones that the object is in. Left out when there are none.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub zones: Vec<Arc<str>>,
+    /// With `zoom`: the box is predicted, because no look was at the object in this frame. Left out when false.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub held: bool,
 }
 
 /// Something that a track did at a zone or a line. Exactly one of `zone` and `line` is set.

@@ -179,7 +179,7 @@ mod tests {
     const PREDICTIONS: usize = 100;
 
     fn object(centre_x: f32, score: f32) -> Detection {
-        Detection { class: 0, score, bounds: BoundingBox::around([centre_x, 50.0], 40.0, 80.0) }
+        Detection::new(0, score, BoundingBox::around([centre_x, 50.0], 40.0, 80.0))
     }
 
     /// A result in which every prediction but the `objects` has `background_score`.

@@ -241,7 +241,7 @@ mod tests {
     const FRAME: BoundingBox = BoundingBox::new(0.0, 0.0, 640.0, 480.0);
 
     fn observe(drift: &mut Drift, visible: BoundingBox, infrared: BoundingBox) {
-        let person = |bounds| Detection { class: 0, score: 0.8, bounds };
+        let person = |bounds| Detection::new(0, 0.8, bounds);
         drift.observe(&[person(visible)], &[person(infrared)], &FRAME, FRAME.width());
     }
 

@@ -273,9 +273,12 @@ impl Fuser {
         let now = set.captured();
         let frame = to_scene.bounds(&self.frame_bounds());
         for object in objects {
-            if let Some(track) = object.track {
-                object.zones = self.regions.visit(track, &object.label, &to_scene.bounds(&object.bounds), &frame, now);
-            }
+            let Some(track) = object.track else { continue };
+            object.zones = if object.held {
+                self.regions.hold(track, now)
+            } else {
+                self.regions.visit(track, &object.label, &to_scene.bounds(&object.bounds), &frame, now)
+            };
         }
         self.regions.release_missed(now);
     }
@@ -304,6 +307,7 @@ impl Fuser {
                     track,
                     max_temperature_c,
                     zones: Vec::new(),
+                    held: detection.held,
                 });
             }
         }

@@ -86,7 +86,7 @@ fn merge_pair(visible: &Detection, infrared: &Detection, shared_view: &BoundingB
     };
     // The chance that at least one of two independent detections is right.
     let score = 1.0 - (1.0 - visible.score) * (1.0 - infrared.score);
-    Detection { class: visible.class, score, bounds }
+    Detection { class: visible.class, score, bounds, held: visible.held && infrared.held }
 }
 
 /// Where the merged box lies, from 0 at the visible box to 1 at the infrared one.
@@ -94,7 +94,10 @@ fn infrared_weight(visible: &Detection, infrared: &Detection, shared_view: &Boun
     let area_outside = |bounds: &BoundingBox| bounds.area() - bounds.within(shared_view).area();
     let infrared_excess = area_outside(&infrared.bounds) - area_outside(&visible.bounds);
     let visible_excess = -infrared_excess;
-    if infrared_excess > SEES_MORE * infrared.bounds.area() {
+    if visible.held != infrared.held {
+        // A box that was found is better than one that is predicted.
+        if visible.held { 1.0 } else { 0.0 }
+    } else if infrared_excess > SEES_MORE * infrared.bounds.area() {
         1.0
     } else if visible_excess > SEES_MORE * visible.bounds.area() {
         0.0
@@ -110,7 +113,7 @@ mod tests {
     const FRAME: BoundingBox = BoundingBox::new(0.0, 0.0, 640.0, 480.0);
 
     fn person(x: f32, score: f32) -> Detection {
-        Detection { class: 0, score, bounds: BoundingBox::around([x, 100.0], 40.0, 100.0) }
+        Detection::new(0, score, BoundingBox::around([x, 100.0], 40.0, 100.0))
     }
 
     #[test]
@@ -124,6 +127,14 @@ mod tests {
             Merged { detection: car, seen_by: PerCamera { visible: false, infrared: true } },
         ];
         assert_eq!(merge(&visible, &infrared, &FRAME, FRAME.width()), expected);
+    }
+
+    #[test]
+    fn a_found_box_outweighs_a_held_one() {
+        let held = Detection { held: true, ..person(100.0, 0.5) };
+        let merged = |infrared| merge(&[held], &[infrared], &FRAME, FRAME.width())[0].detection;
+        assert_eq!(merged(person(110.0, 0.5)), person(110.0, 0.75));
+        assert!(merged(held).held);
     }
 
     #[test]

@@ -47,9 +47,10 @@ struct View {
     x: f32,
     /// `None` if the person is missed.
     score: Option<f32>,
+    held: bool,
 }
 
-const IN_THE_YARD: View = View { camera: Camera::Visible, size: SCENE, x: 120.0, score: Some(CONFIDENT) };
+const IN_THE_YARD: View = View { camera: Camera::Visible, size: SCENE, x: 120.0, score: Some(CONFIDENT), held: false };
 
 fn show(fuser: &mut Fuser, view: View, time_s: f32) -> Fused {
     let image = Image::packed(PixelFormat::Gray8, view.size, vec![0; view.size.area()]).unwrap();
@@ -59,7 +60,8 @@ fn show(fuser: &mut Fuser, view: View, time_s: f32) -> Fused {
         Camera::Infrared => FrameSet::fresh(None, Some(frame)),
     };
     let bounds = Homography::stretch(SCENE, view.size).bounds(&BoundingBox::around([view.x, 120.0], 40.0, 80.0));
-    let detections: Vec<Detection> = view.score.iter().map(|&score| Detection { class: 0, score, bounds }).collect();
+    let detection = |score| Detection { held: view.held, ..Detection::new(0, score, bounds) };
+    let detections: Vec<Detection> = view.score.into_iter().map(detection).collect();
     let shown = PerCamera::from_fn(|camera| camera == view.camera);
     let sighting = Sighting { space: view.camera, shown, detections: detections.into() };
     fuser.observe(&set);
@@ -89,6 +91,15 @@ fn a_stay_outlasts_a_change_of_camera_or_size_and_a_short_miss() {
 fn a_faint_box_keeps_no_zone_occupied_and_crosses_no_line() {
     let faint = (0..40).map(|step| View { x: 120.0 + step as f32 * 1.5, score: Some(FAINT), ..IN_THE_YARD });
     assert_eq!(kinds([IN_THE_YARD; 6].into_iter().chain(faint)), [EventKind::Enter, EventKind::Leave]);
+}
+
+#[test]
+fn a_held_box_keeps_its_zone_and_crosses_a_line_only_once_it_is_found_beyond_it() {
+    let walk = |held| (0..20).map(move |step| View { x: 120.0 + step as f32 * 3.0, held, ..IN_THE_YARD });
+    let predicted = || [IN_THE_YARD; 6].into_iter().chain(walk(true));
+    assert_eq!(kinds(predicted()), [EventKind::Enter]);
+    let found_beyond = predicted().chain([View { x: 180.0, ..IN_THE_YARD }]);
+    assert_eq!(kinds(found_beyond), [EventKind::Enter, EventKind::Dwell, EventKind::Cross]);
 }
 
 #[test]

@@ -51,7 +51,7 @@ impl Merit {
 
     fn add_boxes(&mut self, plain: &[Detection], mirrored: &[Detection], things: Option<&[Thing]>) {
         let mut kinds = Vec::new();
-        for Detection { class, score, bounds } in plain {
+        for Detection { class, score, bounds, .. } in plain {
             let counterparts =
                 mirrored.iter().filter(|other| other.class == *class && other.bounds.iou(bounds) >= FINDS_IOU);
             let mut kept = counterparts.map(|other| other.score.min(*score)).fold(0.0, f32::max);

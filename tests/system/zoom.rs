@@ -165,8 +165,12 @@ fn zoom_that_gains_nothing_says_so_and_its_advice_works() {
     RgbImage::new(1000, 480).save(rig.path("a.png")).unwrap();
     assert!(!warns("does nothing"));
     rig.edit("zoom: true", "zoom: {tiles: [1, 2]}");
-    assert!(warns("more tiles along the frame's longer side"));
+    assert!(warns("Remove `tiles`"));
     rig.edit("[1, 2]", "[2, 2]");
+    assert!(!warns("does nothing"));
+    rig.edit("[2, 2]", "3x2");
+    rig.run("check").fails(78, &["zoom", "[across, down]"]);
+    rig.edit("tiles: 3x2", "");
     assert!(!warns("does nothing"));
 }
 

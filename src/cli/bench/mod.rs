@@ -35,9 +35,7 @@ pub struct Arguments {
 pub fn run(arguments: &Arguments) -> Result<()> {
     let config = arguments.report.rig.load()?;
     if config.cameras().count() == 1 {
-        log::warn!(
-            "this rig has one camera, but a pair is timed: the rig itself does one run of the engine for a message"
-        );
+        log::warn!("this rig has one camera, but a pair is timed: the rig itself runs the engine on one frame only");
     }
     let given = PerCamera { visible: arguments.visible.as_deref(), infrared: arguments.infrared.as_deref() };
     let figures = measure(&config, given, arguments.seconds)?;

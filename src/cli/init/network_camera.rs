@@ -34,9 +34,8 @@ impl NetworkCamera {
         let is_rtsp = SCHEMES.iter().any(|scheme| text.to_lowercase().starts_with(scheme));
         let is_one_line = text.len() <= MAX_ADDRESS_BYTES && !text.contains(char::is_control);
         let Some(address) = Address::parse(text).filter(|_| is_rtsp && is_one_line) else {
-            return Err(
-                "write an address such as 'rtsp://host:554/path', in single quotes, with any `user:password@` before the host",
-            );
+            return Err("write an address such as 'rtsp://host:554/path', in single quotes, with any \
+                        `user:password@` before the host");
         };
         let shown = address.to_string();
         if address.may_hide_another_host() {

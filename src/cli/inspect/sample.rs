@@ -57,7 +57,7 @@ impl Sample {
     pub fn as_json(&self) -> Value {
         let mut detections = Vec::new();
         for Object { label, detection } in &self.objects {
-            let Detection { class, score, bounds } = detection;
+            let Detection { class, score, bounds, .. } = detection;
             detections.push(json!({ "class": class, "label": label, "score": score, "box": bounds }));
         }
         json!({ "drawing": self.drawing.to_string_lossy(), "detections": detections })

@@ -9,8 +9,10 @@ use crate::domain::{BoundingBox, Detection, Timestamp};
 
 /// Past this many, the objects with the lowest scores are not held.
 const MAX_HELD: usize = 256;
-/// An object that no look has found for this long is let go.
+/// An object that no look has found for this long is let go, and so is every object after such a gap in the frames.
 const MAX_HOLD: Duration = Duration::from_secs(2);
+/// At a low frame rate the looks take longer to come back, so an object is held for at least this many frames.
+const MIN_HOLD_FRAMES: u16 = 16;
 /// The speed is the average over about this time.
 const SPEED_MEMORY_S: f32 = 0.3;
 /// An object may be this many of its heights from where it was expected, for each second since it was found.
@@ -90,11 +92,16 @@ pub struct Seen<'a> {
 pub struct Held {
     /// Best first.
     objects: Vec<HeldObject>,
+    last_frame: Option<Timestamp>,
 }
 
 impl Held {
     pub fn begin_frame(&mut self, now: Timestamp) {
-        self.objects.retain(|object| now >= object.found && now.since(object.found) <= MAX_HOLD);
+        let is_recent = |then: Timestamp| now >= then && now.since(then) <= MAX_HOLD;
+        if !self.last_frame.replace(now).is_some_and(is_recent) {
+            self.objects.clear();
+        }
+        self.objects.retain(|object| is_recent(object.found) || object.frames_unseen < MIN_HOLD_FRAMES);
         for object in &mut self.objects {
             object.frames_unseen = object.frames_unseen.saturating_add(1);
         }
@@ -136,7 +143,7 @@ impl Held {
                 held.is_missed = true;
                 held.frames_unseen = 0;
             } else if held.is_confirmed && !held.is_missed {
-                let carried = Detection { bounds, ..held.detection };
+                let carried = Detection { bounds, held: true, ..held.detection };
                 match index {
                     Some(index) if detections[index].score < carried.score => detections[index] = carried,
                     Some(_) => {}

@@ -121,9 +121,9 @@ impl Zoom {
                 zoom.frames_for_a_sweep()
             ),
             Some(zoom) => log::info!("{camera} zoom: {}, all seen in every frame", zoom.tiling),
-            None if config.tiles.is_some() => log::warn!(
+            None if Tiling::new(size, input, None).is_some() => log::warn!(
                 "`cameras.{camera}.zoom` does nothing: with these `tiles`, a model of {input} sees no more of a {size} \
-                 frame than it does in the whole. Give more tiles along the frame's longer side"
+                 frame than it does in the whole. Remove `tiles`, to get as many as suit the frame"
             ),
             None => log::warn!(
                 "`cameras.{camera}.zoom` does nothing: a model of {input} already sees all the detail of a {size} \

@@ -9,6 +9,11 @@ use crate::domain::{BoundingBox, Detection, Grid};
 const SAME_IOU: f32 = 0.4;
 /// The whole frame's box is a blurred copy of better, closer ones if this share of either lies in the other.
 const BLURRED_SHARE: f32 = 0.6;
+/// The whole frame's box is trusted over the looks' if it has this score, and a side this share of a look's.
+const TRUSTED_SCORE: f32 = 0.5;
+const TRUSTED_SIDE: f32 = 0.25;
+/// A look's box is a limb of a trusted one if this share of it lies in that one.
+const LIMB_SHARE: f32 = 0.9;
 
 /// What one run found in one part of the frame.
 pub struct Look {
@@ -36,6 +41,14 @@ impl Found {
         self.runs > 1
     }
 
+    /// Whether the whole frame shows it so large and so surely that a closer look can only lose parts of it.
+    fn is_trusted(&self, tiling: &Tiling) -> bool {
+        let bounds = &self.detection.bounds;
+        let look = tiling.look_size();
+        let is_large = bounds.width().max(bounds.height()) >= TRUSTED_SIDE * look.width.max(look.height) as f32;
+        self.whole_score >= TRUSTED_SCORE && is_large
+    }
+
     /// How well the boxes agree, or 0 if they cannot be one object.
     fn agreement(&self, other: &Self) -> f32 {
         if self.detection.class != other.detection.class || self.runs & other.runs != 0 {
@@ -47,7 +60,8 @@ impl Found {
     /// Takes in a box of the same object with a lower score.
     fn absorb(&mut self, other: &Self, tiling: &Tiling) {
         let is_part = |this: &Self, that: &Self| this.is_cut || !this.view.contains(&that.detection.bounds);
-        match (is_part(self, other), is_part(other, self)) {
+        let is_outdone = other.is_trusted(tiling) && !self.is_trusted(tiling);
+        match (is_outdone || is_part(self, other), is_part(other, self)) {
             (false, _) => {}
             (true, false) => {
                 self.detection.bounds = other.detection.bounds;
@@ -72,9 +86,21 @@ pub fn stitch(tiling: &Tiling, whole: &[Detection], looks: &[Look]) -> Vec<Found
         objects = join(objects, tiling, looks);
         // The two ends of a long object meet only when its middle has joined one of them.
         if objects.len() == count || !objects.iter().any(|object| object.is_cut) {
-            return objects;
+            break;
         }
     }
+    let trusted: Vec<Found> = objects.iter().filter(|object| object.is_trusted(tiling)).copied().collect();
+    objects.retain(|object| !trusted.iter().any(|large| is_limb(object, large, tiling)));
+    objects
+}
+
+/// A look that shows only a part of a large object often takes that part for an object of its own.
+fn is_limb(object: &Found, large: &Found, tiling: &Tiling) -> bool {
+    let bounds = &object.detection.bounds;
+    object.whole_score == 0.0
+        && object.detection.class == large.detection.class
+        && bounds.within(&large.detection.bounds).area() >= LIMB_SHARE * bounds.area()
+        && !tiling.interior(&object.view).contains(&large.detection.bounds)
 }
 
 /// Gives each piece to the better one that it agrees with most, if there is any.

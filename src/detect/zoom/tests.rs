@@ -19,7 +19,7 @@ fn detect(objects: &[BoundingBox], view: &BoundingBox, least_height: f32) -> Vec
     let parts = parts.filter(|part| part.width() >= 3.0 && part.height() >= 3.0);
     // Scores differ from view to view, so that a piece may be the best box of its object.
     let score = |part: &BoundingBox| 0.5 + (part.left + view.left * 7.0 + view.top * 3.0) % 40.0 / 100.0;
-    parts.map(|bounds| Detection { class: 0, score: score(&bounds), bounds }).collect()
+    parts.map(|bounds| Detection::new(0, score(&bounds), bounds)).collect()
 }
 
 /// A dark frame with these boxes bright.
@@ -190,6 +190,33 @@ fn what_has_gone_is_let_go_and_what_one_look_imagined_is_not_repeated() {
     assert_eq!(bench.step(&imagined), []);
 }
 
+#[test]
+fn at_two_frames_a_second_people_far_apart_are_held_until_their_next_look() {
+    let mut bench = Bench::new(1);
+    let standing = [person(100.0, 100.0), person(1800.0, 100.0), person(100.0, 1000.0), person(1800.0, 1000.0)];
+    for step in 0..120 {
+        bench.now = bench.now + Duration::from_millis(460);
+        let found = bench.step(&standing);
+        assert!(step < 70 || are_the_same(&found, &standing, 0.99), "{step}: {found:?}");
+    }
+}
+
+#[test]
+fn a_look_neither_adds_a_limb_to_a_large_sure_object_nor_cuts_it_short() {
+    let tiling = Tiling::new(FULL_HD, INPUT, None).unwrap();
+    let stitched = |whole: BoundingBox, closer: BoundingBox| -> Vec<BoundingBox> {
+        let look = Look { view: tiling.tile(0), detections: vec![Detection::new(0, 0.9, closer)] };
+        let objects = seams::stitch(&tiling, &[Detection::new(0, 0.8, whole)], &[look]);
+        objects.iter().map(|object| object.detection.bounds).collect()
+    };
+    let cyclist = BoundingBox::new(400.0, 100.0, 900.0, 900.0);
+    assert_eq!(stitched(cyclist, BoundingBox::new(420.0, 400.0, 500.0, 600.0)), [cyclist]);
+    assert_eq!(stitched(cyclist, person(380.0, 500.0)), [person(380.0, 500.0), cyclist]);
+    let walker = BoundingBox::new(100.0, 100.0, 200.0, 400.0);
+    assert_eq!(stitched(walker, BoundingBox { bottom: 280.0, ..walker }), [walker]);
+    assert_eq!(stitched(person(102.0, 100.0), person(100.0, 100.0)), [person(100.0, 100.0)]);
+}
+
 impl Bench {
     /// The next look goes to the last tile.
     fn aim_elsewhere(&mut self) {
@@ -226,7 +253,7 @@ fn the_thermal_camera_points_the_visible_one_by_a_warm_spot_or_by_a_box() {
     assert!(!first_frame_finds(&[], true, &[]));
     assert!(first_frame_finds(&[in_infrared], true, &[]));
     assert!(!first_frame_finds(&[in_infrared], false, &[]));
-    assert!(first_frame_finds(&[], true, &[Detection { class: 0, score: 0.3, bounds: in_infrared }]));
+    assert!(first_frame_finds(&[], true, &[Detection::new(0, 0.3, in_infrared)]));
 }
 
 #[test]

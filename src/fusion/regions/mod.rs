@@ -82,6 +82,14 @@ impl Regions {
         visitor.zones()
     }
 
+    /// Keeps a track in its zones while its place is only predicted, and returns their names. A prediction runs on when
+    /// its object stops, so it causes no event.
+    pub fn hold(&mut self, track: u64, now: Timestamp) -> Vec<Arc<str>> {
+        let Some(visitor) = self.visitors.get_mut(&track) else { return Vec::new() };
+        visitor.last_seen = now;
+        visitor.zones()
+    }
+
     /// A track that ends leaves its zones.
     pub fn forget(&mut self, track: u64) {
         if let Some(mut visitor) = self.visitors.remove(&track) {

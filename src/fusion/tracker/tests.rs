@@ -19,7 +19,7 @@ fn step(tracker: &mut Tracker, time_s: f32, detections: &[Detection]) -> Tracked
 }
 
 fn person(x: f32, score: f32) -> Detection {
-    Detection { class: 0, score, bounds: BoundingBox::around([x, 100.0], 30.0, 80.0) }
+    Detection::new(0, score, BoundingBox::around([x, 100.0], 30.0, 80.0))
 }
 
 /// The ids in each frame, for a scene that gives its detections at each time in seconds.
@@ -39,7 +39,7 @@ fn crowd(places: impl IntoIterator<Item = usize>) -> Vec<Detection> {
     for (rank, place) in places.into_iter().enumerate() {
         let centre = [50.0 * (place % 40) as f32, 50.0 * (place / 40) as f32];
         let score = 0.9 - rank as f32 / 4000.0;
-        detections.push(Detection { class: 0, score, bounds: BoundingBox::around(centre, 20.0, 20.0) });
+        detections.push(Detection::new(0, score, BoundingBox::around(centre, 20.0, 20.0)));
     }
     detections
 }
@@ -104,10 +104,8 @@ fn an_id_survives_a_short_gap_and_not_a_long_one() {
 
 /// Detections of two classes, best first, in so small an area that they compete for the tracks.
 fn jostling_detections() -> impl Strategy<Value = Vec<Detection>> {
-    let detection =
-        (0..2u32, 0.05..1.0f32, 0.0..150.0f32, 0.0..60.0f32, 20.0..70.0f32).prop_map(|(class, score, x, y, side)| {
-            Detection { class, score, bounds: BoundingBox::around([x, y], side, side) }
-        });
+    let detection = (0..2u32, 0.05..1.0f32, 0.0..150.0f32, 0.0..60.0f32, 20.0..70.0f32)
+        .prop_map(|(class, score, x, y, side)| Detection::new(class, score, BoundingBox::around([x, y], side, side)));
     vec(detection, 0..10).prop_map(|mut detections| {
         detections.sort_by(|first, second| second.score.total_cmp(&first.score));
         detections
@@ -138,7 +136,7 @@ impl Walker {
     fn detection(&self, row: usize, time_s: f32) -> Detection {
         let x = self.side * (self.speed * time_s + self.sway * time_s.sin());
         let y = 400.0 * row as f32;
-        Detection { class: 0, score: 0.9, bounds: BoundingBox::around([x, y], self.side, self.side) }
+        Detection::new(0, 0.9, BoundingBox::around([x, y], self.side, self.side))
     }
 }
 

@@ -7,7 +7,7 @@ use image::{GrayImage, RgbImage};
 use crate::calibrate::{self, Grey, MotionSample};
 use crate::cli::terminal::Meter;
 use crate::config::Config;
-use crate::domain::{Camera, Frame, FrameSet, Homography, PerCamera, Size};
+use crate::domain::{Camera, Frame, FrameSet, Homography, PerCamera, Size, Timestamp};
 use crate::engine::Progress;
 use crate::error::{Result, failure};
 use crate::imaging::{render, render_grey};
@@ -77,11 +77,13 @@ pub fn collect(config: &Config, wanted: usize, seconds: u64, meter: &Meter) -> R
     let mut spread = EvenSpread::new(wanted);
     let mut motion = PerCamera::<MotionLog>::default();
     let mut first_sizes = None;
+    let mut first_time = None;
     for _ in 0..MAX_FRAMES {
         let Some(set) = next_set()? else { break };
+        let start = *first_time.get_or_insert(set.captured());
         for (camera, slot) in set.present() {
             if !slot.reused && !slot.frame.still {
-                motion[camera].add(&slot.frame);
+                motion[camera].add(&slot.frame, start);
             }
         }
         let Some(frames) = fresh_pair(&set) else { continue };
@@ -137,10 +139,11 @@ struct MotionLog {
 }
 
 impl MotionLog {
-    fn add(&mut self, frame: &Frame) {
+    /// Times count from `start`, so that a recording gives the same figures whenever it is played.
+    fn add(&mut self, frame: &Frame, start: Timestamp) {
         let current = Grey::from(&render_grey(frame, MOTION_SIDE));
         if let Some(previous) = &self.previous {
-            let time = frame.captured.nanos as f64 / 1e9;
+            let time = (frame.captured.nanos - start.nanos) as f64 / 1e9;
             self.samples.push(MotionSample { time, motion: calibrate::motion(previous, &current) });
         }
         self.previous = Some(current);

@@ -86,9 +86,10 @@ fn serve(mut client: TcpStream, state: &Mutex<State>) {
 
 /// A chequered scene, with a little noise that differs in each picture.
 fn picture(number: usize) -> Vec<u8> {
+    let mut noise = fastrand::Rng::with_seed(number as u64);
     let level = |pixel: usize| {
         let square = (pixel % WIDTH / 20 + pixel / WIDTH / 20) % 2;
-        (60 + 60 * square + (pixel * 7 + number) % 5) as u8
+        (60 + 60 * square + noise.usize(..5)) as u8
     };
     (0..WIDTH * HEIGHT).map(level).collect()
 }

@@ -2,7 +2,7 @@
 
 use super::axes::long_axes;
 use super::binding::Reading;
-use super::candidates::{Clues, Standing, Suggestions};
+use super::candidates::{Candidate, Clues, Standing, Suggestions};
 use super::choice::{Choice, Judge, Judged, choose_unseen};
 use super::convention::Conventions;
 use super::expectations::Expectations;
@@ -136,7 +136,7 @@ impl Model<'_> {
             notes.push(format!("the one class's score stays at {score:.2}, so the objectness alone is the score"));
         }
         let reading = &judged.candidate.reading;
-        let classes = self.class_names(reading, &ClassesSeen::on(reading, trial, &feed.preprocess)?)?;
+        let classes = self.class_names(&judged.candidate, &ClassesSeen::on(reading, trial, &feed.preprocess)?)?;
         let pictures = self.evidence.supplied.iter().filter(|known| !known.expected.expect.is_empty()).collect();
         let expectations = Expectations { reading, trial, classes: &classes.names, pictures };
         let warnings = expectations.check(&feed.preprocess, conventions)?.into_iter().collect();
@@ -146,7 +146,7 @@ impl Model<'_> {
     fn decide_unseen(&self, search: &Search, conventions: &Conventions, problem: String) -> Result<Decision> {
         let judged = self.accept(choose_unseen(self.graph, &search.suggestions.candidates), search)?;
         let feed = Feed::untried(&judged.candidate, conventions);
-        let classes = self.class_names(&judged.candidate.reading, &ClassesSeen::default())?;
+        let classes = self.class_names(&judged.candidate, &ClassesSeen::default())?;
         let mut warnings = Vec::new();
         if self.evidence.supplied.iter().any(|known| !known.expected.expect.is_empty()) {
             let why = "because the CPU back end cannot run this model";
@@ -168,8 +168,16 @@ impl Model<'_> {
         })
     }
 
-    fn class_names(&self, reading: &Reading, seen: &ClassesSeen) -> Result<ClassNames> {
+    fn class_names(&self, candidate: &Candidate, seen: &ClassesSeen) -> Result<ClassNames> {
+        let reading = &candidate.reading;
         let in_metadata = in_metadata(self.graph).map(|names| names.len());
+        let has_operators_word = candidate.standing == Standing::Described || self.overrides.labels.is_some();
+        if let (Some(named), Some(read)) = (in_metadata, reading.classes())
+            && !candidate.fits_the_names
+            && !has_operators_word
+        {
+            return Err(bad_input!("{}", refusal::miscounted(&reading.spec, named, read)));
+        }
         names::resolve(ClassNames::given(self.graph, self.overrides), in_metadata, reading, seen)
     }
 

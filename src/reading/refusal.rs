@@ -31,6 +31,15 @@ pub fn contradicted(miss: &NearMiss) -> String {
     )
 }
 
+/// The two fixes, where the metadata and the likeliest reading disagree on the number of classes. Either may be wrong.
+pub fn miscounted(spec: &HeadSpec, named: usize, read: usize) -> String {
+    format!(
+        "the model's metadata has {named} class names, but its outputs were read as {read} classes. If it does have \
+         {read}, set `model.labels` to all their names in the model's order. If it has {named}, the outputs are \
+         misread, so correct this description: `model.output.head: {spec}`; {HOW_TO_DESCRIBE}"
+    )
+}
+
 /// The cause and the fix, where the shapes suggest nothing that the values bear out.
 pub fn unrecognised(tensors: &[TensorInfo], size: Size, described: Option<&HeadSpec>) -> String {
     let listed: Vec<String> = tensors.iter().map(TensorInfo::to_string).collect();

@@ -71,6 +71,15 @@ fn damaged_files_never_cause_a_panic() {
 }
 
 #[test]
+fn metadata_with_another_number_of_classes_names_both_fixes() {
+    let names = |count: usize| format!("{:?}", (0..count).map(|class| format!("c{class}")).collect::<Vec<_>>());
+    let net = one_car(96, 189).metadata("names", &names(78)).bytes();
+    let words = ["78 class names", "read as 80 classes", "`model.labels`", "model.output.head: {tensors"];
+    Rig::of_grey(&net, "").run("check").fails(78, &words);
+    Rig::of_grey(&net, &format!("labels: {}", names(80))).run("check").ok();
+}
+
+#[test]
 fn a_wrong_row_count_or_label_count_gives_both_numbers() {
     Rig::of_grey(&Net::giving(640, &[1, 1200, 85], |_| 0.5).bytes(), "")
         .run("check")

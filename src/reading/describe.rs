@@ -178,7 +178,15 @@ impl Model<'_> {
         {
             return Err(bad_input!("{}", refusal::miscounted(&reading.spec, named, read)));
         }
-        names::resolve(ClassNames::given(self.graph, self.overrides), in_metadata, reading, seen)
+        let classes = names::resolve(ClassNames::given(self.graph, self.overrides), in_metadata, reading, seen)?;
+        // Other lists may have a second name for people, such as `man`.
+        if let Some(name) = seen.misnomer(&classes.names)
+            && is_coco(&classes.names)
+            && !has_operators_word
+        {
+            return Err(bad_input!("{}", refusal::misnamed(&reading.spec, name)));
+        }
+        Ok(classes)
     }
 
     fn is_for_coco(&self, reading: &Reading) -> bool {

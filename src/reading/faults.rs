@@ -3,7 +3,7 @@
 use std::ops::RangeInclusive;
 
 use super::binding::Reading;
-use super::table::{ClassScores, Table, median, quantile};
+use super::table::{ClassScores, Table, correlation, median, quantile};
 use super::trial::{CONFIDENT_SCORE, Run};
 use crate::detect;
 use crate::domain::{BoundingBox, Size};
@@ -39,6 +39,9 @@ const MIN_SPREAD: f32 = 0.45;
 const MAX_STEP_DOWN: f32 = 0.15;
 /// The second coordinate is x if it moves this many times as far as the first, from row to row.
 const X_TRAVEL_RATIO: f32 = 1.5;
+/// A box value is a coordinate if it has this correlation with its cell's place, over about this many rows.
+const COORDINATE_CORRELATION: f32 = 0.9;
+const CORRELATED_ROWS: usize = 1000;
 
 /// Something that speaks against a reading.
 #[derive(Clone, Debug)]
@@ -123,6 +126,9 @@ pub fn examine(reading: &Reading, size: Size, table: &Table, other: &Run) -> Fin
     check_boxes(&boxes, size, &mut findings);
     if reading.spec.coding == Some(BoxCoding::Centre) && are_ordered(predictions) {
         findings.add(Subject::Boxes, "every box grows with its distance from the corner, as corners would", weight);
+    }
+    if !reading.is_decoded() && reading.follows_a_grid() && are_coordinates(reading, size, predictions) {
+        findings.add(Subject::Boxes, "the box values grow with their cell's place, so they are not offsets", weight);
     }
     if reading.is_decoded() && reading.head.needs_nms() && boxes.len() >= MIN_BOXES_TO_SPREAD {
         let fault = coverage_fault(&boxes, size);
@@ -284,6 +290,21 @@ fn are_ordered(predictions: &[Candidate]) -> bool {
     const SHARE: f32 = 0.95;
     let is_ordered = |Candidate { values, .. }: &&Candidate| values[2] > values[0] && values[3] > values[1];
     predictions.iter().filter(is_ordered).count() as f32 > SHARE * predictions.len() as f32
+}
+
+/// Whether one box value runs across the picture with its cell, and one down it. Offsets from a cell do neither.
+/// Motion cannot tell this: boxes that are tied to their cells follow the picture whatever their offsets are.
+fn are_coordinates(reading: &Reading, size: Size, predictions: &[Candidate]) -> bool {
+    let step = predictions.len().div_ceil(CORRELATED_ROWS).max(1);
+    let rows = || predictions.iter().step_by(step);
+    let cell_of =
+        |row: &Candidate| detect::bounds(&reading.head, size, &Candidate { values: [0.0; 4], ..*row }).centre();
+    let cells: Vec<[f32; 2]> = rows().map(cell_of).collect();
+    let tracks = |side: usize, axis: usize| {
+        let pairs: Vec<[f32; 2]> = rows().zip(&cells).map(|(row, cell)| [row.values[side], cell[axis]]).collect();
+        correlation(&pairs) >= COORDINATE_CORRELATION
+    };
+    (0..2).all(|axis| (0..4).any(|side| tracks(side, axis)))
 }
 
 /// Each box lies near its cell. So, whatever the order of the strides and anchors, the boxes cover the picture, and

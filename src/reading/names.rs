@@ -44,6 +44,13 @@ impl ClassesSeen {
         (classes.len() >= 2 && classes.iter().all(|&class| class == classes[0])).then(|| classes[0])
     }
 
+    /// What the people are called, if that is another name although these have `person`.
+    pub fn misnomer<'a>(&self, names: &'a [String]) -> Option<&'a str> {
+        let found = self.of_people()?;
+        let is_misnamed = person_class(names)? != found;
+        names.get(found).filter(|_| is_misnamed).map(String::as_str)
+    }
+
     /// Whether these names are right for the people and for the sign or the clock, which tells COCO's numberings apart.
     fn prove(&self, names: &[String]) -> bool {
         let is_right = |&(kind, class): &(Kind, usize)| names.get(class).is_some_and(|name| name == coco_name(kind));
@@ -88,16 +95,13 @@ pub fn resolve(
             "the model gives class {class}, but there are only {count} class names; set `model.labels` to all of them"
         ));
     }
-    if let Some(found) = seen.of_people()
-        && person_class(&names.names).is_some_and(|named| named != found)
-    {
+    if let Some(name) = seen.misnomer(&names.names) {
         if names.source == NameSource::Coco {
             return Ok(ClassNames::numbered(count));
         }
-        let name = &names.names[found];
         names.warning = Some(format!(
             "the model calls the people in a test picture `{name}`, and not `person`; check that `model.labels` is in \
-             the model's order"
+             the model's order, and that `pitviper inspect` reads the scores from the right columns"
         ));
     }
     Ok(names)

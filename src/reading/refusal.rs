@@ -40,6 +40,15 @@ pub fn miscounted(spec: &HeadSpec, named: usize, read: usize) -> String {
     )
 }
 
+/// The two fixes, where the likeliest reading of a COCO model gives people another class.
+pub fn misnamed(spec: &HeadSpec, name: &str) -> String {
+    format!(
+        "as its outputs were read, the model calls the people in a test picture `{name}`. If the names in its \
+         metadata are out of order, set `model.labels`. If not, the scores are in other columns, so correct this \
+         description: `model.output.head: {spec}`; {HOW_TO_DESCRIBE}"
+    )
+}
+
 /// The cause and the fix, where the shapes suggest nothing that the values bear out.
 pub fn unrecognised(tensors: &[TensorInfo], size: Size, described: Option<&HeadSpec>) -> String {
     let listed: Vec<String> = tensors.iter().map(TensorInfo::to_string).collect();

@@ -1,7 +1,5 @@
 //! A right model's outputs, scrambled, are read rightly, refused, or shown as a guess. None passes for right.
 
-use std::ops::Range;
-
 use crate::families::{right_boxes, square_rig};
 use crate::support::families::Export;
 use crate::support::forms::ROWS;
@@ -56,7 +54,7 @@ fn scrambled(export: Export, random: &mut fastrand::Rng) -> (Net, Vec<String>) {
     (net, steps)
 }
 
-fn no_scramble_passes_for_right(seeds: Range<u64>) {
+fn no_scramble_passes_for_right(seeds: impl IntoIterator<Item = u64>) {
     let Some(data) = data() else { return };
     let expected = right_boxes(&data, &[]);
     let mut right = 0;
@@ -92,13 +90,31 @@ fn no_scramble_passes_for_right(seeds: Range<u64>) {
     assert!(right > 0 && refused > 0);
 }
 
+/// Pixels and fractions that could be taken for offsets from cells, and an objectness that comes after the classes.
+const HARD_SEEDS: [u64; 4] = [37, 47, 49, 67];
+
 #[test]
 fn a_few_scrambles() {
-    no_scramble_passes_for_right(0..10);
+    no_scramble_passes_for_right((0..10).chain(HARD_SEEDS));
+}
+
+#[test]
+fn the_advice_for_misnamed_people_works() {
+    let Some(data) = data() else { return };
+    let Export { mut net, parts } = Export::plain(&data);
+    let table = net.concat(&[&parts.boxes, &parts.classes, &parts.objectness], 2);
+    net.output("output", &table, FLOAT, &[1, ROWS, -1]);
+    let original = Net::load(&data.join("models/yolov5n.onnx"));
+    let net = net.metadata("names", original.metadata_of("names"));
+    square_rig(&data, &net, "").run("check").fails(78, &["`toothbrush`", "`model.labels`", "model.output.head"]);
+
+    let head = "output: {head: {tensors: [{columns: [boxes, scores, objectness]}]}}";
+    let messages = square_rig(&data, &net, head).replay();
+    assert!(found_in(&right_boxes(&data, &[]), &messages, 0.9) >= 0.95);
 }
 
 #[test]
 #[ignore = "takes ten minutes"]
 fn many_scrambles() {
-    no_scramble_passes_for_right(10..100);
+    no_scramble_passes_for_right(0..100);
 }

@@ -34,8 +34,16 @@ impl Judged {
 
     /// The quality of its boxes' behaviour, if that proves the reading.
     fn proof(&self) -> Option<f32> {
-        let motion = [&self.drawn, &self.real].into_iter().find(|motion| motion.is_convincing())?;
+        let real = Some(&self.real).filter(|_| !self.is_far_fetched());
+        let motion = [Some(&self.drawn), real].into_iter().flatten().find(|motion| motion.is_convincing())?;
         self.contradiction().is_none().then(|| motion.quality())
+    }
+
+    /// Whether no family expects the reading, and its boxes are odd. Only things whose places are known can prove such
+    /// a one: boxes with one right coordinate follow a real picture well enough.
+    fn is_far_fetched(&self) -> bool {
+        let has_odd_boxes = self.findings.faults.iter().any(|fault| fault.about == Subject::Boxes);
+        self.candidate.standing == Standing::Possible && has_odd_boxes
     }
 
     fn contradiction(&self) -> Option<&'static str> {

@@ -93,7 +93,7 @@ fn pier_in_a_wide_scene(data: &Path, frames: usize) -> String {
     )
 }
 
-fn one_look_finds_the_people_that_every_tile_does(frames: usize, least_share: f64) {
+fn one_look_finds_the_people_that_every_tile_does(frames: usize) {
     let Some(data) = data() else { return };
     let camera = format!("gstreamer: '{}', live: false, zoom: false", pier_in_a_wide_scene(&data, frames));
     let rig = rig_with(&data, &camera, "");
@@ -118,19 +118,18 @@ fn one_look_finds_the_people_that_every_tile_does(frames: usize, least_share: f6
         100.0 * genuine,
         count(&aimed),
     ));
-    assert!(with >= least_share && with > without + 0.2 && genuine >= 0.8);
+    assert!(with >= 0.9 && with > without + 0.2 && genuine >= 0.8);
 }
 
 #[test]
 fn the_start_of_the_pier_clip() {
-    // One person is nearly 1% of so few, and a processor's rounding can move one across `min_score`.
-    one_look_finds_the_people_that_every_tile_does(40, 0.85);
+    one_look_finds_the_people_that_every_tile_does(40);
 }
 
 #[test]
 #[ignore = "takes a quarter of an hour"]
 fn the_whole_pier_clip() {
-    one_look_finds_the_people_that_every_tile_does(560, 0.9);
+    one_look_finds_the_people_that_every_tile_does(560);
 }
 
 fn simulated_with_zoom(zoom: &str) -> Rig {

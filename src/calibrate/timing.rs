@@ -2,6 +2,7 @@
 
 use super::geometry::RasterSize;
 use super::raster::Grey;
+use crate::domain::{centred, dot};
 
 /// Motion is measured between thumbnails of this size, where much of the noise has averaged out.
 const THUMBNAIL: RasterSize = [160, 120];
@@ -272,19 +273,6 @@ fn significance(a: Vec<f64>, b: Vec<f64>) -> Option<f64> {
     let correlation = (dot(&a, &b) / (power_a * power_b).sqrt()).clamp(-MAX_CORRELATION, MAX_CORRELATION);
     let z = correlation.atanh() * (independent - 3.0).max(0.0).sqrt();
     z.is_finite().then_some(z)
-}
-
-/// The values less their mean.
-fn centred(mut values: Vec<f64>) -> Vec<f64> {
-    let mean = values.iter().sum::<f64>() / values.len() as f64;
-    for value in &mut values {
-        *value -= mean;
-    }
-    values
-}
-
-fn dot(a: &[f64], b: &[f64]) -> f64 {
-    a.iter().zip(b).map(|(a, b)| a * b).sum()
 }
 
 #[cfg(test)]

@@ -34,9 +34,9 @@ impl Judged {
 
     /// The quality of its boxes' behaviour, if that proves the reading.
     fn proof(&self) -> Option<f32> {
-        let real = Some(&self.real).filter(|_| !self.is_far_fetched());
-        let motion = [Some(&self.drawn), real].into_iter().flatten().find(|motion| motion.is_convincing())?;
-        self.contradiction().is_none().then(|| motion.quality())
+        let motion = if self.drawn.is_convincing() || self.is_far_fetched() { &self.drawn } else { &self.real };
+        let is_proved = motion.is_convincing() && self.contradiction().is_none();
+        is_proved.then(|| motion.quality())
     }
 
     /// Whether no family expects the reading, and its boxes are odd. Only things whose places are known can prove such

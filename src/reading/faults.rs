@@ -3,10 +3,10 @@
 use std::ops::RangeInclusive;
 
 use super::binding::Reading;
-use super::table::{ClassScores, Table, correlation, median, quantile};
+use super::table::{ClassScores, Table, median, quantile};
 use super::trial::{CONFIDENT_SCORE, Run};
 use crate::detect;
-use crate::domain::{BoundingBox, Size};
+use crate::domain::{BoundingBox, Size, centred, dot};
 use crate::netspec::{Activation, BoxCoding, Candidate, OutputLayout, Part};
 
 /// The range of a probability, with room for rounding.
@@ -40,7 +40,7 @@ const MAX_STEP_DOWN: f32 = 0.15;
 /// The second coordinate is x if it moves this many times as far as the first, from row to row.
 const X_TRAVEL_RATIO: f32 = 1.5;
 /// A box value is a coordinate if it has this correlation with its cell's place, over about this many rows.
-const COORDINATE_CORRELATION: f32 = 0.9;
+const COORDINATE_CORRELATION: f64 = 0.9;
 const CORRELATED_ROWS: usize = 1000;
 
 /// Something that speaks against a reading.
@@ -300,11 +300,13 @@ fn are_coordinates(reading: &Reading, size: Size, predictions: &[Candidate]) -> 
     let cell_of =
         |row: &Candidate| detect::bounds(&reading.head, size, &Candidate { values: [0.0; 4], ..*row }).centre();
     let cells: Vec<[f32; 2]> = rows().map(cell_of).collect();
-    let tracks = |side: usize, axis: usize| {
-        let pairs: Vec<[f32; 2]> = rows().zip(&cells).map(|(row, cell)| [row.values[side], cell[axis]]).collect();
-        correlation(&pairs) >= COORDINATE_CORRELATION
+    let places = [0, 1].map(|axis| centred(cells.iter().map(|cell| cell[axis].into()).collect()));
+    let values = [0, 1, 2, 3].map(|side| centred(rows().map(|row| row.values[side].into()).collect()));
+    let tracks = |value: &[f64], place: &[f64]| {
+        let spread = (dot(value, value) * dot(place, place)).sqrt();
+        spread > 0.0 && dot(value, place) / spread >= COORDINATE_CORRELATION
     };
-    (0..2).all(|axis| (0..4).any(|side| tracks(side, axis)))
+    places.iter().all(|place| values.iter().any(|value| tracks(value, place)))
 }
 
 /// Each box lies near its cell. So, whatever the order of the strides and anchors, the boxes cover the picture, and

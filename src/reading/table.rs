@@ -122,14 +122,3 @@ pub fn quantile(values: impl IntoIterator<Item = f32>, share: f32) -> f32 {
 pub fn median(values: impl IntoIterator<Item = f32>) -> f32 {
     quantile(values, 0.5)
 }
-
-/// Pearson's, or 0 if either value never changes.
-pub fn correlation(pairs: &[[f32; 2]]) -> f32 {
-    let count = pairs.len() as f32;
-    let means = [0, 1].map(|side| pairs.iter().map(|pair| pair[side]).sum::<f32>() / count);
-    let products = |first: usize, second: usize| -> f32 {
-        pairs.iter().map(|pair| (pair[first] - means[first]) * (pair[second] - means[second])).sum()
-    };
-    let spread = products(0, 0).sqrt() * products(1, 1).sqrt();
-    if spread > 0.0 { products(0, 1) / spread } else { 0.0 }
-}

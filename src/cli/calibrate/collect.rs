@@ -143,7 +143,7 @@ impl MotionLog {
     fn add(&mut self, frame: &Frame, start: Timestamp) {
         let current = Grey::from(&render_grey(frame, MOTION_SIDE));
         if let Some(previous) = &self.previous {
-            let time = (frame.captured.nanos - start.nanos) as f64 / 1e9;
+            let time = frame.captured.seconds_after(start);
             self.samples.push(MotionSample { time, motion: calibrate::motion(previous, &current) });
         }
         self.previous = Some(current);

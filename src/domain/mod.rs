@@ -25,7 +25,7 @@ pub use grid::Grid;
 pub use health::{Health, Lateness, Problem, Rate, Symptom};
 pub use message::*;
 pub use redact::{HIDDEN, names_a_secret, quotable, redact, remember_secret};
-pub use series::{centred, dot};
+pub use series::{centred, correlation, dot};
 pub use settings::{FusionMode, GpuMemory, Polarity};
 pub use tensor::{DataType, Tensor, TensorInfo, shape_text};
 pub use time::Timestamp;

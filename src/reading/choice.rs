@@ -62,7 +62,9 @@ impl Judged {
     /// Whether the reading needs no word from the operator.
     pub fn is_settled(&self) -> bool {
         let has_no_fault = self.findings.faults.is_empty();
-        let is_evident = has_no_fault && (self.candidate.is_known || self.findings.covers_the_picture);
+        // An exporter that left the anchors out has not written the head in its usual way.
+        let is_vouched_for = self.candidate.is_known && !self.candidate.has_usual_anchors;
+        let is_evident = has_no_fault && (is_vouched_for || self.findings.covers_the_picture);
         self.is_seen_to_be_right() || (is_evident && !self.is_suspect())
     }
 

@@ -6,7 +6,7 @@ use super::binding::Reading;
 use super::table::{ClassScores, Table, median, quantile};
 use super::trial::{CONFIDENT_SCORE, Run};
 use crate::detect;
-use crate::domain::{BoundingBox, Size, centred, dot};
+use crate::domain::{BoundingBox, Size, centred, correlation};
 use crate::netspec::{Activation, BoxCoding, Candidate, OutputLayout, Part};
 
 /// The range of a probability, with room for rounding.
@@ -127,8 +127,8 @@ pub fn examine(reading: &Reading, size: Size, table: &Table, other: &Run) -> Fin
     if reading.spec.coding == Some(BoxCoding::Centre) && are_ordered(predictions) {
         findings.add(Subject::Boxes, "every box grows with its distance from the corner, as corners would", weight);
     }
-    if !reading.is_decoded() && reading.follows_a_grid() && are_coordinates(reading, size, predictions) {
-        findings.add(Subject::Boxes, "the box values grow with their cell's place, so they are not offsets", weight);
+    if !reading.is_decoded() && reading.follows_a_grid() {
+        check_for_coordinates(reading, size, table, &mut findings);
     }
     if reading.is_decoded() && reading.head.needs_nms() && boxes.len() >= MIN_BOXES_TO_SPREAD {
         let fault = coverage_fault(&boxes, size);
@@ -292,21 +292,30 @@ fn are_ordered(predictions: &[Candidate]) -> bool {
     predictions.iter().filter(is_ordered).count() as f32 > SHARE * predictions.len() as f32
 }
 
-/// Whether one box value runs across the picture with its cell, and one down it. Offsets from a cell do neither.
+/// Coordinates run across and down the picture with their cell. Offsets from a cell do neither, and nor do scores.
 /// Motion cannot tell this: boxes that are tied to their cells follow the picture whatever their offsets are.
-fn are_coordinates(reading: &Reading, size: Size, predictions: &[Candidate]) -> bool {
+fn check_for_coordinates(reading: &Reading, size: Size, table: &Table, findings: &mut Findings) {
+    let predictions = table.predictions(reading);
     let step = predictions.len().div_ceil(CORRELATED_ROWS).max(1);
     let rows = || predictions.iter().step_by(step);
     let cell_of =
         |row: &Candidate| detect::bounds(&reading.head, size, &Candidate { values: [0.0; 4], ..*row }).centre();
     let cells: Vec<[f32; 2]> = rows().map(cell_of).collect();
     let places = [0, 1].map(|axis| centred(cells.iter().map(|cell| cell[axis].into()).collect()));
-    let values = [0, 1, 2, 3].map(|side| centred(rows().map(|row| row.values[side].into()).collect()));
-    let tracks = |value: &[f64], place: &[f64]| {
-        let spread = (dot(value, value) * dot(place, place)).sqrt();
-        spread > 0.0 && dot(value, place) / spread >= COORDINATE_CORRELATION
+    let are_coordinates = |columns: &[Vec<f64>]| {
+        let tracks = |place: &[f64]| columns.iter().any(|column| correlation(column, place) >= COORDINATE_CORRELATION);
+        places.iter().all(|place| tracks(place))
     };
-    places.iter().all(|place| values.iter().any(|value| tracks(value, place)))
+
+    let weight = findings.weight_of_rules();
+    let box_column = |side: usize| centred(rows().map(|row| row.values[side].into()).collect());
+    if are_coordinates(&[0, 1, 2, 3].map(box_column)) {
+        findings.add(Subject::Boxes, "the box values grow with their cell's place, so they are not offsets", weight);
+    }
+    let class_column = |class: u32| centred(rows().map(|row| table.class_value(row, class).into()).collect());
+    if are_coordinates(&Vec::from_iter((0..table.layouts[0].classes).map(class_column))) {
+        findings.add(Subject::Boxes, "two classes' scores grow with their cell's place, as coordinates do", weight);
+    }
 }
 
 /// Each box lies near its cell. So, whatever the order of the strides and anchors, the boxes cover the picture, and

@@ -55,6 +55,13 @@ impl<'a> Table<'a> {
         values
     }
 
+    /// One class's value in a prediction's row.
+    pub fn class_value(&self, prediction: &Candidate, class: u32) -> f32 {
+        let layout = &self.layouts[prediction.layout as usize];
+        let columns = layout.class_columns();
+        self.outputs[columns.tensor as usize][layout.at(&columns, prediction.row, class)]
+    }
+
     pub fn class_scores(&self) -> &ClassScores {
         self.class_scores.get_or_init(|| self.read_class_scores())
     }

@@ -90,8 +90,9 @@ fn no_scramble_passes_for_right(seeds: impl IntoIterator<Item = u64>) {
     assert!(right > 0 && refused > 0);
 }
 
-/// Pixels and fractions that could be taken for offsets from cells, and an objectness that comes after the classes.
-const HARD_SEEDS: [u64; 4] = [37, 47, 49, 67];
+/// Pixels and fractions that could be taken for offsets from cells, an objectness that comes after the classes, and
+/// boxes that could be taken for four more classes.
+const HARD_SEEDS: [u64; 5] = [37, 47, 49, 67, 127];
 
 #[test]
 fn a_few_scrambles() {

@@ -44,6 +44,7 @@ model:                           # docs/models.md has the details
   # classes: [person, car]       # keep only these
   # merge: {car: [truck, bus]}   # report these classes under that name
   #min_score: 0.25
+  #tailor: true                  # false runs the graph as it was exported: docs/tailoring.md
   # nms_iou: 0.45                # default: 0.45, or that of a TensorFlow model's own NMS
   # family: yolov8               # if misread; or yolov3, yolov4, yolov5, yolov7, yolox, nms_free, detr, rtdetr,
   #                              yolov6, fastestv2, deepstream, ssd, tensorflow, nanodet, paddle, other

@@ -27,6 +27,7 @@ mod reading;
 mod rig;
 mod store;
 mod sync;
+mod tailoring;
 mod telemetry;
 
 #[cfg(test)]

@@ -3,13 +3,15 @@
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
-use super::image_file::read_image;
+use super::image_file::{picture_size, read_image};
 use super::source::{CapturedImage, Pull, VideoSource};
 use crate::config::Source;
 use crate::domain::Timestamp;
 use crate::error::{Error, Result, bad_input};
 
 const MAX_FILES: usize = 1_000_000;
+/// The sizes of at most this many of a folder's pictures are compared.
+const MAX_MEASURED: usize = 2000;
 /// The rate of a folder that has no `fps`.
 const DEFAULT_FPS: f64 = 1.0;
 
@@ -81,6 +83,14 @@ pub fn list_pictures(path: &Path) -> Result<Vec<PathBuf>> {
     }
     files.sort_by_cached_key(|file| (StemKey::of(file), file.clone()));
     Ok(files)
+}
+
+/// Whether a folder's pictures differ in size. Those whose headers cannot be read are left out.
+pub fn has_mixed_sizes(folder: &Path) -> bool {
+    let files = list_pictures(folder).unwrap_or_default();
+    let step = files.len().div_ceil(MAX_MEASURED).max(1);
+    let mut sizes = files.iter().step_by(step).filter(|file| file.is_file()).filter_map(|file| picture_size(file).ok());
+    sizes.next().is_some_and(|first| sizes.any(|size| size != first))
 }
 
 /// Orders file stems as people number them: `2` before `10`. Two keys are equal only if their stems are.

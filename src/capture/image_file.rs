@@ -4,6 +4,7 @@ use std::io::{self, ErrorKind};
 use std::path::Path;
 use std::sync::Once;
 
+use image::metadata::Orientation::{Rotate90, Rotate90FlipH, Rotate270, Rotate270FlipH};
 use image::{DynamicImage, ImageDecoder, ImageError, ImageFormat, ImageReader};
 use rustix::io::Errno;
 
@@ -34,6 +35,14 @@ pub fn decode_image(bytes: &[u8]) -> Result<Image, ImageError> {
     let mut decoded = DynamicImage::from_decoder(decoder)?;
     decoded.apply_orientation(orientation);
     Ok(to_image(decoded).map_err(io::Error::other)?)
+}
+
+/// The upright size of the picture in a file, from its header alone.
+pub fn picture_size(path: &Path) -> Result<Size, ImageError> {
+    let mut decoder = ImageReader::open(path)?.with_guessed_format()?.into_decoder()?;
+    let (width, height) = decoder.dimensions();
+    let is_turned = matches!(decoder.orientation()?, Rotate90 | Rotate270 | Rotate90FlipH | Rotate270FlipH);
+    Ok(if is_turned { Size::new(height, width) } else { Size::new(width, height) })
 }
 
 fn to_image(decoded: DynamicImage) -> Result<Image> {

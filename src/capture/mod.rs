@@ -37,6 +37,7 @@ pub use argus::check_argus_listens;
 pub use conditioner::{Conditioned, Conditioner};
 pub use discovery::{Found, discover};
 pub use epoch::Epoch;
+pub use folder::has_mixed_sizes;
 pub use gst::{check_pipeline, forget_refused_logins, gstreamer_version, has_element};
 pub use image_file::{MAX_PICTURE_BYTES, still};
 pub use probe::probe;

@@ -7,9 +7,10 @@ use serde_json::{Value, json};
 use super::RigReport;
 use super::terminal::{self, row};
 use crate::config::{Backend, Config};
+use crate::domain::Size;
 use crate::engine::{self, EngineRecord, JobControl};
 use crate::error::{Result, bad_input};
-use crate::models::{CacheUse, DetectorSpec, Loader};
+use crate::models::{CacheUse, DetectorSpec, Examined, Loader};
 use crate::rig::Playback;
 
 pub fn run(arguments: &RigReport) -> Result<()> {
@@ -50,21 +51,30 @@ fn warn_if_the_service_reads_another_folder(config: &Config) {
 fn build_and_trim_cache(config: &Config, control: JobControl) -> Result<Vec<EngineFile>> {
     let sample = || Playback::sample(config);
     let loader = Loader { config, control, sample: &sample, cache_use: CacheUse::Afresh };
-    let examined = loader.examine(DetectorSpec::of(config))?;
-    let build = |index| -> Result<EngineFile> {
-        let (record, _) = loader.engine(&examined, index)?;
-        let path = engine::locate(&loader.engine_request(&examined, index))?;
-        Ok(EngineFile { record, path })
-    };
-    let engines = (0..examined.models.len()).map(build).collect();
+    let mut examined = loader.examine(DetectorSpec::for_frames(config, Playback::measure(config)))?;
+    let engines = loader.or_as_exported(&mut examined, |examined| build_all(&loader, examined));
     loader.trim_cache(&examined);
     engines
+}
+
+fn build_all(loader: &Loader, examined: &Examined) -> Result<Vec<EngineFile>> {
+    let mut engines = Vec::new();
+    for network in &examined.networks {
+        let (record, _) = loader.engine(examined, network)?;
+        let path = engine::locate(&loader.engine_request(examined, network))?;
+        let description = &network.description;
+        let is_tailored = description.tailored_from.is_some();
+        engines.push(EngineFile { record, path, input: description.size, is_tailored });
+    }
+    Ok(engines)
 }
 
 /// An engine in the cache, as this command reports it.
 struct EngineFile {
     record: EngineRecord,
     path: PathBuf,
+    input: Size,
+    is_tailored: bool,
 }
 
 impl EngineFile {
@@ -72,6 +82,8 @@ impl EngineFile {
         let mut object = json!(self.record);
         object["file"] = json!(self.path.to_string_lossy());
         object["built"] = json!(self.record.just_built);
+        object["input"] = json!(self.input);
+        object["tailored"] = json!(self.is_tailored);
         object
     }
 
@@ -90,6 +102,7 @@ impl EngineFile {
         let mut rows = vec![
             row("Engine", format!("{} ({origin})", self.path.display())),
             row("For", format!("{}, {}", record.tensorrt, record.gpu)),
+            row("Input", format!("{}, {}", self.input, if self.is_tailored { "tailored" } else { "as exported" })),
             row("Precision", precision),
             row("Check", &record.verdict),
         ];

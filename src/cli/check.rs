@@ -8,11 +8,11 @@ use super::terminal::{self, row};
 use crate::config::{Backend, Config};
 use crate::detect::DetectorSettings;
 use crate::domain::{Camera, FusionMode};
-use crate::engine::PreflightReport;
+use crate::engine::{PreflightReport, Tailoring};
 use crate::error::Result;
 use crate::gpu::tensorrt::Library;
 use crate::model::Description;
-use crate::models::DetectorSpec;
+use crate::models::{DetectorSpec, ExaminedModel};
 use crate::output;
 use crate::rig::{Playback, validate_sources};
 use crate::telemetry::jetson;
@@ -32,6 +32,8 @@ struct Outcome<'a> {
     settings: DetectorSettings,
     /// One for each model.
     reports: Vec<PreflightReport>,
+    /// One for each model.
+    tailorings: Vec<Tailoring>,
     warnings: Vec<String>,
 }
 
@@ -48,7 +50,7 @@ fn check_rig(config: &Config) -> Result<Outcome<'_>> {
         warnings.push("there is no calibration, so both cameras are taken to show the same view".into());
     }
 
-    let spec = DetectorSpec::of(config);
+    let spec = DetectorSpec::for_frames(config, Playback::measure(config));
     let target = Target::on_this_machine(config.model.backend);
     let mut reports = Vec::new();
     let mut descriptions = Vec::new();
@@ -68,7 +70,12 @@ fn check_rig(config: &Config) -> Result<Outcome<'_>> {
     let descriptions: Vec<&Description> = descriptions.iter().collect();
     let settings = spec.settings(&descriptions, config.region_classes())?;
     warnings.extend(idle_zoom(config, settings.mode));
-    Ok(Outcome { config, target, settings, reports, warnings })
+    let mut tailorings = Vec::new();
+    for (index, report) in reports.iter().enumerate() {
+        let model = ExaminedModel { description: descriptions[index].clone(), file: report.file.clone() };
+        tailorings.push(terminal::supervised(|control| spec.tailoring(index, settings.mode, &model, None, control))?);
+    }
+    Ok(Outcome { config, target, settings, reports, tailorings, warnings })
 }
 
 fn idle_zoom(config: &Config, mode: FusionMode) -> Option<String> {
@@ -127,7 +134,12 @@ impl Outcome<'_> {
         for (camera, settings) in self.config.cameras() {
             cameras.insert(camera.to_string(), json!(settings.resolved.to_string()));
         }
-        let models: Vec<_> = self.reports.iter().map(|report| inspect::as_json(report, self.target.release)).collect();
+        let mut models = Vec::new();
+        for (report, tailoring) in self.reports.iter().zip(&self.tailorings) {
+            let mut model = inspect::as_json(report, self.target.release);
+            model["tailoring"] = inspect::tailoring_as_json(tailoring);
+            models.push(model);
+        }
         json!({
             "ok": true,
             "rig": self.config.name,
@@ -145,8 +157,9 @@ impl Outcome<'_> {
             text += &row("Camera", format!("{camera}: {}", settings.resolved));
         }
         text += &row("Fusion", format!("mode: {}, thermal: {}", self.settings.mode, self.settings.polarity));
-        for report in &self.reports {
+        for (report, tailoring) in self.reports.iter().zip(&self.tailorings) {
             text += &inspect::as_text(report, self.target.release);
+            text += &inspect::tailoring_as_text(tailoring);
         }
         if !self.settings.merge.is_empty() {
             text += &row("Merged", &self.settings.merge);

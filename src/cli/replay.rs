@@ -11,7 +11,7 @@ use crate::telemetry::Event;
 pub fn run(rig: &RigFile) -> Result<()> {
     let config = rig.load()?;
     let mut playback = Playback::open(&config)?;
-    let mut loaded = terminal::load(&config)?;
+    let mut loaded = terminal::load(&config, playback.frame_sizes()?)?;
     let model = loaded.status.state();
     let mut pipeline = Pipeline::new(&config, new_run_id(), Pace::Replay);
     let mut warned_of = HashSet::new();

@@ -88,6 +88,9 @@ pub struct ModelConfig {
     /// Recognised from the file unless set.
     #[serde(default)]
     pub family: Option<Family>,
+    /// Cut the graph at its heads and give its input the frames' shape. `false` runs it as it was exported.
+    #[serde(default = "default_tailor")]
+    pub tailor: bool,
     /// How thermal frames are shown to this model.
     #[serde(default)]
     pub thermal: Option<Polarity>,
@@ -104,6 +107,10 @@ pub struct ModelConfig {
 
 fn default_backend() -> Backend {
     Backend::Auto
+}
+
+fn default_tailor() -> bool {
+    true
 }
 
 fn default_min_score() -> f32 {

@@ -23,7 +23,7 @@ pub fn read_checked(running: &Config, shutdown: &Shutdown) -> Result<Config, Rel
         let control = JobControl { shutdown: Some(shutdown), report: &|_| {} };
         let loader = Loader { config: &config, control, sample: &Vec::new, cache_use: CacheUse::KeepModels };
         let examined = loader.examine_models(DetectorSpec::of(&config)).map_err(ReloadRefusal::Model)?;
-        examined.check_settings(&config).map_err(ReloadRefusal::RigFile)?;
+        examined.settings(&config).map_err(ReloadRefusal::RigFile)?;
         Ok(config)
     };
     catch_unwind(AssertUnwindSafe(check))

@@ -13,7 +13,7 @@ use super::restart::{RestartBudget, restart};
 use super::verdict::HealthReporter;
 use super::{control, systemd};
 use crate::config::Config;
-use crate::domain::{FrameSet, Symptom, Timestamp};
+use crate::domain::{FrameSet, FrameSizes, Symptom, Timestamp};
 use crate::error::{Error, Result, failure};
 use crate::models::{DetectorChange, FrameSource, JobNews, JobServices, ModelManager};
 use crate::output::{Outputs, Style};
@@ -98,6 +98,18 @@ impl FrameSource for FrameSampler {
 
     fn recorded_frames(&self, config: &Config) -> Vec<FrameSet> {
         Playback::sample(config)
+    }
+
+    fn live_sizes(&self) -> FrameSizes {
+        self.sizes()
+    }
+
+    fn recorded_sizes(&self, config: &Config) -> FrameSizes {
+        Playback::measure(config)
+    }
+
+    fn awaits_a_camera(&self) -> bool {
+        self.is_opening()
     }
 }
 

@@ -12,7 +12,7 @@ use crate::netspec::{NetworkInput, Position};
 pub enum NetworkId {
     /// The rig file's `model`.
     Main,
-    /// The rig file's `fusion.infrared_model`.
+    /// The infrared camera's own: the rig file's `fusion.infrared_model`, or `model` at another input size.
     Second,
 }
 

@@ -52,6 +52,9 @@ impl std::fmt::Display for Size {
     }
 }
 
+/// The size of each camera's upright frames, where it is known.
+pub type FrameSizes = super::PerCamera<Option<Size>>;
+
 /// Written as `[left, top, right, bottom]`.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(from = "[f32; 4]", into = "[f32; 4]")]

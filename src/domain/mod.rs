@@ -20,7 +20,7 @@ pub use self::image::{Colour, Image, PixelFormat, Plane};
 pub use camera::{Camera, CameraState, PerCamera};
 pub use detection::{Detection, Findings, Sighting, StageTimes};
 pub use frame::{DropCause, Frame, FrameSet, Orientation, Radiometry, Slot, Window};
-pub use geometry::{BoundingBox, Homography, Size};
+pub use geometry::{BoundingBox, FrameSizes, Homography, Size};
 pub use grid::Grid;
 pub use health::{Health, Lateness, Problem, Rate, Symptom};
 pub use message::*;

@@ -83,10 +83,6 @@ impl TensorInfo {
     pub fn elements(&self) -> usize {
         self.shape.iter().fold(1, |product, &side| product.saturating_mul(side))
     }
-
-    pub fn bytes(&self) -> usize {
-        self.elements().saturating_mul(self.data_type.bytes())
-    }
 }
 
 impl std::fmt::Display for TensorInfo {

@@ -8,8 +8,8 @@ use super::jobs::BuildJob;
 use super::progress::Progress;
 use super::protocol::send_progress;
 use crate::error::{Result, failure};
-use crate::gpu::tensorrt::{BuildOptions, Builder, Library};
-use crate::model::{Graph, ModelFile};
+use crate::gpu::tensorrt::{BuildOptions, Builder, Library, PlanarInput};
+use crate::model::{Description, Graph, ModelFile, Role};
 use crate::store;
 
 const MAX_TIMING_SEED_BYTES: u64 = 256 << 20;
@@ -33,9 +33,11 @@ pub fn build_engine(job: &BuildJob) -> Result<usize> {
         Recipe::Mixed(tensors) => tensors,
         Recipe::Fp16 | Recipe::Fp32 => &[],
     };
+    let pictures = planar_inputs(&job.description);
     let options = BuildOptions {
         fp16: job.recipe != Recipe::Fp32,
         keep_fp32,
+        tailored: job.description.tailored_from.map(|_| &pictures[..]),
         workspace_bytes: (job.workspace_mb as usize) << 20,
         timing_cache: &timing_cache.bytes,
     };
@@ -60,6 +62,17 @@ fn read_graph(job: &BuildJob) -> Result<Graph> {
         Recipe::Fp16 => Ok(graph),
         Recipe::Mixed(_) | Recipe::Fp32 => Ok(graph.widened()),
     }
+}
+
+fn planar_inputs(description: &Description) -> Vec<PlanarInput> {
+    let mut pictures = Vec::new();
+    for input in description.inputs.iter().filter(|input| input.tensor.data_type.is_float()) {
+        if let (Role::Picture { interleaved: false, .. }, &[1, channels, _, _]) = (&input.role, &input.tensor.shape[..])
+        {
+            pictures.push(PlanarInput { name: input.tensor.name.clone(), channels });
+        }
+    }
+    pictures
 }
 
 /// Turns the index of a node, which is all that the parser's errors give, into words.

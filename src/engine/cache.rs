@@ -29,6 +29,8 @@ pub(super) enum FileKind {
     Model,
     /// What the preflight found out about a model.
     Description,
+    /// How a model was fitted to frames of some sizes.
+    Tailoring,
     /// An engine with its record.
     Engine,
     /// An engine between its build and its acceptance test.
@@ -43,6 +45,7 @@ impl FileKind {
         match self {
             Self::Model => "onnx",
             Self::Description => "description",
+            Self::Tailoring => "tailoring",
             Self::Engine => "engine",
             Self::UntestedEngine => "untested",
             Self::Failure => "failure",

@@ -11,11 +11,13 @@ use super::test_set::TestSet;
 use crate::domain::Camera;
 use crate::model::Description;
 use crate::netspec::Overrides;
+use crate::tailoring::Wish;
 
 /// The one job of a worker process.
 #[derive(Serialize, Deserialize)]
 pub enum WorkerJob {
     Preflight(Preflight),
+    Tailor(TailorJob),
     Build(BuildJob),
     Test(TestJob),
 }
@@ -24,7 +26,7 @@ impl WorkerJob {
     /// A worker that takes longer than this is killed.
     pub fn time_limit(&self) -> Duration {
         match self {
-            Self::Preflight(_) => Duration::from_secs(30 * 60),
+            Self::Preflight(_) | Self::Tailor(_) => Duration::from_secs(30 * 60),
             Self::Build(_) => Duration::from_secs(6 * 3600),
             Self::Test(_) => Duration::from_secs(3600),
         }
@@ -47,6 +49,16 @@ pub struct Preflight {
     /// Where the findings are remembered and the model is copied, so that a later change to the file cannot disturb a
     /// build, and so that this model can serve again if its successor fails.
     pub cache: Option<Cache>,
+}
+
+/// Fit a model to a rig's frames. The answer is a `Tailored`.
+#[derive(Clone, Serialize, Deserialize)]
+pub struct TailorJob {
+    /// The ONNX file.
+    pub model: PathBuf,
+    /// As exported.
+    pub description: Description,
+    pub wish: Wish,
 }
 
 /// Build an engine. The answer is the number of layers that were held in FP32.

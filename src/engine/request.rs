@@ -44,6 +44,12 @@ pub fn locate(request: &EngineRequest) -> Result<PathBuf> {
     Ok(entry.file(FileKind::Engine))
 }
 
+/// Whether the cache has the request's engine, whole and not known to be wrong.
+pub fn is_stored(request: &EngineRequest) -> bool {
+    let stored = locate(request).ok().and_then(|path| StoredEngine::read(&path).ok());
+    stored.is_some_and(|engine| engine.record.verdict.check != Check::Failed)
+}
+
 /// The engine's record, and the serialised engine.
 pub fn get_or_build(request: &EngineRequest, control: JobControl) -> Result<(EngineRecord, Vec<u8>)> {
     let mut entry = CacheEntry::new(request, control)?;

@@ -6,7 +6,7 @@ use serde::Serialize;
 use super::jobs::WorkerJob;
 use super::protocol::WorkerMessage;
 use super::worker::LAUNCHER_VARIABLE;
-use super::{acceptance, build, preflight};
+use super::{acceptance, build, preflight, tailor};
 use crate::error::{Blame, Result, failure};
 
 const NICENESS: i32 = 10;
@@ -33,6 +33,7 @@ pub fn worker_main(parent: i32) -> Result<()> {
     WorkerMessage::Begun.send();
     let answer = match job {
         WorkerJob::Preflight(job) => preflight::examine(&job).and_then(to_json),
+        WorkerJob::Tailor(job) => tailor::in_worker(&job).and_then(to_json),
         WorkerJob::Build(job) => build::build_engine(&job).and_then(to_json),
         WorkerJob::Test(job) => acceptance::test_engine(job).and_then(to_json),
     };

@@ -1,6 +1,7 @@
 //! The device memory of an engine's inputs and outputs, checked against what the kernels will do with it.
 
 use super::cuda::{DeviceMemory, Stream};
+use super::format::EngineTensor;
 use super::tensorrt::Context;
 use crate::domain::{DataType, Tensor, TensorInfo};
 use crate::error::{Error, Result, failure};
@@ -8,23 +9,25 @@ use crate::netspec::{Candidate, Columns, Content, InputKind, InputLayout, IoSpec
 
 /// One of an engine's tensors, in memory of its size.
 pub struct DeviceTensor {
-    pub info: TensorInfo,
+    pub form: EngineTensor,
     pub memory: DeviceMemory,
 }
 
 impl DeviceTensor {
     /// Filled with `values`, repeated; with none, with zeros.
-    pub fn new(info: &TensorInfo, values: &[f32], stream: &Stream) -> Result<Self> {
-        let values: Vec<f32> = values.iter().copied().cycle().take(info.elements()).collect();
-        let mut bytes = info.data_type.encode(&values);
-        bytes.resize(info.bytes(), 0);
-        Ok(Self { info: info.clone(), memory: DeviceMemory::holding(stream, &bytes)? })
+    pub fn new(form: &EngineTensor, values: &[f32], stream: &Stream) -> Result<Self> {
+        let bytes = form.encode(values.iter().copied().cycle());
+        Ok(Self { form: form.clone(), memory: DeviceMemory::holding(stream, &bytes)? })
+    }
+
+    pub fn info(&self) -> &TensorInfo {
+        &self.form.info
     }
 
     pub fn read(&self, stream: &Stream) -> Result<Tensor> {
         // SAFETY: the memory was allocated with the tensor's size.
-        let bytes = unsafe { self.memory.read(stream, self.info.bytes()) }?;
-        Ok(self.info.data_type.decode(&bytes))
+        let bytes = unsafe { self.memory.read(stream, self.form.bytes()) }?;
+        Ok(self.form.decode(&bytes))
     }
 }
 
@@ -43,10 +46,10 @@ fn mismatch(what: impl std::fmt::Display) -> Error {
 
 impl Bindings {
     /// Matches by name. Types and shapes come from the engine's `tensors`, and must be able to hold what `spec` says.
-    pub fn new(tensors: &[TensorInfo], spec: &IoSpec, stream: &Stream) -> Result<Self> {
+    pub fn new(tensors: &[EngineTensor], spec: &IoSpec, stream: &Stream) -> Result<Self> {
         let allocate = |wanted: &TensorInfo, values: &[f32]| {
-            let info = tensors.iter().find(|tensor| tensor.name == wanted.name);
-            DeviceTensor::new(info.ok_or_else(|| mismatch(&wanted.name))?, values, stream)
+            let form = tensors.iter().find(|tensor| tensor.info.name == wanted.name);
+            DeviceTensor::new(form.ok_or_else(|| mismatch(&wanted.name))?, values, stream)
         };
         let mut images = Vec::new();
         let mut constants = Vec::new();
@@ -55,8 +58,8 @@ impl Bindings {
                 InputKind::Constant(values) => constants.push(allocate(wanted, values)?),
                 InputKind::Image(layout) => {
                     let tensor = allocate(wanted, &[])?;
-                    if !can_hold(&tensor.info, layout) {
-                        return Err(mismatch(&tensor.info));
+                    if !can_hold(&tensor.form, layout) {
+                        return Err(mismatch(tensor.info()));
                     }
                     images.push((*layout, tensor));
                 }
@@ -65,12 +68,12 @@ impl Bindings {
         let mut outputs = Vec::new();
         for wanted in &spec.outputs {
             let tensor = allocate(wanted, &[])?;
-            if tensor.info.shape != wanted.shape {
-                return Err(mismatch(&tensor.info));
+            if tensor.info().shape != wanted.shape {
+                return Err(mismatch(tensor.info()));
             }
             outputs.push(tensor);
         }
-        let lengths: Vec<usize> = outputs.iter().map(|tensor| tensor.info.elements()).collect();
+        let lengths: Vec<usize> = outputs.iter().map(|tensor| tensor.info().elements()).collect();
         let all_bound = tensors.len() == spec.inputs.len() + outputs.len();
         if !all_bound || !spec.layouts.iter().all(|layout| layout.fits(&lengths) && can_read(layout, &outputs)) {
             return Err(mismatch("list"));
@@ -86,7 +89,7 @@ impl Bindings {
         let images = self.images.iter().map(|(_, tensor)| tensor);
         for tensor in images.chain(&self.constants).chain(&self.outputs) {
             // SAFETY: the memory has the tensor's size, and the caller keeps it for as long as the context runs.
-            unsafe { context.set_address(&tensor.info.name, tensor.memory.raw) }?;
+            unsafe { context.set_address(&tensor.info().name, tensor.memory.raw) }?;
         }
         Ok(())
     }
@@ -94,7 +97,7 @@ impl Bindings {
     /// The most that a run sends back: every prediction as a candidate or, with no layouts, the whole outputs.
     pub fn result_bytes(&self) -> usize {
         if self.layouts.is_empty() {
-            self.outputs.iter().map(|tensor| tensor.info.bytes()).sum()
+            self.outputs.iter().map(|tensor| tensor.form.bytes()).sum()
         } else {
             self.layouts.iter().map(|layout| layout.most_candidates() * size_of::<Candidate>()).sum()
         }
@@ -102,16 +105,20 @@ impl Bindings {
 }
 
 /// Whether the `preprocess` kernel can write `layout` into that tensor.
-fn can_hold(tensor: &TensorInfo, layout: &InputLayout) -> bool {
+fn can_hold(form: &EngineTensor, layout: &InputLayout) -> bool {
+    let tensor = &form.info;
     let channels = if layout.content == Content::Stacked { [4, 6] } else { [1, 3] };
     let writable = matches!(tensor.data_type, DataType::Fp32 | DataType::Fp16 | DataType::Uint8);
-    writable && tensor.elements() == layout.elements() && channels.contains(&layout.channels)
+    let has_its_pixels = form.pixel_step().is_none() || tensor.shape[1] == layout.channels as usize;
+    writable && has_its_pixels && tensor.elements() == layout.elements() && channels.contains(&layout.channels)
 }
 
-/// Whether the `filter` kernel reads the types of the tensors that `layout` names. It must fit them.
+/// Whether the `filter` kernel reads the types and formats of the tensors that `layout` names. It must fit them.
 fn can_read(layout: &OutputLayout, outputs: &[DeviceTensor]) -> bool {
-    let type_of = |columns: &Columns| outputs[columns.tensor as usize].info.data_type;
+    let type_of = |columns: &Columns| outputs[columns.tensor as usize].info().data_type;
     let floats = [Some(layout.scores), Some(layout.boxes), layout.objectness_column(), layout.background_column()];
     let is_number = |columns: &Columns| !matches!(type_of(columns), DataType::Uint8 | DataType::Bool);
-    floats.iter().flatten().all(|columns| type_of(columns).is_float()) && layout.class_at.iter().all(is_number)
+    let can_follow = |columns: &Columns| outputs[columns.tensor as usize].form.can_translate(*columns, layout);
+    floats.iter().flatten().all(|columns| type_of(columns).is_float() && can_follow(columns))
+        && layout.class_at.iter().all(|columns| is_number(columns) && can_follow(columns))
 }

@@ -30,7 +30,7 @@ struct Header {
 };
 
 struct InputParams {
-    u32 width, height, type, channels, interleaved, content, bgr;
+    u32 width, height, type, channels, pixel_step, channel_step, content, bgr;
     float pad, scale[3], bias[3];
 };
 
@@ -101,6 +101,13 @@ DEVICE Pixel fetch(const ImageParams &image, const u8 *pixels, const u16 *rows, 
     return {(float)row[x], (float)u[x / 2], (float)pixels[image.plane[2] + half * image.stride[2] + x / 2]};
 }
 
+// The colour at `sx` along row `y`. A frame that is scaled by a whole number needs one pixel and not two.
+DEVICE Pixel along_row(const ImageParams &image, const u8 *pixels, const u16 *rows, float sx, u32 y) {
+    u32 x = sx;
+    Pixel left = fetch(image, pixels, rows, x, y);
+    return sx == x ? left : mix(left, fetch(image, pixels, rows, at_most(x + 1, image.width - 1), y), sx - x);
+}
+
 // The image's colour, 0 to 255, under the centre of tensor pixel (x, y). False where the image does not reach.
 DEVICE bool sample(const ImageParams &image, const u8 *pixels, const u16 *rows, u32 x, u32 y, Pixel &out) {
     if (image.format == ABSENT) return false;
@@ -111,10 +118,9 @@ DEVICE bool sample(const ImageParams &image, const u8 *pixels, const u16 *rows, 
     if (!(sx >= 0 && sy >= 0 && sx < image.width && sy < image.height)) return false;
     sx = __builtin_fmaxf(sx - 0.5f, 0);
     sy = __builtin_fmaxf(sy - 0.5f, 0);
-    u32 x0 = sx, y0 = sy, x1 = at_most(x0 + 1, image.width - 1), y1 = at_most(y0 + 1, image.height - 1);
-    Pixel upper = mix(fetch(image, pixels, rows, x0, y0), fetch(image, pixels, rows, x1, y0), sx - x0);
-    Pixel lower = mix(fetch(image, pixels, rows, x0, y1), fetch(image, pixels, rows, x1, y1), sx - x0);
-    out = mix(upper, lower, sy - y0);
+    u32 y0 = sy;
+    out = along_row(image, pixels, rows, sx, y0);
+    if (sy != y0) out = mix(out, along_row(image, pixels, rows, sx, at_most(y0 + 1, image.height - 1)), sy - y0);
     if (image.grey) {
         float level = image.format == BGRX || image.format == RGB ? luma(out) : out.a;
         level = clamp(level * image.grey_gain + image.grey_bias, 0, 255);
@@ -133,7 +139,7 @@ DEVICE float blend(float visible, float infrared) {
 }
 
 DEVICE void store(const InputParams &input, void *tensor, u32 pixel, u32 channel, float value) {
-    u32 at = input.interleaved ? pixel * input.channels + channel : channel * input.width * input.height + pixel;
+    u32 at = pixel * input.pixel_step + channel * input.channel_step;
     if (input.type == FP32) {
         ((float *)tensor)[at] = value;
     } else if (input.type == FP16) {

@@ -52,7 +52,7 @@ impl Kernels {
         pixels: CUdeviceptr,
         tensor: &DeviceTensor,
     ) -> Result<()> {
-        let params = InputParams::new(layout, tensor.info.data_type);
+        let params = InputParams::new(layout, &tensor.form);
         let mut arguments = [argument(&params), argument(&header), argument(&pixels), argument(&tensor.memory.raw)];
         let threads = layout.size.width * layout.size.height;
         // SAFETY: the arguments match the kernel's signature, and the caller vouches for the memory.

@@ -7,6 +7,7 @@
 mod bindings;
 mod cuda;
 mod device;
+mod format;
 mod kernels;
 mod params;
 mod runner;

@@ -4,7 +4,7 @@ use bytemuck::{Pod, Zeroable};
 use cudarc::driver::sys::CUdeviceptr;
 
 use super::bindings::DeviceTensor;
-use crate::domain::DataType;
+use super::format::EngineTensor;
 use crate::netspec::{ChannelOrder, Columns, Conversion, InputLayout, OutputLayout, SampledImage};
 
 /// A [`SampledImage`] and where its pixels were packed. All zeros means that there is no image.
@@ -71,7 +71,7 @@ pub struct Header {
     pub images: [ImageParams; 2],
 }
 
-/// An [`InputLayout`] with its tensor's element type.
+/// An [`InputLayout`] with its tensor's element type and format.
 #[repr(C)]
 #[derive(Clone, Copy, Debug)]
 pub struct InputParams {
@@ -79,7 +79,9 @@ pub struct InputParams {
     height: u32,
     data_type: u32,
     channels: u32,
-    interleaved: u32,
+    /// The elements from one pixel to the next, and from one channel to the next.
+    pixel_step: u32,
+    channel_step: u32,
     content: u32,
     bgr: u32,
     pad: f32,
@@ -88,13 +90,15 @@ pub struct InputParams {
 }
 
 impl InputParams {
-    pub fn new(layout: &InputLayout, data_type: DataType) -> Self {
+    pub fn new(layout: &InputLayout, tensor: &EngineTensor) -> Self {
+        let packed = tensor.pixel_step().map(|step| step as u32).or(layout.interleaved.then_some(layout.channels));
         Self {
             width: layout.size.width,
             height: layout.size.height,
-            data_type: data_type as u32,
+            data_type: tensor.info.data_type as u32,
             channels: layout.channels,
-            interleaved: layout.interleaved.into(),
+            pixel_step: packed.unwrap_or(1),
+            channel_step: if packed.is_some() { 1 } else { layout.size.width * layout.size.height },
             content: layout.content as u32,
             bgr: (layout.channel_order == ChannelOrder::Bgr).into(),
             pad: layout.pad,
@@ -118,9 +122,10 @@ struct ColumnParams {
 
 impl ColumnParams {
     fn new(columns: Option<Columns>, outputs: &[DeviceTensor]) -> Self {
-        let Some(Columns { tensor, first, outer, inner, column }) = columns else { return Self::default() };
-        let tensor = &outputs[tensor as usize];
-        Self { tensor: tensor.memory.raw, data_type: tensor.info.data_type as u32, first, outer, inner, column }
+        let Some(columns) = columns else { return Self::default() };
+        let tensor = &outputs[columns.tensor as usize];
+        let Columns { first, outer, inner, column, .. } = tensor.form.translate(columns);
+        Self { tensor: tensor.memory.raw, data_type: tensor.info().data_type as u32, first, outer, inner, column }
     }
 }
 

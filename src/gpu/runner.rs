@@ -6,11 +6,12 @@ use std::time::Duration;
 
 use super::bindings::Bindings;
 use super::cuda::{DeviceMemory, Event, Graph, Pinned, Stream};
+use super::format::EngineTensor;
 use super::params::{Counters, Header};
 use super::staging::Packing;
 use super::tensorrt::{Context, Engine};
 use super::{Gpu, Kernels};
-use crate::domain::{GpuMemory, StageTimes, Tensor, TensorInfo, Timestamp};
+use crate::domain::{GpuMemory, StageTimes, Tensor, Timestamp};
 use crate::error::{Error, Result, failure};
 use crate::netspec::{Candidate, IoSpec, SampledImages};
 
@@ -93,7 +94,7 @@ impl GpuRunner {
         Ok(runner)
     }
 
-    fn allocate(tensors: &[TensorInfo], kernels: &Arc<Kernels>, spec: &IoSpec, memory: GpuMemory) -> Result<Self> {
+    fn allocate(tensors: &[EngineTensor], kernels: &Arc<Kernels>, spec: &IoSpec, memory: GpuMemory) -> Result<Self> {
         let gpu: &'static Gpu = kernels.gpu;
         let stream = Stream::new(gpu)?;
         let bindings = Bindings::new(tensors, spec, &stream)?;
@@ -231,7 +232,7 @@ impl GpuRunner {
     fn enqueue_download(&self) -> Result<()> {
         let mut offset = size_of::<Counters>();
         for tensor in &self.bindings.outputs {
-            let bytes = tensor.info.bytes();
+            let bytes = tensor.form.bytes();
             // SAFETY: `results` has room for all the outputs. The host waits for the run before it reads.
             unsafe { self.stream.download(self.results.pointer().add(offset), tensor.memory.raw, bytes) }?;
             offset += bytes;
@@ -280,8 +281,8 @@ impl GpuRunner {
         let mut offset = size_of::<Counters>();
         let mut outputs = Vec::new();
         for tensor in &self.bindings.outputs {
-            let bytes = &results[offset..][..tensor.info.bytes()];
-            outputs.push(tensor.info.data_type.decode(bytes));
+            let bytes = &results[offset..][..tensor.form.bytes()];
+            outputs.push(tensor.form.decode(bytes));
             offset += bytes.len();
         }
         Ok(outputs)
@@ -334,11 +335,12 @@ fn host_times(launched: Timestamp, cause: &Error) -> StageTimes {
 impl GpuRunner {
     /// A runner with no network, whose outputs hold `outputs`.
     pub fn without_network(kernels: &Arc<Kernels>, spec: &IoSpec, outputs: &[Tensor], memory: GpuMemory) -> Self {
+        let linear = |info: &crate::domain::TensorInfo| EngineTensor::new(info.clone(), super::format::Format::Linear);
         let inputs = spec.inputs.iter().map(|(info, _)| info);
-        let tensors: Vec<TensorInfo> = inputs.chain(&spec.outputs).cloned().collect();
+        let tensors: Vec<EngineTensor> = inputs.chain(&spec.outputs).filter_map(linear).collect();
         let mut runner = Self::allocate(&tensors, kernels, spec, memory).unwrap();
         for (tensor, values) in runner.bindings.outputs.iter_mut().zip(outputs) {
-            *tensor = super::bindings::DeviceTensor::new(&tensor.info, values, &runner.stream).unwrap();
+            *tensor = super::bindings::DeviceTensor::new(&tensor.form, values, &runner.stream).unwrap();
         }
         runner
     }

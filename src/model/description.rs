@@ -47,6 +47,9 @@ pub struct Description {
     /// The overlap at which the graph's own NMS, which is cut off, dropped a box.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub nms_iou: Option<f32>,
+    /// Set if the graph is tailored: the input size that it had before. Its outputs are then its head maps.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub tailored_from: Option<Size>,
 }
 
 /// A part of a description that neither the file, the rig file nor the model's values have settled.
@@ -98,6 +101,18 @@ impl ModelInput {
                 bias: std::array::from_fn(|channel| -mean[channel] / std[channel]),
             }),
         }
+    }
+
+    /// The same input, for images of `size`.
+    pub fn resized(&self, size: Size) -> Self {
+        let mut resized = self.clone();
+        if let Role::Picture { interleaved, .. } = self.role {
+            let sides = resized.tensor.shape.iter_mut().rev().skip(interleaved.into());
+            for (side, length) in sides.zip([size.width, size.height]) {
+                *side = length as usize;
+            }
+        }
+        resized
     }
 
     /// Whether it holds the second of a run's images, alone or beside the first.

@@ -50,7 +50,11 @@ impl ModelFile {
         let graph = unrolled.as_ref().map_or(&self.graph, |unrolled| &unrolled.graph);
         let inputs: Vec<TensorInfo> = description.inputs.iter().map(|input| input.tensor.clone()).collect();
         let outputs: Vec<_> = description.outputs.iter().map(declare).collect();
-        graph.extract(&inputs, &outputs)
+        let part = graph.extract(&inputs, &outputs);
+        match description.tailored_from {
+            Some(exported) if exported != description.size => part.resized(exported, description.size),
+            _ => part,
+        }
     }
 
     /// `folder` is where any external weights lie.

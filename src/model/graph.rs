@@ -99,7 +99,7 @@ impl Graph {
         }
     }
 
-    fn stored(&self, name: &str) -> Option<&TensorProto> {
+    pub(super) fn stored(&self, name: &str) -> Option<&TensorProto> {
         match self.producer(name) {
             Some(node) if node.op_type == "Constant" => node.attribute.first()?.t.as_ref(),
             Some(_) => None,

@@ -97,7 +97,7 @@ fn coarsest_stride(graph: &Graph) -> u32 {
 }
 
 /// Scales `frame` to fit inside `limit`, and rounds it up to whole strides, so that little of the input is padding.
-fn fit_to_frame(limit: Size, frame: Size, stride: u32) -> Size {
+pub fn fit_to_frame(limit: Size, frame: Size, stride: u32) -> Size {
     let scale_x = f64::from(limit.width) / f64::from(frame.width);
     let scale_y = f64::from(limit.height) / f64::from(frame.height);
     let scale = scale_x.min(scale_y);

@@ -14,12 +14,13 @@
 //! - `Retest` repeats an inconclusive acceptance test on newer frames, and rebuilds the engine if it fails.
 //! - `Reread` reads the model again on newer frames, while they could settle a guess about it.
 //! - `Improve` tries for a better engine in place of a provisional one. It never pauses detection.
+//! - `Tailor` fits the model to the frames, after a stand-in was loaded or their size has changed. Nor does it pause.
 //!
 //! A failure ends the process only when no model is left to serve.
 
 use std::time::Duration;
 
-use crate::domain::{Check, Timestamp};
+use crate::domain::{Check, FrameSizes, Timestamp};
 use crate::engine::Provisional;
 use crate::error::{Blame, Error, failure};
 
@@ -31,6 +32,8 @@ const OBJECTS_SPEED_UP: u32 = 8;
 /// The wait before a better engine is tried for starts at the first of these, and grows fourfold up to the second.
 const FIRST_IMPROVEMENT: Duration = Duration::from_secs(3600);
 const LONGEST_IMPROVEMENT: Duration = Duration::from_secs(30 * 24 * 3600);
+/// How long frames must keep a new size before the model is tailored to it.
+const SIZES_SETTLE: Duration = Duration::from_secs(5);
 const PROGRESS_EVERY: Duration = Duration::from_secs(15);
 
 /// Slow work on a model, which runs on a thread of its own.
@@ -41,6 +44,7 @@ pub enum JobKind {
     Retest,
     Reread,
     Improve,
+    Tailor,
 }
 
 /// As much of a loaded model as the decisions need.
@@ -51,6 +55,18 @@ pub struct ModelSummary {
     pub provisional: Option<Provisional>,
     /// Whether the rig's frames could settle a guess about how it is fed or read.
     pub awaits_frames: bool,
+    pub fitting: Fitting,
+}
+
+/// How a loaded model stands to the size of the rig's frames.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Fitting {
+    /// It is tailored to frames of these sizes, as far as it can be.
+    For(FrameSizes),
+    /// It serves only until engines for the frames are built.
+    StandIn,
+    /// The job did not look into that.
+    AsBefore,
 }
 
 /// What happens to the life cycle.
@@ -100,6 +116,8 @@ pub enum Action {
     ReadingProblem(Option<String>),
     /// Say why the provisional engine stays.
     NotImproved(Error),
+    /// Say why the model is not tailored to the frames.
+    NotTailored(Error),
     LogProgress,
     /// No model is left to serve.
     Exit(Error),
@@ -120,6 +138,7 @@ enum RunningJob {
     Retest,
     Reread,
     Improve,
+    Tailor,
 }
 
 /// The wait for the next retest or rereading.
@@ -151,9 +170,12 @@ struct ImprovementWait {
 
 impl ImprovementWait {
     fn is_over(&self, now: Timestamp) -> bool {
-        let length = FIRST_IMPROVEMENT.saturating_mul(4u32.saturating_pow(self.retries));
-        now.since(self.since) >= length.min(LONGEST_IMPROVEMENT)
+        now.since(self.since) >= pause_before_a_build(self.retries)
     }
+}
+
+fn pause_before_a_build(retries: u32) -> Duration {
+    FIRST_IMPROVEMENT.saturating_mul(4u32.saturating_pow(retries)).min(LONGEST_IMPROVEMENT)
 }
 
 /// Decides which model serves, and which job runs next.
@@ -167,6 +189,11 @@ pub struct Lifecycle {
     retest: Option<RetestWait>,
     reread: Option<RetestWait>,
     improvement: Option<ImprovementWait>,
+    /// The size that each camera's frames last had, or were expected to have.
+    frame_sizes: FrameSizes,
+    /// When the model is next to be tailored.
+    tailoring_due: Option<Timestamp>,
+    tailoring_failures: u32,
     progress_logged: Timestamp,
 }
 
@@ -181,7 +208,9 @@ impl Lifecycle {
             Event::Tick { sees_objects } => self.tick(sees_objects, now).into_iter().collect(),
             Event::MemoryToSpare if self.is_improvement_due(now) => vec![self.start(RunningJob::Improve, now)],
             Event::MemoryToSpare => Vec::new(),
-            Event::BuildStarts { .. } if matches!(self.job, Some(RunningJob::Improve)) => Vec::new(),
+            Event::BuildStarts { .. } if matches!(self.job, Some(RunningJob::Improve | RunningJob::Tailor)) => {
+                Vec::new()
+            }
             Event::BuildStarts { shortage } => self.build_starts(shortage),
             Event::Loaded(model) => self.loaded(model, now),
             Event::Unchanged => self.not_loaded(None, now),
@@ -194,6 +223,15 @@ impl Lifecycle {
         self.job.is_none() && self.improvement.as_ref().is_some_and(|wait| wait.is_over(now))
     }
 
+    /// `sizes` are those of each camera's latest frame.
+    pub fn note_sizes(&mut self, sizes: FrameSizes, now: Timestamp) {
+        for (camera, &size) in sizes.present() {
+            if self.frame_sizes[camera].replace(size) != Some(size) {
+                self.tailoring_due = Some(now + SIZES_SETTLE);
+            }
+        }
+    }
+
     fn start(&mut self, job: RunningJob, now: Timestamp) -> Action {
         let kind = match job {
             RunningJob::Load => JobKind::Load,
@@ -201,6 +239,7 @@ impl Lifecycle {
             RunningJob::Retest => JobKind::Retest,
             RunningJob::Reread => JobKind::Reread,
             RunningJob::Improve => JobKind::Improve,
+            RunningJob::Tailor => JobKind::Tailor,
         };
         self.job = Some(job);
         self.progress_logged = now;
@@ -214,6 +253,9 @@ impl Lifecycle {
             }
             self.progress_logged = now;
             return Some(Action::LogProgress);
+        }
+        if self.tailoring_due.take_if(|due| *due <= now).is_some() {
+            return Some(self.start(RunningJob::Tailor, now));
         }
         let is_over = |wait: &Option<RetestWait>| wait.as_ref().is_some_and(|wait| wait.is_over(sees_objects, now));
         if is_over(&self.retest) {
@@ -243,7 +285,15 @@ impl Lifecycle {
         match self.job.take() {
             Some(RunningJob::Load) => actions.push(Action::ModelProblem(None)),
             Some(RunningJob::Restore(cause)) => actions.push(Action::ModelProblem(Some(rejection(&model.id, &cause)))),
-            Some(RunningJob::Retest | RunningJob::Reread | RunningJob::Improve) | None => {}
+            Some(RunningJob::Retest | RunningJob::Reread | RunningJob::Improve | RunningJob::Tailor) | None => {}
+        }
+        match model.fitting {
+            Fitting::For(frame_sizes) => {
+                self.frame_sizes = frame_sizes;
+                self.tailoring_due = None;
+            }
+            Fitting::StandIn => self.tailoring_due = Some(now),
+            Fitting::AsBefore => {}
         }
         let inconclusive = model.check == Check::Inconclusive;
         self.retest = inconclusive.then(|| RetestWait::first(now));
@@ -282,6 +332,12 @@ impl Lifecycle {
                 wait.since = now;
                 wait.retries = wait.retries.saturating_add(1);
             }
+        } else if matches!(job, RunningJob::Tailor) {
+            if let Some(error) = error {
+                actions.push(Action::NotTailored(error));
+                self.tailoring_due.get_or_insert(now + pause_before_a_build(self.tailoring_failures));
+                self.tailoring_failures = self.tailoring_failures.saturating_add(1);
+            }
         } else {
             actions.push(Action::ModelProblem(error.map(|error| rejection(&model.id, &error))));
         }
@@ -297,7 +353,7 @@ impl Lifecycle {
             // What the operator has to fix is the rig file's model, and not the one before it.
             RunningJob::Restore(cause) => Action::Exit(cause),
             // The last good model is the very one that has just failed its test.
-            RunningJob::Retest | RunningJob::Reread | RunningJob::Improve => Action::Exit(error),
+            RunningJob::Retest | RunningJob::Reread | RunningJob::Improve | RunningJob::Tailor => Action::Exit(error),
         }
     }
 

@@ -1,16 +1,16 @@
-//! From a spec to a detector that has run once: the preflight, the engine, and the networks.
+//! From a spec to a detector that has run once: the preflight, the tailoring, the engines, and the networks.
 
-use std::path::PathBuf;
 use std::sync::Arc;
 
+use super::examined::{Examined, ExaminedModel, PlannedNetwork};
 use super::last_good::LastGoodModel;
 use super::{DetectorSpec, Device};
 use crate::capture::simulated;
 use crate::config::{Config, WantedPrecision};
 use crate::detect::{Detector, LoadedEngine, Network, NetworkOptions, Zoom};
-use crate::domain::{Check, FrameSet, FusionMode, Homography, Precision};
+use crate::domain::{Check, FrameSet, FrameSizes, FusionMode, Homography, Precision};
 use crate::engine::{self, Cache, EngineRecord, EngineRequest, JobControl, Progress, Provisional, TestSet};
-use crate::error::{Result, bad_input};
+use crate::error::{Blame, Result, bad_input};
 use crate::gpu::tensorrt::Library;
 use crate::model::{Description, Guess, ModelFile, Reference};
 use crate::store;
@@ -25,37 +25,6 @@ pub struct Loaded {
     pub provisional: Option<Provisional>,
     /// Whether the rig's frames could settle a guess.
     pub awaits_frames: bool,
-}
-
-/// A model that has passed its preflight.
-pub struct ExaminedModel {
-    pub description: Description,
-    /// The cache's copy if there is one, else the operator's file.
-    pub file: PathBuf,
-}
-
-/// A spec whose models have passed their preflight.
-pub struct Examined {
-    pub spec: DetectorSpec,
-    pub models: Vec<ExaminedModel>,
-    pub device: Device,
-}
-
-impl Examined {
-    pub(super) fn descriptions(&self) -> Vec<&Description> {
-        self.models.iter().map(|model| &model.description).collect()
-    }
-
-    /// Whether the rig file's classes and fusion mode suit these models.
-    pub fn check_settings(&self, config: &Config) -> Result<()> {
-        self.spec.settings(&self.descriptions(), config.region_classes())?;
-        Ok(())
-    }
-
-    pub(super) fn as_last_good(&self) -> LastGoodModel {
-        let contents = self.models.iter().map(|model| model.description.sha256.clone()).collect();
-        LastGoodModel { spec: self.spec.clone(), contents }
-    }
 }
 
 /// What a loader does with the cache.
@@ -90,18 +59,22 @@ impl Loader<'_> {
         Cache::new(&self.config.state_dir, self.config.model.engine.cache_mb)
     }
 
+    /// For work that would only repeat what has been said.
+    pub(super) fn quiet(&self) -> Self {
+        Self { control: JobControl { report: JobControl::SILENT.report, ..self.control }, ..*self }
+    }
+
     pub(super) fn report(&self, progress: Progress) {
         (self.control.report)(progress);
     }
 
-    /// Reads each model in a child process, and checks the settings against them.
+    /// Reads each model in a child process, checks the settings against them, and tailors them to the spec's frames.
     pub fn examine(&self, spec: DetectorSpec) -> Result<Examined> {
-        let examined = self.examine_models(spec)?;
-        examined.check_settings(self.config)?;
-        Ok(examined)
+        let frame_sizes = spec.frame_sizes;
+        self.tailor(&self.examine_models(spec)?, frame_sizes)
     }
 
-    /// The first half of [`Self::examine`].
+    /// The first half of [`Self::examine`]. The networks are as exported.
     pub fn examine_models(&self, spec: DetectorSpec) -> Result<Examined> {
         let device = spec.device()?;
         if let Device::CpuBecause(lack) = device {
@@ -113,14 +86,53 @@ impl Loader<'_> {
             let examined = self.examine_model(&spec, index, device);
             models.push(examined.map_err(|error| error.about(model.path.display()))?);
         }
-        Ok(Examined { spec, models, device })
+        Ok(Examined::as_exported(spec, models, device))
+    }
+
+    /// The second half of [`Self::examine`], for frames of those sizes.
+    pub(super) fn tailor(&self, examined: &Examined, frame_sizes: FrameSizes) -> Result<Examined> {
+        let mode = examined.settings(self.config)?.mode;
+        let spec = DetectorSpec { frame_sizes, ..examined.spec.clone() };
+        let cache = self.cache_for(examined.device);
+        let mut networks = Vec::new();
+        for (index, model) in examined.models.iter().enumerate() {
+            let descriptions = match spec.tailoring(index, mode, model, cache.as_ref(), self.control)? {
+                Ok(tailored) => tailored.networks,
+                Err(why) => {
+                    let id = model.description.id();
+                    self.report(Progress::Note(format!("the model {id} runs as exported, because {why}")));
+                    vec![model.description.clone()]
+                }
+            };
+            networks.extend(descriptions.into_iter().map(|description| PlannedNetwork { model: index, description }));
+        }
+        networks.dedup();
+        let tailored = Examined { spec, networks, ..examined.clone() };
+        Ok(if tailored.tailored_sizes().is_empty() { examined.untailored() } else { tailored })
+    }
+
+    /// Where what is learnt about a model is kept, if anywhere.
+    fn cache_for(&self, device: Device) -> Option<Cache> {
+        (device == Device::Gpu || self.cache_use != CacheUse::EnginesOnly).then(|| self.cache())
+    }
+
+    /// Makes an `attempt`. If a tailored graph is at fault, `examined` goes back to the exported ones for another.
+    pub fn or_as_exported<T>(&self, examined: &mut Examined, attempt: impl Fn(&Examined) -> Result<T>) -> Result<T> {
+        match attempt(examined) {
+            Err(error) if error.blame == Blame::Input && !examined.tailored_sizes().is_empty() => {
+                let warning = format!("the model is tried as exported, because its tailored graph failed: {error}");
+                self.report(Progress::Warning(warning));
+                *examined = examined.untailored();
+                attempt(examined)
+            }
+            result => result,
+        }
     }
 
     fn examine_model(&self, spec: &DetectorSpec, index: usize, device: Device) -> Result<ExaminedModel> {
         let on_gpu = device == Device::Gpu;
         let release = if on_gpu { Some(Library::get()?.version.release()) } else { None };
-        let keep_copy = on_gpu || self.cache_use != CacheUse::EnginesOnly;
-        let mut preflight = spec.preflight(index, release, keep_copy.then(|| self.cache()));
+        let mut preflight = spec.preflight(index, release, self.cache_for(device));
         let report = if self.cache_use == CacheUse::Reread {
             preflight.pictures.samples = Some(self.config.samples_folder());
             preflight.run(self.control)?
@@ -137,34 +149,40 @@ impl Loader<'_> {
         Ok(ExaminedModel { description, file: report.file })
     }
 
-    pub fn engine_request(&self, examined: &Examined, index: usize) -> EngineRequest {
-        let config = &examined.spec.models[index];
-        let model = &examined.models[index];
+    pub fn engine_request(&self, examined: &Examined, network: &PlannedNetwork) -> EngineRequest {
+        let config = &examined.spec.models[network.model];
+        let model = &examined.models[network.model];
         EngineRequest {
             cache: self.cache(),
             model: model.file.clone(),
-            description: model.description.clone(),
+            description: network.description.clone(),
             fp16: config.engine.precision == WantedPrecision::Fp16,
             workspace_mb: config.engine.workspace_mb,
             timing_seed: config.engine.timing_cache.clone(),
             pictures: TestSet {
                 supplied: config.verify.clone(),
                 samples: Some(self.config.samples_folder()),
-                polarity: Some(examined.spec.polarity(index, &model.description)),
+                polarity: Some(examined.spec.polarity(network.model, &model.description)),
             },
             afresh: matches!(self.cache_use, CacheUse::Retest | CacheUse::Afresh),
             improve: matches!(self.cache_use, CacheUse::Improve | CacheUse::Afresh),
         }
     }
 
-    /// The record and the bytes of the engine for one of the models, which is built and tested if it has to be.
-    pub fn engine(&self, examined: &Examined, index: usize) -> Result<(EngineRecord, Vec<u8>)> {
-        let request = self.engine_request(examined, index);
+    /// Whether an engine has to be built before these networks can run.
+    pub(super) fn needs_a_build(&self, examined: &Examined) -> bool {
+        let is_stored = |network| engine::is_stored(&self.engine_request(examined, network));
+        examined.device == Device::Gpu && !examined.networks.iter().all(is_stored)
+    }
+
+    /// The record and the bytes of the engine for one of the networks, which is built and tested if it has to be.
+    pub fn engine(&self, examined: &Examined, network: &PlannedNetwork) -> Result<(EngineRecord, Vec<u8>)> {
+        let request = self.engine_request(examined, network);
         let stored = engine::locate(&request).is_ok_and(|path| path.exists());
         if request.afresh || !stored {
             self.save_samples();
         }
-        let path = examined.spec.models[index].path.display();
+        let path = examined.spec.models[network.model].path.display();
         let (record, serialised) = engine::get_or_build(&request, self.control).map_err(|error| error.about(path))?;
         for remark in &record.remarks {
             self.report(Progress::Warning(format!("the engine is {}: {remark}", record.precision)));
@@ -197,10 +215,10 @@ impl Loader<'_> {
     pub fn trim_cache(&self, examined: &Examined) {
         let cache = self.cache();
         let mut spared = Vec::new();
-        for (index, model) in examined.models.iter().enumerate() {
-            spared.push(cache.model(&model.description.sha256));
+        for network in &examined.networks {
+            spared.push(cache.model(&network.description.sha256));
             if examined.device == Device::Gpu {
-                spared.extend(engine::locate(&self.engine_request(examined, index)).ok());
+                spared.extend(engine::locate(&self.engine_request(examined, network)).ok());
             }
         }
         for last_good in LastGoodModel::of_all_rigs(self.config) {
@@ -212,32 +230,36 @@ impl Loader<'_> {
     /// Makes the detector, and runs it once.
     pub fn assemble(&self, examined: &Examined) -> Result<Loaded> {
         let spec = &examined.spec;
-        let settings = spec.settings(&examined.descriptions(), self.config.region_classes())?;
+        let settings = examined.settings(self.config)?;
         let shared_by_both_cameras =
-            settings.mode == FusionMode::Late && spec.cameras.len() == 2 && spec.models.len() == 1;
-        let runners = if shared_by_both_cameras && settings.overlap { 2 } else { 1 };
+            settings.mode == FusionMode::Late && spec.cameras.len() == 2 && examined.networks.len() == 1;
+        let zooms = self.config.cameras().any(|(_, camera)| camera.zoom().is_some());
+        let runners = if (shared_by_both_cameras || zooms) && settings.overlap { 2 } else { 1 };
         let blend = settings.mode == FusionMode::Blend;
+        for description in examined.descriptions() {
+            for warning in &description.warnings {
+                self.report(Progress::Warning(warning.clone()));
+            }
+            for guess in &description.guesses {
+                self.report(Progress::Warning(guess.to_string()));
+            }
+        }
 
         let mut networks = Vec::new();
         let mut records = Vec::new();
-        for (index, (config, model)) in spec.models.iter().zip(&examined.models).enumerate() {
-            for warning in &model.description.warnings {
-                self.report(Progress::Warning(warning.clone()));
-            }
-            for guess in &model.description.guesses {
-                self.report(Progress::Warning(guess.to_string()));
-            }
-            let description = Arc::new(model.description.clone());
+        for network in &examined.networks {
+            let config = &spec.models[network.model];
+            let description = Arc::new(network.description.clone());
             let options = NetworkOptions { runners, blend, nms_iou: config.nms_iou };
             if examined.device == Device::Gpu {
-                let (record, serialised) = self.engine(examined, index)?;
+                let (record, serialised) = self.engine(examined, network)?;
                 self.report(Progress::step("loading the engine"));
                 let engine = LoadedEngine::new(&serialised, config.engine.memory)?;
                 networks.push(Network::on_gpu(&engine, description, options)?);
                 records.push(record);
             } else {
                 self.report(Progress::step("loading the model"));
-                let file = ModelFile::read_as(&model.file, &description)?;
+                let file = ModelFile::read_as(&examined.models[network.model].file, &description)?;
                 let reference = Reference::new(file.graph_as(&description))?;
                 networks.push(Network::on_cpu(&reference, description, options)?);
             }
@@ -270,6 +292,7 @@ fn status_of(examined: &Examined, records: &[EngineRecord]) -> ModelStatus {
         check: weakest.map_or(Check::Reference, |record| record.verdict.check),
         verdict: weakest.map(|record| record.verdict.clone()),
         guesses: examined.descriptions().iter().flat_map(|model| &model.guesses).map(Guess::to_string).collect(),
+        tailored_to: examined.tailored_sizes(),
         provisional: records.iter().any(|record| record.provisional.is_some()),
     }
 }

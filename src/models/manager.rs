@@ -55,6 +55,9 @@ impl ModelManager {
     }
 
     pub fn tick(&mut self, config: &Config, sees_objects: bool) -> Result<Vec<DetectorChange>> {
+        if !config.is_recorded() {
+            self.lifecycle.note_sizes(self.services.frames.live_sizes(), Timestamp::now());
+        }
         if self.lifecycle.is_improvement_due(Timestamp::now()) && shortage(config).is_none() {
             return self.handle(lifecycle::Event::MemoryToSpare, config);
         }
@@ -72,7 +75,9 @@ impl ModelManager {
                 let status = &replacement.loaded.status;
                 let provisional = replacement.loaded.provisional;
                 let awaits_frames = replacement.loaded.awaits_frames;
-                let summary = ModelSummary { id: status.id.clone(), check: status.check, provisional, awaits_frames };
+                let id = status.id.clone();
+                let fitting = replacement.fitting;
+                let summary = ModelSummary { id, check: status.check, provisional, awaits_frames, fitting };
                 self.replacement = Some(replacement);
                 lifecycle::Event::Loaded(summary)
             }
@@ -120,6 +125,9 @@ impl ModelManager {
                 Action::NotImproved(error) => {
                     Event::ModelNote.entry().warn(format_args!("the provisional engine serves on: {error}"));
                 }
+                Action::NotTailored(error) => Event::ModelNote
+                    .entry()
+                    .warn(format_args!("the model serves on without being tailored to the rig's frames: {error}")),
                 Action::LogProgress => self.services.monitor.log_work(),
                 Action::Exit(error) => return Err(error),
             }
@@ -134,7 +142,7 @@ impl ModelManager {
     }
 
     fn serve(&mut self) -> Option<DetectorChange> {
-        let Replacement { loaded, model } = *self.replacement.take()?;
+        let Replacement { loaded, model, .. } = *self.replacement.take()?;
         self.serving = Some(model);
         let status = loaded.status;
         self.serving_id = Some(status.id.clone());
@@ -159,7 +167,7 @@ impl ModelManager {
     }
 }
 
-fn shortage(config: &Config) -> Option<Shortage> {
+pub(super) fn shortage(config: &Config) -> Option<Shortage> {
     let needed_mb = config.model.engine.build_memory_mb;
     let available_mb = jetson::available_mb()?;
     (available_mb < needed_mb as f32).then_some(Shortage { needed_mb, available_mb })

@@ -3,6 +3,8 @@
 //! `lifecycle` decides what happens next, and is pure. `manager` carries that out, with each `job` on a thread of its
 //! own, while the model before goes on serving. Commands that need a detector once use the `loader` directly.
 
+mod examined;
+mod frame_sizes;
 mod job;
 mod last_good;
 mod lifecycle;
@@ -10,6 +12,7 @@ mod loader;
 mod manager;
 mod spec;
 
+pub use examined::{Examined, ExaminedModel};
 pub use job::{FrameSource, JobNews, JobServices};
 pub use loader::{CacheUse, Loaded, Loader};
 pub use manager::{DetectorChange, ModelManager};

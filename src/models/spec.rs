@@ -2,14 +2,16 @@
 
 use serde::{Deserialize, Serialize};
 
+use super::ExaminedModel;
 use crate::config::{Backend, Config, ModelConfig};
 use crate::detect::DetectorSettings;
-use crate::domain::{Camera, FusionMode, Polarity, Size, close_match, folded};
-use crate::engine::{Cache, Preflight, TestSet};
+use crate::domain::{Camera, FrameSizes, FusionMode, Polarity, Size, close_match, folded};
+use crate::engine::{Cache, JobControl, Preflight, TailorJob, Tailoring, TestSet};
 use crate::error::{Result, bad_input};
 use crate::gpu::Gpu;
 use crate::gpu::tensorrt::Library;
 use crate::model::{self, Description};
+use crate::tailoring::{self, Wish};
 use crate::telemetry::jetson;
 
 /// The detector passes on boxes that score as little as this share of `min_score`. They are not published as they are,
@@ -36,6 +38,9 @@ pub struct DetectorSpec {
     pub mode: Option<FusionMode>,
     pub cameras: Vec<Camera>,
     pub visible_size: Option<Size>,
+    /// What the models are tailored to. A model runs as exported unless each of its cameras has a size.
+    #[serde(default)]
+    pub frame_sizes: FrameSizes,
 }
 
 impl DetectorSpec {
@@ -45,7 +50,13 @@ impl DetectorSpec {
             mode: config.fusion.mode,
             cameras: config.cameras().map(|(camera, _)| camera).collect(),
             visible_size: config.visible_size(),
+            frame_sizes: FrameSizes::default(),
         }
+    }
+
+    /// With all that is known of the rig's frames, of which those sizes have been `seen`.
+    pub fn for_frames(config: &Config, seen: FrameSizes) -> Self {
+        Self { frame_sizes: super::frame_sizes::expected(config, seen), ..Self::of(config) }
     }
 
     pub fn device(&self) -> Result<Device> {
@@ -75,6 +86,53 @@ impl DetectorSpec {
         let overrides = model.overrides(frame_size);
         let cameras = if index == 0 { Camera::BOTH.to_vec() } else { vec![Camera::Infrared] };
         Preflight { path: model.path.clone(), overrides, pictures, cameras, release, parse: false, cache }
+    }
+
+    /// Fits the model at `index` to the frames of its cameras.
+    pub fn tailoring(
+        &self,
+        index: usize,
+        mode: FusionMode,
+        model: &ExaminedModel,
+        cache: Option<&Cache>,
+        control: JobControl,
+    ) -> Result<Tailoring> {
+        match self.wish(index, mode, &model.description) {
+            Ok(wish) => {
+                let job = TailorJob { model: model.file.clone(), description: model.description.clone(), wish };
+                job.run(cache, control)
+            }
+            Err(why) => Ok(Err(why)),
+        }
+    }
+
+    /// An error says why the model runs as exported.
+    fn wish(&self, index: usize, mode: FusionMode, description: &Description) -> std::result::Result<Wish, String> {
+        let model = &self.models[index];
+        if !model.tailor {
+            return Err("the rig file says `tailor: false`".into());
+        }
+        if let Some(obstacle) = tailoring::obstacle(description) {
+            return Err(obstacle.into());
+        }
+        let mut frames = Vec::new();
+        for camera in self.cameras_of(index, mode) {
+            let unknown = || format!("no one size is known for the {camera} camera's frames");
+            frames.push(self.frame_sizes[camera].ok_or_else(unknown)?);
+        }
+        if frames.is_empty() {
+            return Err("no camera uses it".into());
+        }
+        Ok(Wish { frames, keeps_size: model.input.size.is_some() })
+    }
+
+    /// The cameras whose frames fill the input of the model at `index`.
+    fn cameras_of(&self, index: usize, mode: FusionMode) -> Vec<Camera> {
+        let is_its_camera = |camera: &Camera| match mode {
+            FusionMode::Late => self.models.len() == 1 || *camera == Camera::BOTH[index],
+            FusionMode::Blend | FusionMode::Model => index == 0 && Some(camera) == self.cameras.first(),
+        };
+        self.cameras.iter().copied().filter(is_its_camera).collect()
     }
 
     /// How the model at `index` is shown thermal frames.

@@ -259,6 +259,7 @@ impl Model<'_> {
             guesses,
             unrolled: false,
             nms_iou: None,
+            tailored_from: None,
         })
     }
 

@@ -10,7 +10,9 @@ use std::time::Duration;
 
 use crate::config::Config;
 use crate::detect::Detector;
-use crate::domain::{Camera, CameraState, DropCause, Frame, FrameSet, Lateness, ModelState, PerCamera, Timestamp};
+use crate::domain::{
+    Camera, CameraState, DropCause, Frame, FrameSet, FrameSizes, Lateness, ModelState, PerCamera, Timestamp,
+};
 use crate::health::CameraEvidence;
 use crate::pairing::{Pairer, PairingSettings, Poll};
 use crate::sync::{Shutdown, lock, wait_timeout};
@@ -46,6 +48,8 @@ struct Waiting {
     pairer: Pairer,
     /// `None` for a camera that has not been started.
     cameras: PerCamera<Option<CameraEvidence>>,
+    /// Of each camera's latest frame.
+    sizes: FrameSizes,
     /// Only the main loop sends commands, a few for each reload or model job.
     commands: VecDeque<Command>,
     /// A set of stills, which needs no pairing.
@@ -56,7 +60,8 @@ struct Waiting {
 }
 
 impl Waiting {
-    fn count_frame(&mut self, camera: Camera) {
+    fn count_frame(&mut self, camera: Camera, frame: &Frame) {
+        self.sizes[camera] = Some(frame.size());
         if let Some(facts) = &mut self.cameras[camera] {
             facts.frames += 1;
         }
@@ -111,7 +116,7 @@ impl Inbox {
             frame.image = frame.image.copied();
         }
         self.change(|waiting| {
-            waiting.count_frame(camera);
+            waiting.count_frame(camera, &frame);
             waiting.pairer.push(camera, frame);
         });
     }
@@ -139,6 +144,7 @@ impl Inbox {
     pub fn remove_camera(&self, camera: Camera) {
         self.change(|waiting| {
             waiting.cameras[camera] = None;
+            waiting.sizes[camera] = None;
             waiting.pairer.forget(camera);
         });
     }
@@ -149,6 +155,10 @@ impl Inbox {
 
     pub fn cameras(&self) -> PerCamera<Option<CameraEvidence>> {
         lock(&self.waiting).cameras.clone()
+    }
+
+    pub fn frame_sizes(&self) -> FrameSizes {
+        lock(&self.waiting).sizes
     }
 
     pub fn too_late(&self) -> Option<Lateness> {
@@ -164,8 +174,8 @@ impl Inbox {
             }
             waiting = wait_timeout(&self.changed, waiting, IDLE);
         }
-        for (camera, _) in set.present() {
-            waiting.count_frame(camera);
+        for (camera, slot) in set.present() {
+            waiting.count_frame(camera, &slot.frame);
         }
         waiting.stills = Some(set);
         self.changed.notify_all();

@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use crate::capture::{Recording, Stream};
 use crate::config::Config;
-use crate::domain::{Camera, Frame, FrameSet, PerCamera, Timestamp};
+use crate::domain::{Camera, Frame, FrameSet, FrameSizes, PerCamera, Size, Timestamp};
 use crate::error::{Result, bad_input};
 use crate::pairing::Merger;
 
@@ -53,6 +53,14 @@ impl Decoder {
         }
     }
 
+    /// The size of the camera's next frame, which is kept.
+    fn next_size(&mut self, camera: Camera) -> Result<Option<Size>> {
+        let Some(frame) = self.next_frame(camera)? else { return Ok(None) };
+        let size = frame.size();
+        self.backlog[camera].get_or_insert_default().push_front(frame);
+        Ok(Some(size))
+    }
+
     fn keep(&mut self, mut frames: Frames) -> Result<()> {
         for camera in Camera::BOTH {
             let Some(mut frame) = frames[camera].take() else { continue };
@@ -93,6 +101,22 @@ impl Playback {
         let decoders = Stream::of_rig(config)?.into_iter().map(Decoder::start).collect::<Result<_>>()?;
         let max_skew = if Stream::pairs_exactly(config) { Some(Duration::ZERO) } else { config.fusion.max_skew() };
         Ok(Self { decoders, merger: Merger::new(max_skew), start: Timestamp::now() })
+    }
+
+    /// The size of each camera's next frame.
+    pub fn frame_sizes(&mut self) -> Result<FrameSizes> {
+        let mut sizes = FrameSizes::default();
+        for camera in Camera::BOTH {
+            if let Some(decoder) = self.decoders.iter_mut().find(|decoder| decoder.serves(camera)) {
+                sizes[camera] = decoder.next_size(camera)?;
+            }
+        }
+        Ok(sizes)
+    }
+
+    /// As [`Self::frame_sizes`], for whoever reads no more than that. None is known of recordings that do not open.
+    pub fn measure(config: &Config) -> FrameSizes {
+        Self::open(config).and_then(|mut playback| playback.frame_sizes()).unwrap_or_default()
     }
 
     /// `None` at the end.

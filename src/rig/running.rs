@@ -15,9 +15,9 @@ use super::scene_memory::SceneMemory;
 use super::tamper_memory::TamperMemory;
 use crate::capture::forget_refused_logins;
 use crate::config::Config;
-use crate::domain::{Camera, FrameSet};
+use crate::domain::{Camera, CameraState, FrameSet, FrameSizes};
 use crate::error::{Result, failure};
-use crate::health::Evidence;
+use crate::health::{CameraEvidence, Evidence};
 use crate::sync::{Task, lock};
 
 /// A running camera pair: a few threads for each camera, and one for inference.
@@ -98,6 +98,19 @@ pub struct FrameSampler {
 }
 
 impl FrameSampler {
+    /// The size of each camera's latest frame.
+    pub fn sizes(&self) -> FrameSizes {
+        self.context.inbox.frame_sizes()
+    }
+
+    /// Whether a camera has yet to give its first frame or its first error.
+    pub fn is_opening(&self) -> bool {
+        let is_opening = |camera: &CameraEvidence| {
+            camera.state == CameraState::Opening || (camera.state.is_up() && camera.frames == 0)
+        };
+        self.context.inbox.cameras().present().any(|(_, camera)| is_opening(camera))
+    }
+
     /// Two sets, a moment apart; fewer if the cameras give none within a few seconds.
     pub fn take(&self) -> Vec<FrameSet> {
         const APART: Duration = Duration::from_millis(400);

@@ -95,6 +95,9 @@ pub struct ModelStatus {
     /// What is only assumed about how the model is fed and read, each with the key that settles it.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub guesses: Vec<String>,
+    /// The input size of each network that is tailored: the main one's, then the infrared camera's if it has its own.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub tailored_to: Vec<crate::domain::Size>,
 }
 
 impl ModelStatus {
@@ -107,6 +110,9 @@ impl ModelStatus {
 impl std::fmt::Display for ModelStatus {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
         write!(f, "{} {} in {} on {}", self.family, self.id, self.precision, self.runs_on)?;
+        for (index, size) in self.tailored_to.iter().enumerate() {
+            write!(f, "{} {size}", if index == 0 { ", tailored to" } else { " and" })?;
+        }
         if self.provisional {
             f.write_str(", with a provisional engine")?;
         }

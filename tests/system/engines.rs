@@ -4,7 +4,7 @@ use std::os::unix::fs::PermissionsExt;
 use std::time::Duration;
 
 use rustix::process::Signal;
-use serde_json::Value;
+use serde_json::{Value, json};
 
 use crate::board::compile_library;
 use crate::support::daemon::{Daemon, wait_until};
@@ -48,6 +48,22 @@ fn the_shared_fp16_model_builds_in_fp16() {
     let Some(data) = data() else { return };
     rig.edit("simulated.onnx", &format!("{}/models/yolov5n.onnx", data.display()));
     assert_eq!(build(&rig)["precision"], "fp16");
+}
+
+#[test]
+fn each_cameras_input_gets_an_engine_unless_tailoring_is_off() {
+    let Some(library) = tool("PITVIPER_TEST_RTX") else { return };
+    let Some(data) = data() else { return };
+    let mut rig = Rig::msrs(&data, 2, &format!("model:\n  path: {}/models/yolov5n.onnx", data.display()));
+    rig.env.push(("LD_LIBRARY_PATH", library));
+    rig.resize_pictures("visible", [1280, 720]);
+    let inputs = || -> Value {
+        let built = rig.run("build --json").json();
+        list(&built["engines"]).iter().map(|engine| json!([engine["input"], engine["tailored"]])).collect()
+    };
+    assert_eq!(inputs(), json!([[[640, 384], true], [[640, 480], true]]));
+    rig.append("  tailor: false");
+    assert_eq!(inputs(), json!([[[640, 640], false]]));
 }
 
 /// TensorRT-RTX keeps all of a network's intermediate tensors in the workspace, and this one's take 20 MB.

@@ -3,7 +3,7 @@
 use std::path::Path;
 
 use rustix::process::Signal;
-use serde_json::Value;
+use serde_json::{Value, json};
 
 use crate::support::daemon::{Daemon, children, wait_until};
 use crate::support::forms::{self, wrap};
@@ -13,10 +13,11 @@ use crate::support::*;
 /// Two seconds of a clip. A build takes many times as long, so a swap that held up detection would exceed this.
 const MAX_STEP_FRAMES: f64 = 60.0;
 
-/// The `model` section. The timing cache is used where it suits the GPU.
+/// The `model` section, for the graph as exported. The timing cache is used where it suits the GPU.
 fn model(data: &Path, path: &str, cache: &str) -> String {
     format!(
-        "model:\n  path: {path}\n  backend: tensorrt\n  engine:\n    timing_cache: {}/timing-cache/{cache}.cache",
+        "model:\n  path: {path}\n  backend: tensorrt\n  tailor: false\n  engine:\n    \
+         timing_cache: {}/timing-cache/{cache}.cache",
         data.display()
     )
 }
@@ -116,6 +117,53 @@ fn closer_looks_agree_with_the_cpu() {
     assert_agrees_with_the_cpu(&rig, "late, with zoom");
     rig.edit("mode: late", "mode: blend");
     assert_agrees_with_the_cpu(&rig, "blend, with zoom");
+}
+
+/// A rig with the frames that `bench` times, and so with its two engines.
+fn tailored_rig(data: &Path, pairs: usize) -> Rig {
+    let section = model(data, &format!("{}/models/yolov5n.onnx", data.display()), "yolov5n-tailored");
+    let rig = Rig::msrs(data, pairs, &format!("fusion: {{mode: late}}\n{section}"));
+    rig.edit("tailor: false", "tailor: true");
+    rig.resize_pictures("visible", [1920, 1080]);
+    rig.resize_pictures("infrared", [640, 512]);
+    rig
+}
+
+#[test]
+#[ignore = "needs a GPU"]
+fn tailored_engines_agree_with_the_cpu() {
+    let rig = tailored_rig(&data().unwrap(), 60);
+    rig.append("    memory: mapped");
+    assert_agrees_with_the_cpu(&rig, "tailored, late");
+    rig.edit("mode: late", "mode: blend");
+    assert_agrees_with_the_cpu(&rig, "tailored, blend");
+    rig.edit("mode: blend", "mode: late");
+    rig.edit("source: visible", "source: visible, zoom: {tiles: [2, 2]}");
+    assert_agrees_with_the_cpu(&rig, "tailored, with zoom");
+    assert_eq!(rig.cached("engine").len(), 2);
+}
+
+#[test]
+#[ignore = "needs a GPU"]
+fn the_exported_graphs_engine_serves_until_the_tailored_ones_are_built() {
+    let rig = tailored_rig(&data().unwrap(), 10);
+    rig.write("rig.yaml", rig.read("rig.yaml").replace("ble}", "ble, loop: true}").replace("red}", "red, loop: true}"));
+    let tailored = rig.read("rig.yaml");
+    rig.edit("tailor: true", "tailor: false");
+    rig.edit("-tailored.cache", ".cache");
+    rig.run("build").ok();
+
+    rig.write("rig.yaml", tailored);
+    let mut daemon = Daemon::start(&rig);
+    let inputs = || rig.run("status --json").json()["model"]["tailored_to"].clone();
+    daemon.in_mode("fused");
+    assert!(optional_list(&inputs()).is_empty(), "{}", daemon.log());
+    let missed_at_the_start = frames_without_a_model(&rig);
+    wait_until(|| daemon.log(), || inputs() == json!([[640, 384], [640, 512]]));
+    assert_eq!(daemon.in_mode("fused")["model"]["check"], "passed");
+    assert_eq!(frames_without_a_model(&rig), missed_at_the_start);
+    daemon.stop();
+    figure(format_args!("upgrade:\n{}", daemon.log()));
 }
 
 fn form_agrees(input: &str, output: &str) {

@@ -9,13 +9,14 @@ use syn::{Item, UseTree};
 use crate::support::repository;
 
 /// A module imports only from the rows before its own.
-const ROWS: [&[&str]; 10] = [
+const ROWS: [&[&str]; 11] = [
     &["error"],
     &["domain"],
     &["netspec", "store", "sync"],
     &["config", "gpu", "imaging", "model", "process", "telemetry"],
     &["capture", "detect", "fusion", "health", "pairing"],
     &["reading"],
+    &["tailoring"],
     &["calibrate", "engine", "output"],
     &["models", "rig"],
     &["daemon"],

@@ -34,6 +34,7 @@ mod service;
 mod simulation;
 mod sources;
 mod support;
+mod tailoring;
 mod tamper;
 mod thermal;
 mod third_party;

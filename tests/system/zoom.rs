@@ -102,7 +102,7 @@ fn one_look_finds_the_people_that_every_tile_does(frames: usize) {
     let whole = replay();
     rig.edit("zoom: false", "zoom: {per_frame: 1}");
     let aimed = replay();
-    rig.edit("per_frame: 1", "per_frame: 8");
+    rig.edit("per_frame: 1", "per_frame: 64");
     let every_tile = replay();
 
     let count = |messages: &[Value]| messages.iter().map(|message| list(&message["detections"]).len()).sum::<usize>();

@@ -4,13 +4,14 @@ use std::path::Path;
 
 use crate::capture::{self, simulated};
 use crate::config::{Config, Source};
-use crate::domain::{Camera, Colour, Frame, Image, PerCamera, PixelFormat, Size};
+use crate::domain::{Camera, Colour, Frame, FrameSizes, Image, PerCamera, PixelFormat, Size};
 use crate::error::Result;
 use crate::imaging::render_at;
 use crate::rig::Playback;
 
 const VISIBLE: Size = Size::new(1920, 1080);
 const INFRARED: Size = Size::new(640, 512);
+pub const SIZES: FrameSizes = PerCamera { visible: Some(VISIBLE), infrared: Some(INFRARED) };
 /// Separate buffers, so that the CPU's cache does not hold the next frame, as it would not with a camera.
 const BUFFERS: usize = 12;
 /// The grey levels stand for 10 to 40 °C, in hundredths of a kelvin.

@@ -49,7 +49,7 @@ pub fn as_text(config: &Config, seconds: u32) -> Result<String> {
 
 fn measure(config: &Config, given: PerCamera<Option<&Path>>, seconds: u32) -> Result<Figures> {
     let frames = frames::make(config, given)?;
-    let spec = DetectorSpec { cameras: Camera::BOTH.into(), ..DetectorSpec::of(config) };
+    let spec = DetectorSpec { cameras: Camera::BOTH.into(), frame_sizes: frames::SIZES, ..DetectorSpec::of(config) };
     let loaded = terminal::load_plan(config, spec)?;
     let mut bench = Bench::new(config, loaded, frames.pairs);
     let timings = bench.measure(Duration::from_secs(seconds.into()))?;

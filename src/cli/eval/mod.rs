@@ -41,7 +41,7 @@ pub struct Arguments {
 pub fn run(arguments: &Arguments) -> Result<()> {
     let config = arguments.report.rig.load()?;
     let mut playback = Playback::open(&config)?;
-    let mut loaded = terminal::load(&config)?;
+    let mut loaded = terminal::load(&config, playback.frame_sizes()?)?;
     let mut labels = read_labels(arguments, loaded.detector.model_classes())?;
     labels.merge(&config.model.merge);
     check_classes(&loaded.detector, &labels)?;

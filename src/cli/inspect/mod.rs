@@ -2,23 +2,28 @@
 
 mod report;
 mod sample;
+mod tailoring;
 
 use std::path::{Path, PathBuf};
 
 pub use self::report::{as_json, as_text};
 use self::sample::Sample;
+pub use self::tailoring::{tailoring_as_json, tailoring_as_text};
 use super::terminal;
 use crate::capture;
 use crate::config::{parse_head, parse_input, read_labels};
 use crate::domain::{Camera, FrameSet, Size};
-use crate::engine::{Preflight, TestSet};
+use crate::engine::{Preflight, TailorJob, TestSet};
 use crate::error::{Blame, Error, Result, bad_input};
 use crate::gpu::tensorrt::Library;
 use crate::netspec::{Family, HeadSpec, InputOverrides, OutputOverrides, Overrides};
 use crate::store;
+use crate::tailoring::Wish;
 
 /// The release on a Xavier, and the strictest.
 pub const DEFAULT_RELEASE: (i32, i32) = (8, 5);
+/// The frames that tailoring is shown for, unless a picture is given.
+const USUAL_FRAME: Size = Size::new(1920, 1080);
 
 /// The arguments of `pitviper inspect`.
 #[derive(clap::Args)]
@@ -91,6 +96,14 @@ pub fn run(arguments: &Arguments) -> Result<()> {
 
     let mut json = as_json(&report, release);
     let mut text = as_text(&report, release);
+    if let Ok(description) = &report.description {
+        let frames = vec![frame.as_ref().map_or(USUAL_FRAME, |frame| frame.size())];
+        let wish = Wish { frames, keeps_size: preflight.overrides.input.size.is_some() };
+        let job = TailorJob { model: report.file.clone(), description: description.clone(), wish };
+        let tailoring = terminal::supervised(|control| job.run(None, control)).map_err(about)?;
+        json["tailoring"] = tailoring_as_json(&tailoring);
+        text += &tailoring_as_text(&tailoring);
+    }
     if let Ok(description) = &report.description
         && let Some((frame, drawing)) = frame.zip(drawing)
     {

@@ -83,7 +83,7 @@ fn role_of(role: &Role, description: &Description) -> String {
     }
 }
 
-fn read_as(head: &Head) -> String {
+pub fn read_as(head: &Head) -> String {
     match head {
         Head::List(list) => format!("{} finished detections: {}", list.table.rows, box_coding(&list.coding)),
         Head::Scored { layers, nms } => {

@@ -2,6 +2,7 @@
 
 use super::progress::supervised;
 use crate::config::Config;
+use crate::domain::FrameSizes;
 use crate::engine::JobControl;
 use crate::error::Result;
 use crate::models::{CacheUse, DetectorSpec, Device, Loaded, Loader};
@@ -9,8 +10,9 @@ use crate::rig::Playback;
 use crate::telemetry::Event;
 
 /// The rig's detector, with its engine built first if need be. On the CPU this leaves nothing in the state folder.
-pub fn load(config: &Config) -> Result<Loaded> {
-    load_plan(config, DetectorSpec::of(config))
+/// `seen` is the size of the frames that it will be given, where the caller knows that.
+pub fn load(config: &Config, seen: FrameSizes) -> Result<Loaded> {
+    load_plan(config, DetectorSpec::for_frames(config, seen))
 }
 
 /// As `load`, for a detector that differs from the rig file's.
@@ -23,8 +25,8 @@ pub fn load_plan(config: &Config, spec: DetectorSpec) -> Result<Loaded> {
 fn load_detector(config: &Config, spec: DetectorSpec, control: JobControl) -> Result<Loaded> {
     let sample = || Playback::sample(config);
     let loader = Loader { config, control, sample: &sample, cache_use: CacheUse::EnginesOnly };
-    let examined = loader.examine(spec)?;
-    let result = loader.assemble(&examined);
+    let mut examined = loader.examine(spec)?;
+    let result = loader.or_as_exported(&mut examined, |examined| loader.assemble(examined));
     // The cache is trimmed after a failure too, which may have left files in it.
     if examined.device == Device::Gpu {
         loader.trim_cache(&examined);

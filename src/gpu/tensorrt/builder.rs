@@ -2,6 +2,7 @@
 
 use std::ffi::{c_char, c_void};
 
+use super::formats::{self, PlanarInput};
 use super::library::{Library, symbol};
 use super::object::{CppObject, OwnedObject, call, string_from_c};
 use super::slots::{self, Abi, BuilderFlag};
@@ -22,6 +23,8 @@ pub struct BuildOptions<'a> {
     pub fp16: bool,
     /// Layers that read or write these ONNX tensors stay in FP32.
     pub keep_fp32: &'a [String],
+    /// For a tailored graph, whose outputs are all maps: its picture inputs. On TensorRT 8 it is FP16 from end to end.
+    pub tailored: Option<&'a [PlanarInput]>,
     /// The most scratch memory that a layer may use.
     pub workspace_bytes: usize,
     /// From an earlier build, or empty.
@@ -202,6 +205,11 @@ impl ParsedNetwork<'_> {
             }
             set_flag(slots::FLAG_FP16);
             if options.keep_fp32.is_empty() {
+                if let (Some(pictures), Abi::V8) = (options.tailored, abi) {
+                    set_flag(slots::FLAG_PREFER_PRECISION);
+                    precision::prefer_fp16(&self.object, abi);
+                    formats::pack_ends(&self.object, pictures, abi);
+                }
                 return 0;
             }
             set_flag(slots::FLAG_OBEY_PRECISION);

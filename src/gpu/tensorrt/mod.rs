@@ -6,6 +6,7 @@
 //! In the SAFETY comments, "the header" is NVIDIA's declaration of the method in `NvInferImpl.h` or `NvOnnxParser.h`.
 
 mod builder;
+mod formats;
 mod library;
 mod logger;
 mod object;
@@ -15,5 +16,6 @@ mod runtime;
 mod slots;
 
 pub use builder::{BuildOptions, Builder};
+pub use formats::PlanarInput;
 pub use library::{Library, Version};
 pub use runtime::{Context, Engine};

@@ -1,4 +1,4 @@
-//! Holding chosen layers of a parsed network in FP32, while the builder may use FP16 for the rest.
+//! The precision of a parsed network's layers: FP16 for all that can take it, or FP32 for chosen ones.
 
 use std::collections::HashSet;
 use std::ffi::{c_char, c_void};
@@ -8,7 +8,7 @@ use super::slots::Abi;
 
 /// The first two values of `nvinfer1::DataType`.
 const FP32: i32 = 0;
-const FP16: i32 = 1;
+pub const FP16: i32 = 1;
 
 /// An `ILayer`, with its tensors.
 struct NetworkLayer {
@@ -71,6 +71,19 @@ pub unsafe fn pin_to_fp32(network: &CppObject, names: &[String], abi: Abi) -> us
         pinned += 1;
     }
     pinned
+}
+
+/// Asks for FP16 in every layer of floats. The builder then times no FP32 kernels, nor the conversions to them.
+///
+/// # Safety
+/// `network` must be a live network of a TensorRT before 11.
+pub unsafe fn prefer_fp16(network: &CppObject, abi: Abi) {
+    // SAFETY: the layers belong to the live network, and the signature is the header's.
+    unsafe {
+        for layer in read_layers(network, abi).iter().filter(|layer| layer.gives_floats()) {
+            call!(layer.object, LAYER_SET_PRECISION, (FP16 => i32));
+        }
+    }
 }
 
 /// `names`, and every helper tensor that is joined to one of them by a layer or by a chain of other helpers.

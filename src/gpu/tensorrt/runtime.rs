@@ -7,6 +7,7 @@ use std::sync::{Arc, Mutex};
 
 use cudarc::driver::sys::{CUdeviceptr, CUstream};
 
+use super::formats::{LINEAR, format_of};
 use super::library::Library;
 use super::logger;
 use super::object::{CppObject, OwnedObject, call, string_from_c};
@@ -15,6 +16,7 @@ use crate::domain::{DataType, TensorInfo, shape_text};
 use crate::error::{Result, bad_input, failure};
 use crate::gpu::Gpu;
 use crate::gpu::cuda::Stream;
+use crate::gpu::format::EngineTensor;
 use crate::sync::lock;
 
 /// `TensorLocation::kDEVICE`.
@@ -46,8 +48,7 @@ pub struct Engine {
     objects: Mutex<EngineObjects>,
     gpu: &'static Gpu,
     abi: Abi,
-    /// Inputs and outputs, as the engine itself describes them.
-    pub tensors: Vec<TensorInfo>,
+    pub(in crate::gpu) tensors: Vec<EngineTensor>,
 }
 
 impl Engine {
@@ -101,7 +102,7 @@ impl Engine {
 
 /// # Safety
 /// `engine` must be a live engine with more than `index` tensors.
-unsafe fn describe(engine: &CppObject, index: i32, abi: Abi) -> Result<TensorInfo> {
+unsafe fn describe(engine: &CppObject, index: i32, abi: Abi) -> Result<EngineTensor> {
     // SAFETY: the signatures are the header's, and the name is the engine's own string.
     unsafe {
         let name = call!(engine, ENGINE_TENSOR_NAME, (index => i32) -> *const c_char);
@@ -112,7 +113,12 @@ unsafe fn describe(engine: &CppObject, index: i32, abi: Abi) -> Result<TensorInf
         let type_code = call!(engine, ENGINE_TENSOR_TYPE, (name => *const c_char) -> i32);
         let owned_name = string_from_c(name);
         let location = call!(engine, ENGINE_TENSOR_LOCATION, (name => *const c_char) -> i32);
-        tensor_info(owned_name, type_code, location, &sides)
+        let info = tensor_info(owned_name, type_code, location, &sides)?;
+        // Only on TensorRT 8 is the builder offered any other format than the linear one.
+        let number =
+            if abi == Abi::V8 { call!(engine, ENGINE_TENSOR_FORMAT, (name => *const c_char) -> i32) } else { LINEAR };
+        let unknown = failure!("the engine's {info} has TensorRT format {number}, which was not asked for");
+        format_of(number, &info.shape).and_then(|format| EngineTensor::new(info, format)).ok_or(unknown)
     }
 }
 

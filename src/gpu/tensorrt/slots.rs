@@ -60,6 +60,10 @@ pub const HOST_MEMORY_SIZE: VtableSlot = PerAbi::new(3, 3, 3);
 
 pub const NETWORK_LAYER_COUNT: VtableSlot = PerAbi::new(17, 12, 12);
 pub const NETWORK_LAYER: VtableSlot = PerAbi::new(18, 13, 13);
+pub const NETWORK_INPUT_COUNT: VtableSlot = PerAbi::new(19, 14, 14);
+pub const NETWORK_INPUT: VtableSlot = PerAbi::new(20, 15, 15);
+pub const NETWORK_OUTPUT_COUNT: VtableSlot = PerAbi::new(21, 16, 16);
+pub const NETWORK_OUTPUT: VtableSlot = PerAbi::new(22, 17, 17);
 
 pub const LAYER_INPUT_COUNT: VtableSlot = PerAbi::new(5, 5, 5);
 pub const LAYER_INPUT: VtableSlot = PerAbi::new(6, 6, 6);
@@ -69,7 +73,9 @@ pub const LAYER_SET_PRECISION: VtableSlot = PerAbi::new(10, 10, REMOVED);
 pub const LAYER_SET_OUTPUT_TYPE: VtableSlot = PerAbi::new(14, 14, REMOVED);
 
 pub const TENSOR_NAME: VtableSlot = PerAbi::new(3, 3, 3);
+pub const TENSOR_SET_TYPE: VtableSlot = PerAbi::new(6, 6, REMOVED);
 pub const TENSOR_TYPE: VtableSlot = PerAbi::new(7, 7, 6);
+pub const TENSOR_SET_ALLOWED_FORMATS: VtableSlot = PerAbi::new(19, 19, 13);
 
 pub const RUNTIME_DESERIALIZE: VtableSlot = PerAbi::new(2, 3, 3);
 
@@ -77,6 +83,7 @@ pub const ENGINE_CREATE_CONTEXT: VtableSlot = PerAbi::new(11, 5, 5);
 pub const ENGINE_TENSOR_SHAPE: VtableSlot = PerAbi::new(34, 19, 15);
 pub const ENGINE_TENSOR_TYPE: VtableSlot = PerAbi::new(35, 20, 16);
 pub const ENGINE_TENSOR_LOCATION: VtableSlot = PerAbi::new(36, 21, 17);
+pub const ENGINE_TENSOR_FORMAT: VtableSlot = PerAbi::new(41, 26, 22);
 pub const ENGINE_TENSOR_COUNT: VtableSlot = PerAbi::new(45, 30, 26);
 pub const ENGINE_TENSOR_NAME: VtableSlot = PerAbi::new(46, 31, 27);
 
@@ -92,3 +99,4 @@ pub const PARSER_ERROR_NODE: VtableSlot = PerAbi::new(5, 5, 5);
 
 pub const FLAG_FP16: BuilderFlag = PerAbi::new(0, 0, REMOVED);
 pub const FLAG_OBEY_PRECISION: BuilderFlag = PerAbi::new(10, 9, REMOVED);
+pub const FLAG_PREFER_PRECISION: BuilderFlag = PerAbi::new(11, 10, REMOVED);

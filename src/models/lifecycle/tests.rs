@@ -1,6 +1,7 @@
 //! Each path through the life cycle.
 
 use super::*;
+use crate::domain::Size;
 use crate::error::bad_input;
 
 const SHORTAGE: Shortage = Shortage { needed_mb: 3072, available_mb: 900.0 };
@@ -10,7 +11,13 @@ fn at(seconds: u64) -> Timestamp {
 }
 
 fn loaded(id: &str, check: Check) -> Event {
-    Event::Loaded(ModelSummary { id: id.into(), check, provisional: None, awaits_frames: false })
+    Event::Loaded(ModelSummary {
+        id: id.into(),
+        check,
+        provisional: None,
+        awaits_frames: false,
+        fitting: Fitting::AsBefore,
+    })
 }
 
 fn failed(why: &str) -> Event {
@@ -144,6 +151,7 @@ fn serving_provisional(retries: u32) -> Lifecycle {
     let mut lifecycle = Lifecycle::default();
     lifecycle.on(Event::Configured, at(0));
     let model = ModelSummary {
+        fitting: Fitting::AsBefore,
         id: "old".into(),
         check: Check::Passed,
         provisional: Some(Provisional { retries }),
@@ -188,7 +196,13 @@ fn trying_for_a_better_engine_never_stops_or_marks_the_serving_one() {
 fn a_guess_is_looked_at_ever_more_rarely_and_a_contradiction_lasts_until_it_is_settled() {
     let mut lifecycle = Lifecycle::default();
     lifecycle.on(Event::Configured, at(0));
-    let model = ModelSummary { id: "old".into(), check: Check::Passed, provisional: None, awaits_frames: true };
+    let model = ModelSummary {
+        id: "old".into(),
+        check: Check::Passed,
+        provisional: None,
+        awaits_frames: true,
+        fitting: Fitting::AsBefore,
+    };
     lifecycle.on(Event::Loaded(model), at(0));
     let mut seconds = Vec::new();
     for second in 0..100 {
@@ -205,4 +219,59 @@ fn a_guess_is_looked_at_ever_more_rarely_and_a_contradiction_lasts_until_it_is_s
     lifecycle.on(Event::Tick { sees_objects: true }, at(200));
     assert!(lifecycle.on(loaded("old", Check::Passed), at(200)).contains(&Action::ReadingProblem(None)));
     assert_eq!(lifecycle.on(Event::Tick { sees_objects: true }, at(9000)), []);
+}
+
+fn fitted(fitting: Fitting) -> Lifecycle {
+    let mut lifecycle = Lifecycle::default();
+    lifecycle.on(Event::Configured, at(0));
+    let model =
+        ModelSummary { id: "old".into(), check: Check::Passed, provisional: None, awaits_frames: false, fitting };
+    lifecycle.on(Event::Loaded(model), at(0));
+    lifecycle
+}
+
+fn visible(width: u32, height: u32) -> FrameSizes {
+    FrameSizes { visible: Some(Size::new(width, height)), infrared: None }
+}
+
+fn starts_tailoring(lifecycle: &mut Lifecycle, second: u64) -> bool {
+    lifecycle.on(Event::Tick { sees_objects: false }, at(second)) == [Action::Start(JobKind::Tailor)]
+}
+
+#[test]
+fn a_stand_in_is_tailored_at_once_and_never_pauses_for_it() {
+    let mut lifecycle = fitted(Fitting::StandIn);
+    assert!(starts_tailoring(&mut lifecycle, 0));
+    assert_eq!(lifecycle.on(Event::BuildStarts { shortage: Some(SHORTAGE) }, at(1)), []);
+    assert_eq!(lifecycle.on(loaded("old", Check::Passed), at(600)), [Action::Serve, Action::EngineProblem(None)]);
+    assert!(!starts_tailoring(&mut lifecycle, 100_000));
+}
+
+#[test]
+fn tailoring_that_fails_is_tried_again_ever_more_seldom() {
+    let mut lifecycle = fitted(Fitting::StandIn);
+    let mut times = Vec::new();
+    for second in (0..100_000).step_by(60) {
+        if starts_tailoring(&mut lifecycle, second) {
+            times.push(second / 3600);
+            assert_eq!(lifecycle.on(failed("no memory"), at(second)), [Action::NotTailored(bad_input!("no memory"))]);
+        }
+    }
+    assert_eq!(times, [0, 1, 5, 21]);
+}
+
+#[test]
+fn only_a_new_size_that_lasts_has_the_model_tailored_again() {
+    let mut lifecycle = fitted(Fitting::For(visible(1920, 1080)));
+    for (second, sizes) in [(1, visible(1920, 1080)), (10, FrameSizes::default()), (20, visible(1920, 1080))] {
+        lifecycle.note_sizes(sizes, at(second));
+        assert!(!starts_tailoring(&mut lifecycle, second + 9));
+    }
+    for second in 30..60 {
+        lifecycle.note_sizes(visible(640, 400 + second as u32), at(second));
+        assert!(!starts_tailoring(&mut lifecycle, second));
+    }
+    assert!(starts_tailoring(&mut lifecycle, 64));
+    assert_eq!(lifecycle.on(Event::Unchanged, at(65)), []);
+    assert!(!starts_tailoring(&mut lifecycle, 100_000));
 }

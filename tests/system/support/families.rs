@@ -2,6 +2,8 @@
 
 use std::path::Path;
 
+use half::f16;
+
 use super::forms::{Parts, ROWS};
 use super::onnx::*;
 
@@ -73,6 +75,26 @@ pub fn deepstream_with_three_outputs(data: &Path) -> Net {
     net.output("boxes", &parts.boxes, FLOAT, &[1, ROWS, 4]);
     net.output("scores", &parts.best, FLOAT, &[1, ROWS, 1]);
     net.output("classes", &parts.class, FLOAT, &[1, ROWS, 1]);
+    net
+}
+
+/// With an implicit layer after each head's convolution, which undoes a change to that convolution's output.
+pub fn yolov7(data: &Path) -> Net {
+    let mut net = Net::load(&data.join("models/yolov5n.onnx"));
+    for level in 0..3 {
+        let map = format!("/model.24/m.{level}/Conv_output_0");
+        let doubled = format!("doubled_{level}");
+        let convolution = net.graph().node.iter_mut().find(|node| node.output == [map.clone()]).unwrap();
+        convolution.output = vec![doubled.clone()];
+        let weights = convolution.input[1..].to_vec();
+        for tensor in net.graph().initializer.iter_mut().filter(|tensor| weights.contains(&tensor.name)) {
+            for value in tensor.raw_data.as_chunks_mut().0 {
+                *value = (f16::from_le_bytes(*value) * f16::from_f32(2.0)).to_le_bytes();
+            }
+        }
+        let implicit = net.halves(&[1, 255, 1, 1], [0.5; 255]);
+        net.named("Mul", &[&implicit, &doubled], &[], &[&map]);
+    }
     net
 }
 
@@ -185,4 +207,60 @@ pub fn raw_yolov8(data: &Path) -> Net {
         net.output(&format!("head_{stride}"), &head, FLOAT, &[1, 144, side, side]);
     }
     net
+}
+
+/// NanoDet's weights, with a box and a class convolution for each stride, decoded as Ultralytics' exporter does it.
+pub fn yolov8(data: &Path) -> Net {
+    const CELLS: i64 = 2100;
+    let mut net = Net::load(&data.join("third-party/nanodet_m_320.onnx")).bare();
+    let mut levels = Vec::new();
+    let mut centres = [Vec::new(), Vec::new()];
+    let mut strides = Vec::new();
+    for (map, stride) in [("886", 8), ("908", 16), ("930", 32)] {
+        let boxes = pick_channels(&mut net, map, 80..112);
+        let classes = pick_channels(&mut net, map, 0..80);
+        let both = net.concat(&[&boxes, &classes], 1);
+        levels.push(net.reshape(&both, &[1, 112, -1]));
+        let side = 320 / stride;
+        for cell in 0..side * side {
+            centres[0].push((cell % side) as f32 + 0.5);
+            centres[1].push((cell / side) as f32 + 0.5);
+            strides.push(stride as f32);
+        }
+    }
+    let all = net.concat(&[&levels[0], &levels[1], &levels[2]], 2);
+    let bins = net.slice(&all, 1, 0..32);
+    let bins = net.reshape(&bins, &[1, 4, 8, CELLS]);
+    // Before opset 13, Softmax is right only on the last axis.
+    let bins = net.transpose(&bins, &[0, 3, 1, 2]);
+    let shares = net.op("Softmax", &[&bins], &[I("axis", 3)]);
+    let shares = net.transpose(&shares, &[0, 3, 2, 1]);
+    let steps = net.floats(&[1, 8, 1, 1], (0..8).map(|step| step as f32));
+    let distances = net.op("Conv", &[&shares, &steps], &[]);
+    let distances = net.reshape(&distances, &[1, 4, CELLS]);
+
+    let centres = net.floats(&[1, 2, CELLS], centres.concat());
+    let before = net.slice(&distances, 1, 0..2);
+    let after = net.slice(&distances, 1, 2..4);
+    let low = net.op("Sub", &[&centres, &before], &[]);
+    let high = net.op("Add", &[&centres, &after], &[]);
+    let sum = net.op("Add", &[&low, &high], &[]);
+    let centre = net.by("Div", &sum, 2.0);
+    let size = net.op("Sub", &[&high, &low], &[]);
+    let boxes = net.concat(&[&centre, &size], 1);
+    let strides = net.floats(&[1, CELLS], strides);
+    let boxes = net.op("Mul", &[&boxes, &strides], &[]);
+    let logits = net.slice(&all, 1, 32..112);
+    let scores = net.op("Sigmoid", &[&logits], &[]);
+    let table = net.concat(&[&boxes, &scores], 1);
+    net.output("output0", &table, FLOAT, &[1, 84, CELLS]);
+    net
+}
+
+/// A convolution that passes on those of a map's 112 channels.
+fn pick_channels(net: &mut Net, map: &str, channels: std::ops::Range<i64>) -> String {
+    let count = channels.end - channels.start;
+    let weights = channels.flat_map(|picked| (0..112).map(move |channel| f32::from(channel == picked)));
+    let weights = net.floats(&[count, 112, 1, 1], weights);
+    net.op("Conv", &[map, &weights], &[])
 }

@@ -11,6 +11,7 @@ pub mod stand_in;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
+use image::imageops::FilterType;
 use serde_json::Value;
 
 pub use common::{data, skip};
@@ -159,6 +160,15 @@ impl Rig {
             "cameras:\n  visible: {{source: {video}-visible.mp4}}\n  \
              infrared: {{source: {video}-infrared.mp4}}\n{model}\n"
         ))
+    }
+
+    /// Gives every picture in `folder` that size.
+    pub fn resize_pictures(&self, folder: &str, [width, height]: [u32; 2]) {
+        for entry in std::fs::read_dir(self.path(folder)).unwrap() {
+            let path = entry.unwrap().path();
+            let picture = image::open(&path).unwrap().resize_exact(width, height, FilterType::Triangle);
+            picture.save(path).unwrap();
+        }
     }
 
     pub fn path(&self, file: &str) -> PathBuf {

@@ -9,6 +9,7 @@ use crate::config::Config;
 use crate::domain::{Camera, GpuMemory};
 use crate::error::{Result, bad_input};
 use crate::models::{DetectorSpec, Device};
+use crate::rig::Playback;
 
 /// How long a camera has to give its first frames.
 const CAPTURE_PATIENCE: Duration = Duration::from_secs(15);
@@ -52,7 +53,7 @@ fn test_engine(config: Config) -> Result<()> {
         let as_json = false;
         return build::build_and_report(config, as_json);
     }
-    let loaded = terminal::load(&config)?;
+    let loaded = terminal::load(&config, Playback::measure(&config))?;
     terminal::print(format_args!("There is no engine on the CPU back end. The model runs: {}", loaded.status))?;
     Ok(())
 }

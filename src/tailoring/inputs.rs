@@ -1,0 +1,71 @@
+//! Chooses the input size for each camera's frames.
+
+use crate::domain::Size;
+use crate::model::fit_to_frame;
+
+/// A small frame is enlarged at most this many times. Some enlargement finds more of its small objects.
+const MAX_ENLARGEMENT: u32 = 2;
+/// Backbones reduce a picture by this much, even where no head has so coarse a stride.
+const MIN_ALIGNMENT: u32 = 32;
+/// Cameras share one input if it has at most this many times the pixels of each one's own. That saves a build.
+const MAX_WASTE: f64 = 1.1;
+
+/// One input for each of `frames`. None is wider or higher than `exported`, and so none shows a frame larger.
+pub fn choose(exported: Size, coarsest_stride: u32, frames: &[Size]) -> Vec<Size> {
+    let alignment = coarsest_stride.max(MIN_ALIGNMENT);
+    let own: Vec<Size> = frames.iter().map(|&frame| for_frame(exported, alignment, frame)).collect();
+    let cover = |one: Size, other: &Size| Size::new(one.width.max(other.width), one.height.max(other.height));
+    let shared = own.iter().fold(Size::default(), cover);
+    let suits_all = own.iter().all(|size| shared.area() as f64 <= MAX_WASTE * size.area() as f64);
+    if suits_all { vec![shared; own.len()] } else { own }
+}
+
+fn for_frame(exported: Size, alignment: u32, frame: Size) -> Size {
+    let longest = |side: u32| (side * MAX_ENLARGEMENT).next_multiple_of(alignment);
+    let limit = Size::new(longest(frame.width).min(exported.width), longest(frame.height).min(exported.height));
+    fit_to_frame(limit, frame, alignment)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    const SQUARE: Size = Size::new(640, 640);
+
+    fn chosen(exported: Size, frames: &[[u32; 2]]) -> Vec<[u32; 2]> {
+        let frames: Vec<Size> = frames.iter().copied().map(Size::from).collect();
+        choose(exported, 32, &frames).into_iter().map(Into::into).collect()
+    }
+
+    #[test]
+    fn each_camera_gets_its_frames_shape() {
+        assert_eq!(chosen(SQUARE, &[[1920, 1080], [640, 512]]), [[640, 384], [640, 512]]);
+        assert_eq!(chosen(SQUARE, &[[1080, 1920], [160, 120]]), [[384, 640], [320, 256]]);
+        assert_eq!(chosen(Size::new(416, 416), &[[640, 480]]), [[416, 320]]);
+        assert_eq!(chosen(Size::new(640, 384), &[[640, 512]]), [[480, 384]]);
+    }
+
+    #[test]
+    fn shapes_that_are_nearly_the_same_share_an_input() {
+        assert_eq!(chosen(SQUARE, &[[1280, 960], [640, 512]]), [[640, 512]; 2]);
+    }
+
+    #[test]
+    fn every_input_is_whole_strides_within_the_exported_size_and_loses_no_detail() {
+        let mut random = fastrand::Rng::with_seed(1);
+        for _ in 0..2000 {
+            let stride = 32 << random.u32(..2);
+            let exported = Size::new(stride * random.u32(1..=20), stride * random.u32(1..=20));
+            let frame = Size::new(random.u32(1..=Size::MAX_SIDE), random.u32(1..=2000));
+            let size = choose(exported, stride, &[frame])[0];
+            assert!(size.width <= exported.width && size.height <= exported.height, "{size} of {exported}");
+            assert!(size.area() > 0 && size.width.is_multiple_of(stride) && size.height.is_multiple_of(stride));
+            let holds = |axis: fn(Size) -> u32| {
+                let scale =
+                    (exported.width as f32 / frame.width as f32).min(exported.height as f32 / frame.height as f32);
+                axis(size) as f32 + 0.51 >= axis(frame) as f32 * scale.min(MAX_ENLARGEMENT as f32)
+            };
+            assert!(holds(|size| size.width) && holds(|size| size.height), "{size} of {exported} for {frame}");
+        }
+    }
+}

@@ -1,0 +1,260 @@
+//! Finds how a model's head maps are read, by trying the YOLO families' forms against the exported graph's own rows.
+
+use super::likeness::grid_of;
+use crate::detect;
+use crate::domain::{BoundingBox, Size, Tensor, TensorInfo};
+use crate::error::{Result, bad_input};
+use crate::model::{AnchorRule, Anchored, Coding, Description, Head, Layer};
+use crate::netspec::{Activation, Candidate, Columns, OutputLayout};
+
+/// Two scores are the same if they differ by less than this share, and a trace.
+const SCORE_SHARE: f32 = 0.01;
+const SCORE_TRACE: f32 = 1e-6;
+/// Two edges are the same if they differ by less than this share of their box's longer side, and a trace in pixels.
+const EDGE_SHARE: f32 = 0.002;
+const EDGE_TRACE: f32 = 0.05;
+/// The best class must be the same in this share of the rows. In a few, rounding decides between two.
+const MIN_SAME_CLASS: f32 = 0.99;
+/// YOLOv5 and YOLOX put a box, an objectness and then the classes into one map.
+const OBJECTNESS_CHANNEL: u32 = 4;
+/// The side that every anchor is first tried with, in pixels.
+const TRIAL_ANCHOR: f32 = 256.0;
+/// Anchors are rounded to this part of a pixel, so that every machine finds the same.
+const ANCHOR_STEPS: f32 = 64.0;
+
+/// Where a part of each prediction starts.
+#[derive(Clone, Copy)]
+struct Channel {
+    map: u32,
+    first: u32,
+}
+
+/// What a prediction's box values mean.
+#[derive(Clone)]
+enum BoxForm {
+    /// YOLOv5 and v7, with each anchor's width and height.
+    Anchors(Vec<[f32; 2]>),
+    /// YOLOX.
+    Cells,
+    /// YOLOv6, v8 and 11, with this many bins for each side.
+    Distances { bins: u32 },
+}
+
+/// How the maps of one stride are read, at any input size.
+#[derive(Clone)]
+pub struct Level {
+    pub stride: u32,
+    rows_per_cell: u32,
+    /// From a cell's channels for one anchor to those for the next.
+    channels_per_row: u32,
+    classes: u32,
+    boxes: Channel,
+    scores: Channel,
+    objectness: Option<Channel>,
+    form: BoxForm,
+}
+
+impl Level {
+    pub fn layer(&self, size: Size) -> Layer {
+        let grid = Size::new(size.width / self.stride, size.height / self.stride);
+        let cells = grid.area() as u32;
+        let columns = |Channel { map, first }: Channel| Columns {
+            tensor: map,
+            first: first * cells,
+            outer: self.channels_per_row * cells,
+            inner: 1,
+            column: cells,
+        };
+        let table = OutputLayout {
+            rows: self.rows_per_cell * cells,
+            inner_rows: cells,
+            classes: self.classes,
+            objectness: self.objectness.is_some(),
+            activation: Activation::Sigmoid,
+            scores: columns(self.scores),
+            boxes: columns(self.boxes),
+            objectness_at: self.objectness.map(columns),
+            bins: if let BoxForm::Distances { bins: bins @ 2.. } = self.form { Some(bins) } else { None },
+            ..OutputLayout::default()
+        };
+        let strides = vec![self.stride];
+        let coding = match self.form.clone() {
+            BoxForm::Anchors(anchors) => {
+                let rule = AnchorRule::Squared { activated: false };
+                Coding::Anchored(Anchored { grid, anchors, anchor_major: true, rule })
+            }
+            BoxForm::Cells => Coding::Cells { strides },
+            BoxForm::Distances { .. } => Coding::Distances { strides, cell_centre: 0.5, in_pixels: false },
+        };
+        Layer { table, coding }
+    }
+
+    fn rows(&self, size: Size, maps: &[&[f32]]) -> Vec<Row> {
+        rows_of(&Head::Scored { layers: vec![self.layer(size)], nms: true }, size, maps)
+    }
+
+    /// Takes each anchor's size from the row in which its box is largest, where rounding matters least.
+    fn with_anchors_from(mut self, expected: &[Row], size: Size, maps: &[&[f32]]) -> Self {
+        let BoxForm::Anchors(_) = self.form else { return self };
+        let trial_rows = self.rows(size, maps);
+        let cells = (expected.len() / self.rows_per_cell as usize).max(1);
+        let mut anchors = Vec::new();
+        for (trial_rows, expected) in trial_rows.chunks(cells).zip(expected.chunks(cells)) {
+            let factor = |side: fn(&BoundingBox) -> f32| {
+                let pairs =
+                    trial_rows.iter().zip(expected).map(|(trial, row)| [side(&trial.bounds), side(&row.bounds)]);
+                let [tried, wanted] = pairs.max_by(|one, other| one[0].total_cmp(&other[0])).unwrap_or([1.0; 2]);
+                (TRIAL_ANCHOR * wanted / tried * ANCHOR_STEPS).round() / ANCHOR_STEPS
+            };
+            anchors.push([factor(BoundingBox::width), factor(BoundingBox::height)]);
+        }
+        anchors.resize(self.rows_per_cell as usize, [TRIAL_ANCHOR; 2]);
+        self.form = BoxForm::Anchors(anchors);
+        self
+    }
+}
+
+/// One prediction, decoded.
+struct Row {
+    class: u32,
+    score: f32,
+    bounds: BoundingBox,
+}
+
+impl Row {
+    fn has_score_and_box_of(&self, other: &Self) -> bool {
+        let score_tolerance = SCORE_TRACE + SCORE_SHARE * self.score.max(other.score);
+        let edge_tolerance = EDGE_TRACE + EDGE_SHARE * other.bounds.width().max(other.bounds.height());
+        let mut edges = self.bounds.edges().into_iter().zip(other.bounds.edges());
+        (self.score - other.score).abs() <= score_tolerance && edges.all(|(a, b)| (a - b).abs() <= edge_tolerance)
+    }
+}
+
+fn rows_of(head: &Head, size: Size, outputs: &[&[f32]]) -> Vec<Row> {
+    let decode = |row: &Candidate| Row { class: row.class, score: row.score, bounds: detect::bounds(head, size, row) };
+    detect::candidates(head, outputs, f32::MIN).iter().map(decode).collect()
+}
+
+fn are_same(rows: &[Row], expected: &[Row]) -> bool {
+    let pairs = || rows.iter().zip(expected);
+    let same_classes = pairs().filter(|(row, expected)| row.class == expected.class).count();
+    rows.len() == expected.len()
+        && pairs().all(|(row, expected)| row.has_score_and_box_of(expected))
+        && same_classes as f32 >= MIN_SAME_CLASS * expected.len() as f32
+}
+
+/// The maps of one stride: each one's place among all the maps, and its channels.
+struct Group {
+    stride: u32,
+    cells: usize,
+    maps: Vec<(u32, u32)>,
+}
+
+/// The levels, finest first, that give from the `maps` every row that the exported graph gives in `outputs`.
+pub fn find(exported: &Description, outputs: &[&[f32]], maps: &[TensorInfo], values: &[Tensor]) -> Result<Vec<Level>> {
+    let size = exported.size;
+    let unknown = || bad_input!("its boxes are not decoded from its last convolutions as those of a YOLO are");
+    let groups = by_stride(maps, size).ok_or_else(unknown)?;
+    let expected = rows_of(&exported.head, size, outputs);
+    let all_cells: usize = groups.iter().map(|group| group.cells).sum();
+    if expected.is_empty() || !expected.len().is_multiple_of(all_cells) {
+        return Err(unknown());
+    }
+    let rows_per_cell = expected.len() / all_cells;
+    let values: Vec<&[f32]> = values.iter().map(Vec::as_slice).collect();
+
+    let mut levels = Vec::new();
+    let mut rest = &expected[..];
+    for group in &groups {
+        let (expected, later) = rest.split_at(group.cells * rows_per_cell);
+        rest = later;
+        let forms = group.forms(rows_per_cell as u32, exported.classes.len() as u32).into_iter();
+        let mut forms = forms.map(|level| level.with_anchors_from(expected, size, &values));
+        levels.push(forms.find(|level| are_same(&level.rows(size, &values), expected)).ok_or_else(unknown)?);
+    }
+    Ok(levels)
+}
+
+/// Finest first. `None` unless every map is a grid of square cells over the input.
+fn by_stride(maps: &[TensorInfo], size: Size) -> Option<Vec<Group>> {
+    let mut groups: Vec<Group> = Vec::new();
+    for (index, map) in (0..).zip(maps) {
+        let grid = grid_of(map).filter(|_| map.data_type.is_float())?;
+        let stride = size.width / grid.width;
+        if size != Size::new(grid.width * stride, grid.height * stride) {
+            return None;
+        }
+        let entry = (index, map.shape[1] as u32);
+        match groups.iter_mut().find(|group| group.stride == stride) {
+            Some(group) => group.maps.push(entry),
+            None => groups.push(Group { stride, cells: grid.area(), maps: vec![entry] }),
+        }
+    }
+    groups.sort_by_key(|group| group.stride);
+    Some(groups)
+}
+
+impl Group {
+    /// Every reading that the maps' channels allow.
+    fn forms(&self, rows_per_cell: u32, classes: u32) -> Vec<Level> {
+        let mut forms = self.joined_forms(rows_per_cell, classes);
+        if rows_per_cell == 1 {
+            forms.extend(self.separate_forms(classes));
+        }
+        forms
+    }
+
+    /// One map holds each row's box, objectness and classes, and perhaps more after them.
+    fn joined_forms(&self, rows_per_cell: u32, classes: u32) -> Vec<Level> {
+        let mut forms = Vec::new();
+        for &(map, channels) in &self.maps {
+            let channels_per_row = channels / rows_per_cell;
+            let channel = |first: u32| Channel { map, first };
+            let level = Level {
+                stride: self.stride,
+                rows_per_cell,
+                channels_per_row,
+                classes,
+                boxes: channel(0),
+                scores: channel(OBJECTNESS_CHANNEL + 1),
+                objectness: Some(channel(OBJECTNESS_CHANNEL)),
+                form: BoxForm::Anchors(vec![[TRIAL_ANCHOR; 2]; rows_per_cell as usize]),
+            };
+            if channels_per_row > OBJECTNESS_CHANNEL + classes {
+                forms.push(level.clone());
+                forms.push(Level { form: BoxForm::Cells, ..level.clone() });
+            }
+            if channels_per_row > OBJECTNESS_CHANNEL && classes == 1 {
+                forms.push(Level { scores: channel(OBJECTNESS_CHANNEL), objectness: None, ..level });
+            }
+        }
+        forms
+    }
+
+    /// The boxes, the classes and any objectness have a map each.
+    fn separate_forms(&self, classes: u32) -> Vec<Level> {
+        let with_channels = |count: u32| {
+            let maps = self.maps.iter().filter(move |&&(_, channels)| channels == count);
+            maps.map(|&(map, _)| Channel { map, first: 0 })
+        };
+        let mut forms = Vec::new();
+        for &(map, channels) in self.maps.iter().filter(|(_, channels)| channels.is_multiple_of(4)) {
+            for scores in with_channels(classes).filter(|scores| scores.map != map) {
+                let level = Level {
+                    stride: self.stride,
+                    rows_per_cell: 1,
+                    channels_per_row: 0,
+                    classes,
+                    boxes: Channel { map, first: 0 },
+                    scores,
+                    objectness: None,
+                    form: BoxForm::Distances { bins: channels / 4 },
+                };
+                let objectness = with_channels(1).map(Some).chain([None]);
+                forms.extend(objectness.map(|objectness| Level { objectness, form: BoxForm::Cells, ..level.clone() }));
+                forms.push(level);
+            }
+        }
+        forms
+    }
+}

@@ -1,7 +1,7 @@
 //! Finds how a model's head maps are read, by trying the YOLO families' forms against the exported graph's own rows.
 
 use super::likeness::grid_of;
-use crate::detect;
+use crate::detect::{self, sigmoid};
 use crate::domain::{BoundingBox, Size, Tensor, TensorInfo};
 use crate::error::{Result, bad_input};
 use crate::model::{AnchorRule, Anchored, Coding, Description, Head, Layer};
@@ -13,8 +13,6 @@ const SCORE_TRACE: f32 = 1e-6;
 /// Two edges are the same if they differ by less than this share of their box's longer side, and a trace in pixels.
 const EDGE_SHARE: f32 = 0.002;
 const EDGE_TRACE: f32 = 0.05;
-/// The best class must be the same in this share of the rows. In a few, rounding decides between two.
-const MIN_SAME_CLASS: f32 = 0.99;
 /// YOLOv5 and YOLOX put a box, an objectness and then the classes into one map.
 const OBJECTNESS_CHANNEL: u32 = 4;
 /// The side that every anchor is first tried with, in pixels.
@@ -93,6 +91,21 @@ impl Level {
         rows_of(&Head::Scored { layers: vec![self.layer(size)], nms: true }, size, maps)
     }
 
+    /// Whether the maps, read in this way, give those rows.
+    fn gives(&self, expected: &[Row], size: Size, maps: &[&[f32]]) -> bool {
+        let rows = self.rows(size, maps);
+        let table = self.layer(size).table;
+        let classes = table.class_columns();
+        let class_score = |row: u32, class: u32| sigmoid(maps[classes.tensor as usize][table.at(&classes, row, class)]);
+        // Where two classes score alike, as in most empty cells, the graph's rounding decides between them.
+        let is_same = |(index, (row, expected)): (u32, (&Row, &Row))| {
+            row.has_score_and_box_of(expected)
+                && expected.class < self.classes
+                && is_same_score(class_score(index, row.class), class_score(index, expected.class))
+        };
+        rows.len() == expected.len() && (0..).zip(rows.iter().zip(expected)).all(is_same)
+    }
+
     /// Takes each anchor's size from the row in which its box is largest, where rounding matters least.
     fn with_anchors_from(mut self, expected: &[Row], size: Size, maps: &[&[f32]]) -> Self {
         let BoxForm::Anchors(_) = self.form else { return self };
@@ -123,10 +136,9 @@ struct Row {
 
 impl Row {
     fn has_score_and_box_of(&self, other: &Self) -> bool {
-        let score_tolerance = SCORE_TRACE + SCORE_SHARE * self.score.max(other.score);
         let edge_tolerance = EDGE_TRACE + EDGE_SHARE * other.bounds.width().max(other.bounds.height());
         let mut edges = self.bounds.edges().into_iter().zip(other.bounds.edges());
-        (self.score - other.score).abs() <= score_tolerance && edges.all(|(a, b)| (a - b).abs() <= edge_tolerance)
+        is_same_score(self.score, other.score) && edges.all(|(a, b)| (a - b).abs() <= edge_tolerance)
     }
 }
 
@@ -135,12 +147,8 @@ fn rows_of(head: &Head, size: Size, outputs: &[&[f32]]) -> Vec<Row> {
     detect::candidates(head, outputs, f32::MIN).iter().map(decode).collect()
 }
 
-fn are_same(rows: &[Row], expected: &[Row]) -> bool {
-    let pairs = || rows.iter().zip(expected);
-    let same_classes = pairs().filter(|(row, expected)| row.class == expected.class).count();
-    rows.len() == expected.len()
-        && pairs().all(|(row, expected)| row.has_score_and_box_of(expected))
-        && same_classes as f32 >= MIN_SAME_CLASS * expected.len() as f32
+fn is_same_score(one: f32, other: f32) -> bool {
+    (one - other).abs() <= SCORE_TRACE + SCORE_SHARE * one.max(other)
 }
 
 /// The maps of one stride: each one's place among all the maps, and its channels.
@@ -170,7 +178,7 @@ pub fn find(exported: &Description, outputs: &[&[f32]], maps: &[TensorInfo], val
         rest = later;
         let forms = group.forms(rows_per_cell as u32, exported.classes.len() as u32).into_iter();
         let mut forms = forms.map(|level| level.with_anchors_from(expected, size, &values));
-        levels.push(forms.find(|level| are_same(&level.rows(size, &values), expected)).ok_or_else(unknown)?);
+        levels.push(forms.find(|level| level.gives(expected, size, &values)).ok_or_else(unknown)?);
     }
     Ok(levels)
 }

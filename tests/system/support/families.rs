@@ -217,8 +217,9 @@ pub fn yolov8(data: &Path) -> Net {
     let mut centres = [Vec::new(), Vec::new()];
     let mut strides = Vec::new();
     for (map, stride) in [("886", 8), ("908", 16), ("930", 32)] {
-        let boxes = pick_channels(&mut net, map, 80..112);
-        let classes = pick_channels(&mut net, map, 0..80);
+        let boxes = pick_channels(&mut net, map, 80..112, 1.0);
+        // As in a real YOLOv8, an empty cell's logits are then so low that the sigmoid rounds them all alike.
+        let classes = pick_channels(&mut net, map, 0..80, 4.0);
         let both = net.concat(&[&boxes, &classes], 1);
         levels.push(net.reshape(&both, &[1, 112, -1]));
         let side = 320 / stride;
@@ -257,10 +258,10 @@ pub fn yolov8(data: &Path) -> Net {
     net
 }
 
-/// A convolution that passes on those of a map's 112 channels.
-fn pick_channels(net: &mut Net, map: &str, channels: std::ops::Range<i64>) -> String {
+/// A convolution that passes on those of a map's 112 channels, times `gain`.
+fn pick_channels(net: &mut Net, map: &str, channels: std::ops::Range<i64>, gain: f32) -> String {
     let count = channels.end - channels.start;
-    let weights = channels.flat_map(|picked| (0..112).map(move |channel| f32::from(channel == picked)));
+    let weights = channels.flat_map(|picked| (0..112).map(move |channel| gain * f32::from(channel == picked)));
     let weights = net.floats(&[count, 112, 1, 1], weights);
     net.op("Conv", &[map, &weights], &[])
 }

@@ -6,7 +6,7 @@ use fastrand::Rng;
 
 use super::filter::{borrowed, filter};
 use crate::domain::*;
-use crate::gpu::{Gpu, GpuRunner, Kernels};
+use crate::gpu::{Format, Gpu, GpuRunner, Kernels};
 use crate::imaging::fill_tensor;
 use crate::imaging::tests::{grey_padded_layout, padded_frame};
 use crate::netspec::*;
@@ -209,20 +209,80 @@ fn the_filter_kernel_agrees_with_the_cpu_on_bins_and_on_parts_in_tensors_of_thei
             spec.outputs.push(TensorInfo { name: outputs.len().to_string(), data_type, shape: vec![values.len()] });
             outputs.push(values);
         }
-        let mut expected = Vec::new();
-        filter(&spec.layouts, &borrowed(&outputs), 0.2137, &mut expected);
-        let mut runner = GpuRunner::without_network(&kernels(), &spec, &outputs, GpuMemory::Copied);
-        runner.launch(&[None, None], 0.2137).unwrap();
-        runner.wait().unwrap();
-        let mut found = Vec::new();
-        assert_eq!(runner.append_candidates(&mut found).unwrap(), 0);
-        found.sort_by_key(|candidate| candidate.row);
-        assert!(expected.len() > 100 && found.len() == expected.len(), "{} for {}", found.len(), expected.len());
-        for (found, expected) in found.iter().zip(&expected) {
-            assert_eq!((found.row, found.class), (expected.row, expected.class));
-            assert!((found.score - expected.score).abs() < 1e-5, "{found:?} {expected:?}");
-            let mut differences = found.values.iter().zip(expected.values).map(|(found, expected)| found - expected);
-            assert!(differences.all(|difference| difference.abs() < 1e-4), "{found:?} {expected:?}");
+        assert_filters_alike(Format::Linear, &spec, &outputs);
+    }
+}
+
+#[track_caller]
+fn assert_filters_alike(format: Format, spec: &IoSpec, outputs: &[Tensor]) {
+    let mut expected = Vec::new();
+    filter(&spec.layouts, &borrowed(outputs), 0.2137, &mut expected);
+    let mut runner = GpuRunner::in_format(format, &kernels(), spec, outputs, GpuMemory::Copied);
+    runner.launch(&[None, None], 0.2137).unwrap();
+    runner.wait().unwrap();
+    let mut found = Vec::new();
+    assert_eq!(runner.append_candidates(&mut found).unwrap(), 0);
+    found.sort_by_key(|candidate| candidate.row);
+    assert!(expected.len() > 100 && found.len() == expected.len(), "{} for {}", found.len(), expected.len());
+    for (found, expected) in found.iter().zip(&expected) {
+        assert_eq!((found.row, found.class), (expected.row, expected.class));
+        assert!((found.score - expected.score).abs() < 1e-5, "{found:?} {expected:?}");
+        let mut differences = found.values.iter().zip(expected.values).map(|(found, expected)| found - expected);
+        assert!(differences.all(|difference| difference.abs() < 1e-4), "{found:?} {expected:?}");
+    }
+}
+
+#[test]
+#[ignore = "needs a GPU"]
+fn the_filter_kernel_reads_each_familys_head_maps_with_their_channels_last() {
+    const GRID: [usize; 2] = [23, 40];
+    const CELLS: u32 = (GRID[0] * GRID[1]) as u32;
+    let channel =
+        |tensor: u32, first: u32| Columns { tensor, first: first * CELLS, outer: 10 * CELLS, inner: 1, column: CELLS };
+    let yolov8 = OutputLayout {
+        rows: CELLS,
+        inner_rows: CELLS,
+        classes: 5,
+        activation: Activation::Sigmoid,
+        boxes: channel(0, 0),
+        scores: channel(1, 0),
+        bins: Some(16),
+        ..OutputLayout::default()
+    };
+    let yolox = OutputLayout { objectness: true, objectness_at: Some(channel(2, 0)), bins: None, ..yolov8 };
+    let yolov5 = OutputLayout { rows: 3 * CELLS, objectness_at: Some(channel(0, 4)), scores: channel(0, 5), ..yolox };
+    let mut random = Rng::with_seed(5);
+    for (layout, maps) in [(yolov8, &[64, 5][..]), (yolox, &[4, 5, 1]), (yolov5, &[30])] {
+        let mut spec = IoSpec { layouts: vec![layout], ..IoSpec::default() };
+        let mut outputs = Vec::new();
+        for &channels in maps {
+            let shape = vec![1, channels, GRID[0], GRID[1]];
+            let map = TensorInfo { name: outputs.len().to_string(), data_type: DataType::Fp16, shape };
+            outputs.push((0..map.elements()).map(|_| random.i32(-4..5) as f32).collect());
+            spec.outputs.push(map);
         }
+        assert_filters_alike(Format::ChannelsLast(8), &spec, &outputs);
+    }
+}
+
+#[test]
+#[ignore = "needs a GPU"]
+fn the_preprocess_kernel_writes_an_input_with_its_channels_last() {
+    const SIZE: Size = Size::new(320, 192);
+    let mut random = Rng::with_seed(6);
+    let visible = padded_frame(PixelFormat::Nv12, Size::new(641, 359), |_, _| random.u8(..));
+    let infrared = padded_frame(PixelFormat::Gray8, Size::new(160, 120), |_, _| random.u8(..));
+    let alone = NetworkInput::new(&visible, Position::First, SIZE, Fit::Centre, Polarity::HotDark);
+    let input = alone.with_second(&infrared, &Homography::IDENTITY, Polarity::HotDark);
+    for (content, channels, multiple) in
+        [(Content::First, 1, 4), (Content::First, 3, 4), (Content::First, 3, 8), (Content::Stacked, 6, 8)]
+    {
+        let layout = InputLayout { content, ..grey_padded_layout(SIZE, channels) };
+        let shape = vec![1, channels as usize, SIZE.height as usize, SIZE.width as usize];
+        let tensor = TensorInfo { name: "in".into(), data_type: DataType::Fp16, shape };
+        let spec = IoSpec { inputs: vec![(tensor, InputKind::Image(layout))], ..IoSpec::default() };
+        let mut runner =
+            GpuRunner::in_format(Format::ChannelsLast(multiple), &kernels(), &spec, &[], GpuMemory::Mapped);
+        assert!(worst_difference(&mut runner, &layout, &input) <= 1.0, "{channels} of {multiple}");
     }
 }

@@ -15,5 +15,7 @@ mod staging;
 pub mod tensorrt;
 
 pub use device::Gpu;
+#[cfg(test)]
+pub use format::Format;
 pub use kernels::Kernels;
 pub use runner::GpuRunner;

@@ -7,6 +7,8 @@ use std::time::Duration;
 use super::bindings::Bindings;
 use super::cuda::{DeviceMemory, Event, Graph, Pinned, Stream};
 use super::format::EngineTensor;
+#[cfg(test)]
+use super::format::Format;
 use super::params::{Counters, Header};
 use super::staging::Packing;
 use super::tensorrt::{Context, Engine};
@@ -335,9 +337,19 @@ fn host_times(launched: Timestamp, cause: &Error) -> StageTimes {
 impl GpuRunner {
     /// A runner with no network, whose outputs hold `outputs`.
     pub fn without_network(kernels: &Arc<Kernels>, spec: &IoSpec, outputs: &[Tensor], memory: GpuMemory) -> Self {
-        let linear = |info: &crate::domain::TensorInfo| EngineTensor::new(info.clone(), super::format::Format::Linear);
-        let inputs = spec.inputs.iter().map(|(info, _)| info);
-        let tensors: Vec<EngineTensor> = inputs.chain(&spec.outputs).filter_map(linear).collect();
+        Self::in_format(Format::Linear, kernels, spec, outputs, memory)
+    }
+
+    /// The same, with all of its tensors stored in `format`.
+    pub fn in_format(
+        format: Format,
+        kernels: &Arc<Kernels>,
+        spec: &IoSpec,
+        outputs: &[Tensor],
+        memory: GpuMemory,
+    ) -> Self {
+        let infos = spec.inputs.iter().map(|(info, _)| info).chain(&spec.outputs);
+        let tensors: Vec<EngineTensor> = infos.map(|info| EngineTensor::new(info.clone(), format).unwrap()).collect();
         let mut runner = Self::allocate(&tensors, kernels, spec, memory).unwrap();
         for (tensor, values) in runner.bindings.outputs.iter_mut().zip(outputs) {
             *tensor = super::bindings::DeviceTensor::new(&tensor.form, values, &runner.stream).unwrap();

@@ -3,8 +3,10 @@
 use crate::domain::Size;
 use crate::model::fit_to_frame;
 
-/// A small frame is enlarged at most this many times. Some enlargement finds more of its small objects.
-const MAX_ENLARGEMENT: u32 = 2;
+/// A small frame is enlarged at most this many times. Less loses its small people, and more finds few others.
+const MAX_ENLARGEMENT: u32 = 3;
+/// However small the frame, it may fill the exported size divided by this. In less, every cell sees the border.
+const MAX_REDUCTION: u32 = 2;
 /// Backbones reduce a picture by this much, even where no head has so coarse a stride.
 const MIN_ALIGNMENT: u32 = 32;
 /// Cameras share one input if it has at most this many times the pixels of each one's own. That saves a build.
@@ -21,8 +23,11 @@ pub fn choose(exported: Size, coarsest_stride: u32, frames: &[Size]) -> Vec<Size
 }
 
 fn for_frame(exported: Size, alignment: u32, frame: Size) -> Size {
-    let longest = |side: u32| (side * MAX_ENLARGEMENT).next_multiple_of(alignment);
-    let limit = Size::new(longest(frame.width).min(exported.width), longest(frame.height).min(exported.height));
+    let longest = |side: u32, exported_side: u32| {
+        let enlarged = (side * MAX_ENLARGEMENT).max(exported_side / MAX_REDUCTION);
+        enlarged.next_multiple_of(alignment).min(exported_side)
+    };
+    let limit = Size::new(longest(frame.width, exported.width), longest(frame.height, exported.height));
     fit_to_frame(limit, frame, alignment)
 }
 
@@ -40,7 +45,8 @@ mod tests {
     #[test]
     fn each_camera_gets_its_frames_shape() {
         assert_eq!(chosen(SQUARE, &[[1920, 1080], [640, 512]]), [[640, 384], [640, 512]]);
-        assert_eq!(chosen(SQUARE, &[[1080, 1920], [160, 120]]), [[384, 640], [320, 256]]);
+        assert_eq!(chosen(SQUARE, &[[1080, 1920], [160, 120]]), [[384, 640], [480, 384]]);
+        assert_eq!(chosen(SQUARE, &[[80, 60]]), [[320, 256]]);
         assert_eq!(chosen(Size::new(416, 416), &[[640, 480]]), [[416, 320]]);
         assert_eq!(chosen(Size::new(640, 384), &[[640, 512]]), [[480, 384]]);
     }

@@ -6,8 +6,8 @@
 use crate::domain::{Size, Tensor, TensorInfo, centred, correlation};
 use crate::model::Description;
 
-/// A graph that is merely smaller stays well above this, and one whose cells are mixed up falls well below.
-const MIN_CORRELATION: f64 = 0.7;
+/// A graph that is merely smaller gives 0.75 or more at the usual sizes, and one whose cells are mixed up about 0.
+const MIN_CORRELATION: f64 = 0.5;
 
 /// Each description comes with the values of its maps.
 pub fn are_alike(large: &Description, large_values: &[Tensor], small: &Description, small_values: &[Tensor]) -> bool {

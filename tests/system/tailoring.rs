@@ -90,7 +90,11 @@ fn a_model_that_cannot_be_tailored_runs_as_exported_and_says_why() {
     let mut export = Export::plain(&data);
     let roots = export.net.op("Sqrt", &[&export.parts.scores], &[]);
     let boxes = export.parts.boxes.clone();
+    let mut reordered = Export::plain(&data);
+    let first_class = reordered.net.slice(&reordered.parts.scores, 2, 0..1);
+    let other_classes = reordered.net.slice(&reordered.parts.scores, 2, 1..80);
     let cases = [
+        (reordered.joined(&[&boxes, &other_classes, &first_class]).bytes(), "not decoded from its last convolutions"),
         (export.joined(&[&boxes, &roots]).bytes(), "not decoded from its last convolutions"),
         (third_party(&data, "deimv2_atto"), "chooses its own detections"),
     ];
@@ -121,6 +125,23 @@ fn a_graph_that_only_runs_at_its_own_size_is_cut_and_keeps_it() {
     assert_eq!(agreement(&tailored, &exported, 0.98), 1.0);
 }
 
+/// It turns a square picture and turns it back. Any other comes out in the right shape, with its pixels mixed up.
+#[test]
+fn a_graph_that_runs_wrongly_at_another_size_keeps_its_own() {
+    let Some(data) = data() else { return };
+    let mut net = shared(&data, "yolov5n");
+    net.graph().input.clear();
+    net.input("picture", HALF, &[1, 3, 640, 640]);
+    let turned = net.transpose("picture", &[0, 1, 3, 2]);
+    let turned = net.reshape(&turned, &[1, 3, 640, 640]);
+    let back = net.transpose(&turned, &[0, 1, 3, 2]);
+    let shape = net.ints(&[1, 3, 640, 640]);
+    net.named("Reshape", &[&back, &shape], &[], &["images"]);
+    let rig = Rig::of_pictures(&data, &net.bytes(), "");
+    assert_eq!(inputs(&rig), json!([[640, 640]]));
+    assert!(rig.run("check").ok().stdout.contains("at 640x480 the graph gives other values for the same pixels"));
+}
+
 #[test]
 fn the_rig_file_keeps_the_size_or_the_whole_graph() {
     let Some(data) = data() else { return };
@@ -145,7 +166,7 @@ fn each_camera_gets_an_input_of_its_own_and_finds_its_people() {
     let model = format!("model: {{path: {}/models/yolov5n.onnx, backend: cpu}}", data.display());
     let rig = Rig::msrs(&data, 10, &model);
     rig.resize_pictures("infrared", [160, 120]);
-    assert_eq!(inputs(&rig), json!([[640, 480], [320, 256]]));
+    assert_eq!(inputs(&rig), json!([[640, 480], [480, 384]]));
     let messages = rig.replay();
     let objects = messages.iter().flat_map(|message| list(&message["detections"]));
     assert!(objects.filter(|object| list(&object["seen_by"]).len() == 2).count() >= 3, "{messages:?}");

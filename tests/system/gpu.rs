@@ -119,13 +119,11 @@ fn closer_looks_agree_with_the_cpu() {
     assert_agrees_with_the_cpu(&rig, "blend, with zoom");
 }
 
-/// A rig with the frames that `bench` times, and so with its two engines.
+/// A rig whose frames are 640x480, so that its engine has a shape which the exported graph's timing cache lacks.
 fn tailored_rig(data: &Path, pairs: usize) -> Rig {
     let section = model(data, &format!("{}/models/yolov5n.onnx", data.display()), "yolov5n-tailored");
     let rig = Rig::msrs(data, pairs, &format!("fusion: {{mode: late}}\n{section}"));
     rig.edit("tailor: false", "tailor: true");
-    rig.resize_pictures("visible", [1920, 1080]);
-    rig.resize_pictures("infrared", [640, 512]);
     rig
 }
 
@@ -140,6 +138,16 @@ fn tailored_engines_agree_with_the_cpu() {
     rig.edit("mode: blend", "mode: late");
     rig.edit("source: visible", "source: visible, zoom: {tiles: [2, 2]}");
     assert_agrees_with_the_cpu(&rig, "tailored, with zoom");
+    assert_eq!(rig.cached("engine").len(), 1);
+}
+
+#[test]
+#[ignore = "needs a GPU"]
+fn two_tailored_engines_agree_with_the_cpu() {
+    let rig = tailored_rig(&data().unwrap(), 60);
+    rig.append("    memory: mapped");
+    rig.resize_pictures("infrared", [640, 640]);
+    assert_agrees_with_the_cpu(&rig, "tailored, with an engine for each camera");
     assert_eq!(rig.cached("engine").len(), 2);
 }
 
@@ -159,7 +167,7 @@ fn the_exported_graphs_engine_serves_until_the_tailored_ones_are_built() {
     daemon.in_mode("fused");
     assert!(optional_list(&inputs()).is_empty(), "{}", daemon.log());
     let missed_at_the_start = frames_without_a_model(&rig);
-    wait_until(|| daemon.log(), || inputs() == json!([[640, 384], [640, 512]]));
+    wait_until(|| daemon.log(), || inputs() == json!([[640, 480]]));
     assert_eq!(daemon.in_mode("fused")["model"]["check"], "passed");
     assert_eq!(frames_without_a_model(&rig), missed_at_the_start);
     daemon.stop();

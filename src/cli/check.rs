@@ -69,6 +69,7 @@ fn check_rig(config: &Config) -> Result<Outcome<'_>> {
 
     let descriptions: Vec<&Description> = descriptions.iter().collect();
     let settings = spec.settings(&descriptions, config.region_classes())?;
+    warnings.extend(spec.missing_camera(descriptions[0]));
     warnings.extend(idle_zoom(config, settings.mode));
     let mut tailorings = Vec::new();
     for (index, report) in reports.iter().enumerate() {

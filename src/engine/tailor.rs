@@ -28,7 +28,13 @@ impl TailorJob {
             return Ok(remembered);
         }
         (control.report)(Progress::step("tailoring the model"));
-        let tailoring: Tailoring = match worker::run(&WorkerJob::Tailor(self.clone()), control) {
+        let job = WorkerJob::Tailor(self.clone());
+        let mut result = worker::run(&job, control);
+        if matches!(result, Err(JobError::Killed)) {
+            // The want of memory may have passed.
+            result = worker::run(&job, control);
+        }
+        let tailoring: Tailoring = match result {
             Ok(tailored) => Ok(tailored),
             Err(JobError::Failed(error)) if error.blame == Blame::Input => Err(error.message),
             // The machine may have been the cause, so this is not remembered.

@@ -9,6 +9,7 @@ mod cut;
 mod dataflow;
 mod description;
 mod external_weights;
+mod fed_at;
 mod file;
 mod graph;
 mod head_maps;

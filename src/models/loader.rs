@@ -236,6 +236,9 @@ impl Loader<'_> {
         let zooms = self.config.cameras().any(|(_, camera)| camera.zoom().is_some());
         let runners = if (shared_by_both_cameras || zooms) && settings.overlap { 2 } else { 1 };
         let blend = settings.mode == FusionMode::Blend;
+        if let Some(warning) = spec.missing_camera(&examined.models[0].description) {
+            self.report(Progress::Warning(warning));
+        }
         for description in examined.descriptions() {
             for warning in &description.warnings {
                 self.report(Progress::Warning(warning.clone()));

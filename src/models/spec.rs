@@ -147,6 +147,17 @@ impl DetectorSpec {
         self.models[index].thermal.unwrap_or(default)
     }
 
+    /// A warning, if the main model takes a camera that the rig does not have.
+    pub fn missing_camera(&self, main: &Description) -> Option<String> {
+        let missing = Camera::BOTH.into_iter().find(|camera| !self.cameras.contains(camera))?;
+        main.takes_both_cameras().then(|| {
+            format!(
+                "the network takes both cameras, and gets flat grey in place of the {missing} one, with which it may \
+                 find nothing. Add `cameras.{missing}`, or use a model for one camera"
+            )
+        })
+    }
+
     /// Checks the settings that can be judged only with the models at hand. `region_classes` are the classes that
     /// zones, lines and masks name.
     pub fn settings<'a>(

@@ -128,6 +128,7 @@ impl Judge<'_> {
     pub fn choose(&self, preprocess: &Preprocess) -> Result<Choice> {
         let plain = self.trial.run(SceneId::Clear, View::Plain, preprocess)?;
         let mirrored = self.trial.run(SceneId::Clear, View::Mirrored, preprocess)?;
+        let things = self.trial.scene(SceneId::Clear).things.as_deref().unwrap_or_default();
         let mut survivors = Vec::new();
         let mut near_miss: Option<NearMiss> = None;
         let mut tables = RecentTables::default();
@@ -136,7 +137,10 @@ impl Judge<'_> {
             let table = tables.get(reading, &plain);
             let findings = faults::examine(reading, self.trial.size, table, &mirrored);
             let changed_scores = || self.nms_scores?.fault(reading, table.predictions(reading), &plain);
-            let Some(fault) = findings.decisive().cloned().or_else(changed_scores) else {
+            // The operator may know of a class for any object at all.
+            let is_open = candidate.standing != Standing::Described;
+            let false_class = || is_open.then(|| faults::objectness_as_a_class(reading, &plain, things))?;
+            let Some(fault) = findings.decisive().cloned().or_else(changed_scores).or_else(false_class) else {
                 survivors.push(Judged::unseen(candidate, findings));
                 continue;
             };

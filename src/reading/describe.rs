@@ -7,6 +7,7 @@ use super::choice::{Choice, Judge, Judged, choose_unseen};
 use super::convention::Conventions;
 use super::expectations::Expectations;
 use super::feed::{self, Feed};
+use super::motion::repeats_boxes;
 use super::names::{self, ClassesSeen};
 use super::picture::Evidence;
 use super::refusal;
@@ -139,7 +140,11 @@ impl Model<'_> {
         let classes = self.class_names(&judged.candidate, &ClassesSeen::on(reading, trial, &feed.preprocess)?)?;
         let pictures = self.evidence.supplied.iter().filter(|known| !known.expected.expect.is_empty()).collect();
         let expectations = Expectations { reading, trial, classes: &classes.names, pictures };
-        let warnings = expectations.check(&feed.preprocess, conventions)?.into_iter().collect();
+        let mut warnings = Vec::from_iter(expectations.check(&feed.preprocess, conventions)?);
+        let refuses_nms = self.described().is_some_and(|spec| spec.nms == Some(false));
+        if refuses_nms && repeats_boxes(reading, trial, &feed.preprocess)? {
+            warnings.push("the model gives several boxes for each object; remove `nms: false` from its head".into());
+        }
         Ok(Decision { judged, feed, classes, cpu_problem: None, notes, warnings })
     }
 
@@ -178,7 +183,13 @@ impl Model<'_> {
         {
             return Err(bad_input!("{}", refusal::miscounted(&reading.spec, named, read)));
         }
-        let classes = names::resolve(ClassNames::given(self.graph, self.overrides), in_metadata, reading, seen)?;
+        let classes = names::resolve(ClassNames::given(self.graph, self.overrides), in_metadata, reading, seen);
+        let classes = classes.map_err(|error| match &self.overrides.labels {
+            Some(labels) if reading.classes().is_some_and(|read| read.abs_diff(labels.len()) == 1) => {
+                bad_input!("{}. {}", error.message, refusal::or_misread(&reading.spec, labels.len()))
+            }
+            _ => error,
+        })?;
         // Other lists may have a second name for people, such as `man`.
         if let Some(name) = seen.misnomer(&classes.names)
             && is_coco(&classes.names)

@@ -3,6 +3,8 @@
 use std::ops::RangeInclusive;
 
 use super::binding::Reading;
+use super::motion::thing_found;
+use super::rendered::{Kind, Thing};
 use super::table::{ClassScores, Table, median, quantile};
 use super::trial::{CONFIDENT_SCORE, Run};
 use crate::detect;
@@ -245,6 +247,23 @@ fn looks_like_objectness(table: &Table, scores: &ClassScores) -> bool {
     let first = table.activated(median(scores.first.iter().copied()));
     let others = table.activated(median(scores.best_of_others.iter().copied()));
     others > CONDITIONAL_SCORE && first < FAR_BELOW * others
+}
+
+/// Only an objectness is high on people, a sign and a clock alike. Read as a class, it would follow the picture well.
+pub fn objectness_as_a_class(reading: &Reading, run: &Run, things: &[Thing]) -> Option<Fault> {
+    if reading.classes()? < 2 || reading.spec.has(Part::Objectness) {
+        return None;
+    }
+    let detections = run.detections_from(reading, CONFIDENT_SCORE);
+    let is_given_to = |class: u32, kind: Kind| {
+        let of_class = detections.iter().filter(|detection| detection.class == class);
+        of_class.filter_map(|detection| thing_found(&detection.bounds, things)).any(|thing| thing.kind == kind)
+    };
+    let takes_every_kind =
+        |class: u32| [Kind::Person, Kind::StopSign, Kind::Clock].into_iter().all(|kind| is_given_to(class, kind));
+    let class = detections.iter().map(|detection| detection.class).find(|&class| takes_every_kind(class))?;
+    let cause = format!("class {class} is given to people, a sign and a clock alike, as an objectness would be");
+    Some(Fault { cause, about: Subject::Motion, is_decisive: true })
 }
 
 /// Some trainers leave the score of a lone class as it was at the start. One that is near 1 does no harm.

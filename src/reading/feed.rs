@@ -24,6 +24,7 @@ const MAX_RIVAL_SHARE: f32 = 0.85;
 const MIN_CONTENDER_SHARE: f32 = 0.3;
 /// No further pictures are begun after this long, which only a large model on a slow CPU reaches.
 const TIME_LIMIT: Duration = Duration::from_secs(180);
+const HOW_TO_COMPARE: &str = "compare them with `pitviper inspect --image` and `--input`";
 
 /// How a model is to be fed, and what the operator should know of that.
 pub struct Feed {
@@ -79,7 +80,11 @@ pub fn choose(candidate: &Candidate, trial: &Trial, conventions: &Conventions, e
     let rendered = Merit::of(&candidate.reading, trial, &[SceneId::Clear], &usual)?;
     let is_given = is_given(candidate, conventions);
     if is_given && rendered.recognises_things && !conventions.has_given_scale() {
-        return Ok(Feed::settled(usual));
+        // A model that expects more contrast than it is given still sees the clear picture, but not the faint one.
+        let faint = || Merit::of(&candidate.reading, trial, &[SceneId::Faint], &usual);
+        if conventions.scales_itself || faint()?.recognises_things {
+            return Ok(Feed::settled(usual));
+        }
     }
     let entrants = vec![Entrant { preprocess: usual, rendered, real: Merit::default() }];
     let mut contest = Contest { candidate, trial, entrants, started: Timestamp::now() };
@@ -202,6 +207,12 @@ impl Contest<'_> {
             format!("finds {} steady objects in the test pictures", usual.total().stable)
         };
         let found = better.total().stable;
+        if conventions.allows(&preprocess) && self.candidate.is_known && usual.rendered.recognises_things {
+            // The exporter's word stands against the pictures', and only the operator can tell which is right.
+            let hint = format!(". It {comparison}, and {found} with `{{{preprocess}}}`: {HOW_TO_COMPARE}");
+            let guess = Guess { awaits_frames: false, ..guess(&usual.preprocess, &hint) };
+            return Ok(Feed { guess: Some(guess), ..Feed::settled(usual.preprocess) });
+        }
         if conventions.allows(&preprocess) {
             let note =
                 format!("fed as is usual for its family, the model {comparison}; fed as it is, it finds {found}");
@@ -235,7 +246,7 @@ impl Contest<'_> {
         let Some(other) = self.best_among(is_promising) else { return String::new() };
         format!(
             ". It finds {} steady objects in the real pictures, and {} with `{{{}}}`, which may be false ones: \
-             compare them with `pitviper inspect --image` and `--input`",
+             {HOW_TO_COMPARE}",
             usual.real.stable, other.real.stable, other.preprocess
         )
     }

@@ -94,6 +94,13 @@ impl Motion {
     }
 }
 
+/// Whether most of the confident boxes in the clear picture repeat a better one.
+pub fn repeats_boxes(reading: &Reading, trial: &Trial, preprocess: &Preprocess) -> Result<bool> {
+    let boxes = trial.run(SceneId::Clear, View::Plain, preprocess)?.detections_from(reading, CONFIDENT_SCORE);
+    let is_repeat = |&index: &usize| best_iou(&boxes[index].bounds, &boxes[..index]) >= FINDS_IOU;
+    Ok(2 * (0..boxes.len()).filter(is_repeat).count() > boxes.len())
+}
+
 /// The boxes in each view of one picture, best first and all in its own pixels.
 struct Views {
     plain: Vec<Detection>,

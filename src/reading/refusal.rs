@@ -9,7 +9,8 @@ use super::strides::{EVERY_STRIDE, KNOWN_STRIDES, USUAL_ANCHORS_PER_CELL, USUAL_
 use crate::domain::{Size, TensorInfo};
 use crate::netspec::{HeadSpec, Part, TensorSpec};
 
-const HOW_TO_DESCRIBE: &str = "docs/heads.md explains its keys, and `pitviper inspect --head` tries one";
+const HOW_TO_DESCRIBE: &str = "delete the keys that you are not sure of, and they are found by trial. docs/heads.md \
+                               explains them, and `pitviper inspect --head` tries a description";
 /// A description lists this many kinds of tensor at most.
 const MAX_KINDS: usize = 4;
 
@@ -37,6 +38,14 @@ pub fn miscounted(spec: &HeadSpec, named: usize, read: usize) -> String {
         "the model's metadata has {named} class names, but its outputs were read as {read} classes. If it does have \
          {read}, set `model.labels` to all their names in the model's order. If it has {named}, the outputs are \
          misread, so correct this description: `model.output.head: {spec}`; {HOW_TO_DESCRIBE}"
+    )
+}
+
+/// The other fix, where `model.labels` has another number of names than the reading has classes.
+pub fn or_misread(spec: &HeadSpec, named: usize) -> String {
+    format!(
+        "If it does have {named}, the outputs are misread, so correct this description: `model.output.head: {spec}`; \
+         {HOW_TO_DESCRIBE}"
     )
 }
 

@@ -1,6 +1,7 @@
 //! Finds how a model's head maps are read, by trying the YOLO families' forms against the exported graph's own rows.
 
 use super::likeness::grid_of;
+use super::sample::Sample;
 use crate::detect::{self, sigmoid};
 use crate::domain::{BoundingBox, Size, Tensor, TensorInfo};
 use crate::error::{Result, bad_input};
@@ -72,7 +73,7 @@ impl Level {
             scores: columns(self.scores),
             boxes: columns(self.boxes),
             objectness_at: self.objectness.map(columns),
-            bins: if let BoxForm::Distances { bins: bins @ 2.. } = self.form { Some(bins) } else { None },
+            bins: if let BoxForm::Distances { bins } = self.form { (bins > 1).then_some(bins) } else { None },
             ..OutputLayout::default()
         };
         let strides = vec![self.stride];
@@ -158,29 +159,49 @@ struct Group {
     maps: Vec<(u32, u32)>,
 }
 
-/// The levels, finest first, that give from the `maps` every row that the exported graph gives in `outputs`.
-pub fn find(exported: &Description, outputs: &[&[f32]], maps: &[TensorInfo], values: &[Tensor]) -> Result<Vec<Level>> {
+/// The levels, finest first, that give from the `maps` every row that the exported graph gives, in both samples.
+pub fn find(exported: &Description, maps: &[TensorInfo], drawn: &Sample, noise: &Sample) -> Result<Vec<Level>> {
     let size = exported.size;
     let unknown = || bad_input!("its boxes are not decoded from its last convolutions as those of a YOLO are");
     let groups = by_stride(maps, size).ok_or_else(unknown)?;
-    let expected = rows_of(&exported.head, size, outputs);
+    let drawn_rows = rows_of(&exported.head, size, &borrowed(&drawn.outputs));
+    let noise_rows = rows_of(&exported.head, size, &borrowed(&noise.outputs));
     let all_cells: usize = groups.iter().map(|group| group.cells).sum();
-    if expected.is_empty() || !expected.len().is_multiple_of(all_cells) {
+    if drawn_rows.is_empty() || !drawn_rows.len().is_multiple_of(all_cells) || noise_rows.len() != drawn_rows.len() {
         return Err(unknown());
     }
-    let rows_per_cell = expected.len() / all_cells;
-    let values: Vec<&[f32]> = values.iter().map(Vec::as_slice).collect();
+    let rows_per_cell = drawn_rows.len() / all_cells;
+    let classes = class_count(exported, &noise_rows);
+    let drawn_maps = borrowed(&drawn.maps);
+    let noise_maps = borrowed(&noise.maps);
 
     let mut levels = Vec::new();
-    let mut rest = &expected[..];
+    let mut start = 0;
     for group in &groups {
-        let (expected, later) = rest.split_at(group.cells * rows_per_cell);
-        rest = later;
-        let forms = group.forms(rows_per_cell as u32, exported.classes.len() as u32).into_iter();
-        let mut forms = forms.map(|level| level.with_anchors_from(expected, size, &values));
-        levels.push(forms.find(|level| level.gives(expected, size, &values)).ok_or_else(unknown)?);
+        let rows = start..start + group.cells * rows_per_cell;
+        start = rows.end;
+        let drawn_rows = &drawn_rows[rows.clone()];
+        let noise_rows = &noise_rows[rows];
+        let gives_both =
+            |level: &Level| level.gives(drawn_rows, size, &drawn_maps) && level.gives(noise_rows, size, &noise_maps);
+        let forms = group.forms(rows_per_cell as u32, classes).into_iter();
+        let mut forms = forms.map(|level| level.with_anchors_from(noise_rows, size, &noise_maps));
+        levels.push(forms.find(gives_both).ok_or_else(unknown)?);
     }
     Ok(levels)
+}
+
+fn borrowed(tensors: &[Tensor]) -> Vec<&[f32]> {
+    tensors.iter().map(Vec::as_slice).collect()
+}
+
+/// A graph that gives class numbers may have fewer classes than names, since COCO's are assumed for it.
+fn class_count(exported: &Description, noise_rows: &[Row]) -> u32 {
+    let named = exported.classes.len() as u32;
+    if exported.head.tables().iter().all(|table| table.class_at.is_none()) {
+        return named;
+    }
+    noise_rows.iter().map(|row| row.class.saturating_add(1)).max().unwrap_or(named).min(named)
 }
 
 /// Finest first. `None` unless every map is a grid of square cells over the input.

@@ -4,15 +4,18 @@
 //! the back ends decode only the rows that pass, and its input has the shape of the frames. It is a [`Description`]
 //! like any other, so it is built, tested and run in the same way.
 //!
-//! `levels` finds how the maps are read, `inputs` chooses the sizes, and `likeness` judges a graph at a new size.
+//! `levels` finds how the maps are read, on the values from `sample`. `inputs` chooses the sizes, and `likeness` judges
+//! a graph at a new size.
 
 mod inputs;
 mod levels;
 mod likeness;
+mod sample;
 
 use serde::{Deserialize, Serialize};
 
 use self::levels::Level;
+use self::sample::Sample;
 use crate::domain::{Homography, Polarity, Size, Tensor};
 use crate::error::{Blame, Result, bad_input};
 use crate::imaging::input_tensors;
@@ -124,10 +127,11 @@ impl Cut {
         let mut values = probe.run(&input_tensors(&exported.io_spec(), &picture.images))?;
 
         let place_of = |output: &String| wanted.iter().position(|name| name == output);
-        let original: Vec<&[f32]> = outputs.iter().filter_map(place_of).map(|place| &values[place][..]).collect();
-        let maps = &probe.outputs[..names.len()];
-        let levels = levels::find(exported, &original, maps, &values[..names.len()])?;
+        let original = outputs.iter().filter_map(place_of).map(|place| values[place].clone()).collect();
         values.truncate(names.len());
+        let drawn = Sample { maps: values, outputs: original };
+        let maps = &probe.outputs[..names.len()];
+        let levels = levels::find(exported, maps, &drawn, &Sample::of_noise(graph, exported, maps)?)?;
 
         let needed = graph.tensors_behind(&borrowed_names(&names));
         let mut description = exported.clone();
@@ -135,7 +139,7 @@ impl Cut {
         description.outputs = maps.to_vec();
         description.head = head_of(&levels, exported.size);
         description.tailored_from = Some(exported.size);
-        Ok(Self { description, names, levels, picture, values })
+        Ok(Self { description, names, levels, picture, values: drawn.maps })
     }
 
     fn coarsest_stride(&self) -> u32 {

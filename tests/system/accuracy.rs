@@ -15,7 +15,7 @@ fn cpu_boxes_agree_with_onnx_runtime() {
     let Some(data) = data() else { return };
     for name in ["yolov5n", "yolox_nano"] {
         let model = data.join(format!("models/{name}.onnx"));
-        let rig = Rig::msrs(&data, 60, &format!("model: {{path: {}}}", model.display()));
+        let rig = Rig::msrs(&data, 60, &format!("model: {{path: {}, tailor: false}}", model.display()));
         rig.edit("  infrared: {source: infrared}\n", "");
         let Some(reference) = python("onnxruntime_boxes.py", &[model, rig.path("visible")]) else { return };
         let classes = rig.run("check --json").json()["models"][0]["classes"].clone();

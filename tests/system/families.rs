@@ -131,6 +131,45 @@ fn a_normalisation_that_is_not_the_familys_is_found() {
 }
 
 #[test]
+fn metadata_that_vouches_for_a_wrong_normalisation_leaves_a_guess_with_the_right_one() {
+    let Some(data) = data() else { return };
+    let original = Net::load(&data.join("models/yolov5n.onnx"));
+    let export = Export::for_imagenet(&data, "input");
+    let all = export.parts.all.clone();
+    let net = export.joined(&[&all]).metadata("names", original.metadata_of("names"));
+    let log = square_rig(&data, &net, "").run("replay").ok().stderr;
+    assert!(log.contains("the normalisation is a guess"), "{log}");
+    let offered = log.split(" with `").nth(1).unwrap().split('`').next().unwrap();
+    assert!(!assert_read_rightly(&data, &net, &format!("input: {offered}")).contains("guess"));
+}
+
+/// Without people among its classes, the scores are low in most rows, as if they assumed no object.
+#[test]
+fn the_objectness_of_a_model_that_is_cut_to_its_vehicles_is_no_class() {
+    let Some(data) = data() else { return };
+    let mut export = Export::plain(&data);
+    let vehicles = export.net.slice(&export.parts.classes, 2, 1..3);
+    let parts = export.parts.clone();
+    let net = export.joined(&[&parts.boxes, &parts.objectness, &vehicles]);
+    assert_eq!(
+        square_rig(&data, &net, "").run("check --json").json()["models"][0]["classes"],
+        serde_json::json!(["class_0", "class_1"])
+    );
+    let messages = square_rig(&data, &net, "labels: [bicycle, car]").replay();
+    assert_eq!(found_in(&right_boxes(&data, &["bicycle", "car"]), &messages, 0.95), 1.0);
+    square_rig(&data, &net, "labels: [car]").run("check").fails(78, &["has 2 classes", "`model.output.head: "]);
+}
+
+#[test]
+fn a_grid_that_is_described_as_needing_no_nms_is_warned_of() {
+    let Some(data) = data() else { return };
+    let net = Net::load(&data.join("models/yolov5n.onnx"));
+    let head = "output: {head: {tensors: [{columns: [boxes, objectness, scores]}], nms: false}}";
+    assert!(square_rig(&data, &net, head).run("check").ok().stdout.contains("remove `nms: false`"));
+    assert!(!assert_read_rightly(&data, &net, &head.replace(", nms: false", "")).contains("nms"));
+}
+
+#[test]
 fn a_root_taken_before_the_nms_stays_in_the_scores() {
     let Some(data) = data() else { return };
     let Export { mut net, parts } = Export::plain(&data);

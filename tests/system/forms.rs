@@ -35,7 +35,10 @@ fn a_grey_input() {
 #[test]
 fn every_output_form() {
     let Some(data) = data() else { return };
-    let (rig, expected) = rig_and_boxes(&data, "infrared");
+    let (rig, _) = rig_and_boxes(&data, "infrared");
+    // Only some forms can be tailored. With square pictures, all have the same input.
+    rig.edit("source: visible", "source: visible, crop: [100, 0, 580, 480]");
+    let expected = rig.replay();
     for form in forms::OUTPUTS {
         wrap(&data, &rig, "", form);
         assert_eq!(agreement(&rig.replay(), &expected, 0.98), 1.0, "{form}");

@@ -73,3 +73,21 @@ fn input_tries_a_normalisation_and_pad_fills_the_margins() {
     assert_eq!(hundredths(&rig.replay()[0]["detections"][0]["score"]), 70.0);
     rig.inspect(&["--input", "{pad: 256}"]).fails(2, &["input.pad", "0 to 255"]);
 }
+
+#[test]
+fn a_model_for_both_cameras_asks_for_the_one_that_is_missing() {
+    let Some(data) = data() else { return };
+    let rig = Rig::of_pictures(&data, &third_party(&data, "tf_yolov3_two_inputs"), "");
+    let infrared = data.join("msrs/infrared/00537D.jpg");
+    let visible = picture(&data, "00537D");
+    let [visible, infrared] = [&visible, &infrared].map(|path| path.to_str().unwrap());
+    assert!(rig.inspect(&["--image", visible]).ok().stderr.contains("add `--infrared FILE`"));
+    let both = rig.inspect(&["--image", visible, "--infrared", infrared]).ok();
+    assert!(both.stdout.contains("Found        person") && !both.stderr.contains("--infrared"), "{}", both.stdout);
+
+    let advice = "Add `cameras.infrared`";
+    assert!(rig.run("check").ok().stdout.contains(advice));
+    assert!(rig.run("replay").ok().stderr.contains(advice));
+    rig.edit("cameras: {", "cameras: {infrared: {source: visible}, ");
+    assert!(!rig.run("check").ok().stdout.contains(advice));
+}

@@ -108,6 +108,27 @@ fn a_model_that_cannot_be_tailored_runs_as_exported_and_says_why() {
     }
 }
 
+/// No drawn scene has a truck in it, so only made-up values can show what the graph does to a truck's score.
+#[test]
+fn a_graph_that_changes_one_classs_score_runs_as_exported() {
+    const TRUCK: i64 = 7;
+    let Some(data) = data() else { return };
+    for (operator, for_trucks) in [("Mul", 0.0), ("Mul", 0.9), ("Min", 0.6)] {
+        let mut export = Export::plain(&data);
+        let operands = export.net.floats(&[80], (0..80).map(|class| if class == TRUCK { for_trucks } else { 1.0 }));
+        let classes = export.net.op(operator, &[&export.parts.classes, &operands], &[]);
+        let parts = export.parts.clone();
+        let rig = Rig::of_pictures(&data, &export.joined(&[&parts.boxes, &parts.objectness, &classes]).bytes(), "");
+        assert_eq!(tailoring(&rig)["tailored"], false, "{operator} {for_trucks}");
+    }
+}
+
+#[test]
+fn deepstreams_form_with_fewer_classes_than_are_assumed() {
+    let Some(data) = data() else { return };
+    assert_tailored(&data, &Net::load(&data.join("third-party/deepstream_v5_1class.onnx")), "", 3, [640, 480]);
+}
+
 /// Its cells are turned in memory and back by stored shapes, which no other size suits.
 #[test]
 fn a_graph_that_only_runs_at_its_own_size_is_cut_and_keeps_it() {

@@ -51,6 +51,9 @@ pub struct Arguments {
     /// Run the model on this picture, and draw what it finds
     #[arg(long, value_name = "FILE")]
     image: Option<PathBuf>,
+    /// The infrared picture of the same scene, for a model that takes both cameras
+    #[arg(long, value_name = "FILE", requires = "image")]
+    infrared: Option<PathBuf>,
     /// Where to write that drawing, as PNG [default: the picture's name with -found.png, in this folder]
     #[arg(long, value_name = "FILE", requires = "image")]
     output: Option<PathBuf>,
@@ -83,14 +86,15 @@ pub fn run(arguments: &Arguments) -> Result<()> {
         path: arguments.model.clone(),
         overrides: arguments.overrides()?,
         pictures: TestSet::default(),
-        cameras: vec![Camera::Visible],
+        cameras: if arguments.infrared.is_some() { Camera::BOTH.to_vec() } else { vec![Camera::Visible] },
         release: Some(release),
         parse: installed == Some(release),
         cache: None,
     };
     let drawing = arguments.image.as_deref().map(|image| arguments.drawing_of(image)).transpose()?;
     let frame = arguments.image.as_deref().map(|image| capture::still(image, Camera::Visible)).transpose()?;
-    let frames = || frame.iter().map(|frame| FrameSet::fresh(Some(frame.clone()), None)).collect();
+    let infrared = arguments.infrared.as_deref().map(|image| capture::still(image, Camera::Infrared)).transpose()?;
+    let frames = || frame.iter().map(|frame| FrameSet::fresh(Some(frame.clone()), infrared.clone())).collect();
     let about = |error: Error| error.about(arguments.model.display());
     let report = terminal::supervised(|control| preflight.run_with_frames(control, &frames)).map_err(about)?;
 
@@ -107,7 +111,13 @@ pub fn run(arguments: &Arguments) -> Result<()> {
     if let Ok(description) = &report.description
         && let Some((frame, drawing)) = frame.zip(drawing)
     {
-        let sample = Sample::draw(&arguments.model, description, &frame, drawing).map_err(about)?;
+        if description.takes_both_cameras() && infrared.is_none() {
+            log::warn!("the model takes both cameras, and may find nothing in one picture; add `--infrared FILE`");
+        }
+        if !description.takes_both_cameras() && infrared.is_some() {
+            log::warn!("the model takes one picture, so only `--image` is drawn");
+        }
+        let sample = Sample::draw(&arguments.model, description, &frame, infrared, drawing).map_err(about)?;
         json["image"] = sample.as_json();
         text += &sample.as_text();
     }

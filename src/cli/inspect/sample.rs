@@ -34,9 +34,15 @@ struct Object {
 
 impl Sample {
     /// Writes the drawing to `drawing`, as PNG.
-    pub fn draw(model: &Path, description: &Description, frame: &Frame, drawing: PathBuf) -> Result<Self> {
+    pub fn draw(
+        model: &Path,
+        description: &Description,
+        frame: &Frame,
+        infrared: Option<Frame>,
+        drawing: PathBuf,
+    ) -> Result<Self> {
         let mut objects = Vec::new();
-        for detection in detect(model, description, frame)? {
+        for detection in detect(model, description, frame, infrared)? {
             objects.push(Object { label: description.classes[detection.class as usize].clone(), detection });
         }
         let mut picture = imaging::render(frame, LONGEST_SIDE);
@@ -73,11 +79,11 @@ impl Sample {
     }
 }
 
-fn detect(model: &Path, description: &Description, frame: &Frame) -> Result<Vec<Detection>> {
+fn detect(model: &Path, description: &Description, frame: &Frame, infrared: Option<Frame>) -> Result<Vec<Detection>> {
     description.runs_on_cpu()?;
     let reference = Reference::new(ModelFile::read_as(model, description)?.graph_as(description))?;
     let mut network = Network::on_cpu(&reference, Arc::new(description.clone()), NetworkOptions::default())?;
-    let frames = PerCamera { visible: Some(frame.clone()), infrared: None };
+    let frames = PerCamera { visible: Some(frame.clone()), infrared };
     let picture = Picture { frames, polarity: Polarity::HotBright };
     let inputs = picture.network_inputs(description.size, description.preprocess.fit, description.takes_both_cameras());
     let run = network.run(&inputs[0], MIN_SCORE)?;

@@ -126,6 +126,9 @@ fn syntax_error(error: &YamlError) -> Option<&SyntaxError> {
 fn explain_wrong_value(error: &YamlError) -> Option<String> {
     match error {
         YamlError::InvalidScalar { ty, .. } => fix_for_type(ty).map(String::from),
+        YamlError::Unexpected { expected: "sequence start", .. } => {
+            Some("this must be a list; write it in brackets, as in [one, other]".into())
+        }
         // This is how the project's own `Deserialize` code, such as `word_enum!`, reports. Its text has the fix.
         YamlError::Message { msg, .. } => Some(msg.clone()),
         _ => None,

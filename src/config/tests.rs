@@ -80,9 +80,9 @@ fn a_value_of_the_wrong_type_gives_its_line_and_its_fix() {
     assert_refused("  engine: {cache_mb: 1GB}", &["line 6", "whole number"]);
     assert_refused("outputs: {http: {max_clients: -1}}", &["line 6", "whole number"]);
     assert_refused("tracking: {enabled: maybe}", &["line 6", "write true or false"]);
-    assert_refused("zones: gate", &["line 6", "must be a list"]);
     assert_refused("  backend: gpu", &["line 6", "write one of: auto, tensorrt, cpu\n"]);
-    assert_refused("  classes: person", &["line 6", "against configs/rig.yaml"]);
+    assert_refused("  classes: person", &["line 6", "must be a list"]);
+    assert_refused("  engine: fast", &["line 6", "against configs/rig.yaml"]);
     assert_refused("name: &word gate\nmax_fps: *word", &["line 7", "with a point"]);
 }
 

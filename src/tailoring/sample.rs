@@ -5,8 +5,10 @@ use crate::error::{Result, bad_input};
 use crate::model::{Description, Graph, ModelInput, Probe, Role};
 
 /// Made-up logits lie in this range, which gives scores from nearly 0 to nearly 1.
-const LOWEST_LOGIT: f32 = -8.0;
+const LOWEST_LOGIT: f32 = -7.0;
 const HIGHEST_LOGIT: f32 = 6.0;
+/// They fall off exponentially from the lowest, so that a row's best class mostly stands clear of the next.
+const MEAN_RISE: f32 = 1.5;
 const SEED: u64 = 1;
 
 /// Values of the head maps, and the outputs that the exported graph makes of them.
@@ -22,7 +24,7 @@ impl Sample {
         let mut inputs = exported.inputs.clone();
         let mut noises = Vec::new();
         for map in maps {
-            let logit = || LOWEST_LOGIT + (HIGHEST_LOGIT - LOWEST_LOGIT) * random.f32();
+            let logit = || (LOWEST_LOGIT - MEAN_RISE * random.f32().ln()).min(HIGHEST_LOGIT);
             let noise: Tensor = std::iter::repeat_with(logit).take(map.elements()).collect();
             inputs.push(ModelInput { tensor: map.clone(), role: Role::Constant(noise.clone()) });
             noises.push(noise);

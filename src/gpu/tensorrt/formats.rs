@@ -24,7 +24,7 @@ pub fn format_of(number: i32, shape: &[usize]) -> Option<Format> {
         (LINEAR, _) => Some(Format::Linear),
         (HWC8, _) => Some(Format::ChannelsLast(8)),
         // With more channels than that, it has several planes.
-        (CHW4, [_, ..=4, _, _]) => Some(Format::ChannelsLast(4)),
+        (CHW4, [_, 0..=4, _, _]) => Some(Format::ChannelsLast(4)),
         _ => None,
     }
 }

@@ -74,7 +74,7 @@ fn check_rig(config: &Config) -> Result<Outcome<'_>> {
     let mut tailorings = Vec::new();
     for (index, report) in reports.iter().enumerate() {
         let model = ExaminedModel { description: descriptions[index].clone(), file: report.file.clone() };
-        tailorings.push(terminal::supervised(|control| spec.tailoring(index, settings.mode, &model, None, control))?);
+        tailorings.push(terminal::supervised(|control| model.tailoring(&spec, index, settings.mode, None, control))?);
     }
     Ok(Outcome { config, target, settings, reports, tailorings, warnings })
 }

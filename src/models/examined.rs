@@ -6,7 +6,8 @@ use super::last_good::LastGoodModel;
 use super::{DetectorSpec, Device};
 use crate::config::Config;
 use crate::detect::DetectorSettings;
-use crate::domain::{FrameSizes, Size};
+use crate::domain::{FrameSizes, FusionMode, Size};
+use crate::engine::{Cache, JobControl, TailorJob, Tailoring};
 use crate::error::Result;
 use crate::model::Description;
 
@@ -17,6 +18,26 @@ pub struct ExaminedModel {
     pub description: Description,
     /// The cache's copy if there is one, else the operator's file.
     pub file: PathBuf,
+}
+
+impl ExaminedModel {
+    /// Fits this model, which is at `index` in the spec, to the frames of its cameras.
+    pub fn tailoring(
+        &self,
+        spec: &DetectorSpec,
+        index: usize,
+        mode: FusionMode,
+        cache: Option<&Cache>,
+        control: JobControl,
+    ) -> Result<Tailoring> {
+        match spec.wish(index, mode, &self.description) {
+            Ok(wish) => {
+                let job = TailorJob { model: self.file.clone(), description: self.description.clone(), wish };
+                job.run(cache, control)
+            }
+            Err(why) => Ok(Err(why)),
+        }
+    }
 }
 
 /// A model's graph in the form in which it runs. On the GPU each has an engine.

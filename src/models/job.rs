@@ -7,8 +7,8 @@ use std::time::Duration;
 use log::Level;
 
 use super::last_good::LastGoodModel;
-use super::lifecycle::{Fitting, JobKind, Shortage};
-use super::manager::shortage;
+use super::lifecycle::{Fitting, JobKind};
+use super::shortage::Shortage;
 use super::{CacheUse, DetectorSpec, Examined, Loaded, Loader, frame_sizes};
 use crate::config::Config;
 use crate::domain::{Check, FrameSet, FrameSizes, Timestamp};
@@ -154,7 +154,7 @@ impl Job {
             return Ok(None);
         }
         if loader.needs_a_build(&after)
-            && let Some(Shortage { needed_mb, available_mb }) = shortage(&self.config)
+            && let Some(Shortage { needed_mb, available_mb }) = Shortage::now(&self.config)
         {
             return Err(failure!(
                 "a build needs {needed_mb} MB, and only {available_mb:.0} MB are available. Stop the daemon, run \

@@ -20,6 +20,7 @@
 
 use std::time::Duration;
 
+use super::shortage::Shortage;
 use crate::domain::{Check, FrameSizes, Timestamp};
 use crate::engine::Provisional;
 use crate::error::{Blame, Error, failure};
@@ -89,13 +90,6 @@ pub enum Event {
     /// The job has ended, and found that the serving model is as it should be.
     Unchanged,
     Failed(Error),
-}
-
-/// How much memory a build needs, and how much there is.
-#[derive(Clone, Copy, Debug, PartialEq)]
-pub struct Shortage {
-    pub needed_mb: u32,
-    pub available_mb: f32,
 }
 
 /// What the life cycle asks its driver to do.

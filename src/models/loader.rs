@@ -96,7 +96,7 @@ impl Loader<'_> {
         let cache = self.cache_for(examined.device);
         let mut networks = Vec::new();
         for (index, model) in examined.models.iter().enumerate() {
-            let descriptions = match spec.tailoring(index, mode, model, cache.as_ref(), self.control)? {
+            let descriptions = match model.tailoring(&spec, index, mode, cache.as_ref(), self.control)? {
                 Ok(tailored) => tailored.networks,
                 Err(why) => {
                     let id = model.description.id();

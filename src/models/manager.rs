@@ -4,13 +4,14 @@ use log::Level;
 
 use super::job::{Job, JobNews, JobServices, Replacement};
 use super::last_good::LastGoodModel;
-use super::lifecycle::{self, Action, JobKind, Lifecycle, ModelSummary, Shortage};
+use super::lifecycle::{self, Action, JobKind, Lifecycle, ModelSummary};
+use super::shortage::Shortage;
 use crate::config::Config;
 use crate::detect::Detector;
 use crate::domain::{Check, ModelState, Symptom, Timestamp};
 use crate::error::{Error, Result};
 use crate::sync::Task;
-use crate::telemetry::{Event, Phase, jetson};
+use crate::telemetry::{Event, Phase};
 
 const MODEL_FIX: &str = "correct that, or name the previous model again, and reload";
 const READING_FIX: &str = "correct `model.output.head` or `model.input`, and reload";
@@ -58,7 +59,7 @@ impl ModelManager {
         if !config.is_recorded() {
             self.lifecycle.note_sizes(self.services.frames.live_sizes(), Timestamp::now());
         }
-        if self.lifecycle.is_improvement_due(Timestamp::now()) && shortage(config).is_none() {
+        if self.lifecycle.is_improvement_due(Timestamp::now()) && Shortage::now(config).is_none() {
             return self.handle(lifecycle::Event::MemoryToSpare, config);
         }
         self.handle(lifecycle::Event::Tick { sees_objects }, config)
@@ -66,7 +67,7 @@ impl ModelManager {
 
     pub fn take_news(&mut self, config: &Config, news: JobNews) -> Result<Vec<DetectorChange>> {
         let JobNews::Ended(ended) = news else {
-            return self.handle(lifecycle::Event::BuildStarts { shortage: shortage(config) }, config);
+            return self.handle(lifecycle::Event::BuildStarts { shortage: Shortage::now(config) }, config);
         };
         self.job = None;
         self.services.monitor.end_work();
@@ -165,10 +166,4 @@ impl ModelManager {
         Event::ModelRejected.entry().error(&cause);
         symptoms.raise(Symptom::new(name, cause, fix));
     }
-}
-
-pub(super) fn shortage(config: &Config) -> Option<Shortage> {
-    let needed_mb = config.model.engine.build_memory_mb;
-    let available_mb = jetson::available_mb()?;
-    (available_mb < needed_mb as f32).then_some(Shortage { needed_mb, available_mb })
 }

@@ -10,6 +10,7 @@ mod last_good;
 mod lifecycle;
 mod loader;
 mod manager;
+mod shortage;
 mod spec;
 
 pub use examined::{Examined, ExaminedModel};

@@ -2,11 +2,10 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::ExaminedModel;
 use crate::config::{Backend, Config, ModelConfig};
 use crate::detect::DetectorSettings;
 use crate::domain::{Camera, FrameSizes, FusionMode, Polarity, Size, close_match, folded};
-use crate::engine::{Cache, JobControl, Preflight, TailorJob, Tailoring, TestSet};
+use crate::engine::{Cache, Preflight, TestSet};
 use crate::error::{Result, bad_input};
 use crate::gpu::Gpu;
 use crate::gpu::tensorrt::Library;
@@ -88,26 +87,13 @@ impl DetectorSpec {
         Preflight { path: model.path.clone(), overrides, pictures, cameras, release, parse: false, cache }
     }
 
-    /// Fits the model at `index` to the frames of its cameras.
-    pub fn tailoring(
+    /// What the model at `index` is to be tailored to. An error says why it runs as exported.
+    pub(super) fn wish(
         &self,
         index: usize,
         mode: FusionMode,
-        model: &ExaminedModel,
-        cache: Option<&Cache>,
-        control: JobControl,
-    ) -> Result<Tailoring> {
-        match self.wish(index, mode, &model.description) {
-            Ok(wish) => {
-                let job = TailorJob { model: model.file.clone(), description: model.description.clone(), wish };
-                job.run(cache, control)
-            }
-            Err(why) => Ok(Err(why)),
-        }
-    }
-
-    /// An error says why the model runs as exported.
-    fn wish(&self, index: usize, mode: FusionMode, description: &Description) -> std::result::Result<Wish, String> {
+        description: &Description,
+    ) -> std::result::Result<Wish, String> {
         let model = &self.models[index];
         if !model.tailor {
             return Err("the rig file says `tailor: false`".into());

@@ -2,6 +2,7 @@
 
 use crate::domain::Size;
 use crate::model::fit_to_frame;
+use crate::netspec::Fit;
 
 /// A small frame is enlarged at most this many times. Less loses its small people, and more finds few others.
 const MAX_ENLARGEMENT: u32 = 3;
@@ -9,16 +10,18 @@ const MAX_ENLARGEMENT: u32 = 3;
 const MAX_REDUCTION: u32 = 2;
 /// Backbones reduce a picture by this much, even where no head has so coarse a stride.
 const MIN_ALIGNMENT: u32 = 32;
-/// Cameras share one input if it has at most this many times the pixels of each one's own. That saves a build.
+/// An input may have this many times the pixels that it needs, to save a build or to keep a frame on its cells.
 const MAX_WASTE: f64 = 1.1;
 
 /// One input for each of `frames`. None is wider or higher than `exported`, and so none shows a frame larger.
-pub fn choose(exported: Size, coarsest_stride: u32, frames: &[Size]) -> Vec<Size> {
+pub fn choose(exported: Size, fit: Fit, coarsest_stride: u32, frames: &[Size]) -> Vec<Size> {
     let alignment = coarsest_stride.max(MIN_ALIGNMENT);
-    let own: Vec<Size> = frames.iter().map(|&frame| for_frame(exported, alignment, frame)).collect();
+    let smallest: Vec<Size> = frames.iter().map(|&frame| for_frame(exported, alignment, frame)).collect();
+    let place = |&size: &Size| if fit == Fit::Centre { on_the_same_cells(exported, alignment, size) } else { size };
+    let own: Vec<Size> = smallest.iter().map(place).collect();
     let cover = |one: Size, other: &Size| Size::new(one.width.max(other.width), one.height.max(other.height));
     let shared = own.iter().fold(Size::default(), cover);
-    let suits_all = own.iter().all(|size| shared.area() as f64 <= MAX_WASTE * size.area() as f64);
+    let suits_all = smallest.iter().all(|&size| wastes_little(shared, size));
     if suits_all { vec![shared; own.len()] } else { own }
 }
 
@@ -31,6 +34,22 @@ fn for_frame(exported: Size, alignment: u32, frame: Size) -> Size {
     fit_to_frame(limit, frame, alignment)
 }
 
+/// Leaving out an odd number of strides moves a centred frame by half a cell, which changes scores by as much as a
+/// tenth. With one stride more, the model finds what it finds as exported.
+fn on_the_same_cells(exported: Size, alignment: u32, size: Size) -> Size {
+    let keeps_its_scale = size.width == exported.width || size.height == exported.height;
+    let side = |side: u32, exported_side: u32| {
+        let is_odd = (exported_side - side) % (2 * alignment) == alignment;
+        if is_odd { side + alignment } else { side }
+    };
+    let larger = Size::new(side(size.width, exported.width), side(size.height, exported.height));
+    if keeps_its_scale && wastes_little(larger, size) { larger } else { size }
+}
+
+fn wastes_little(input: Size, needed: Size) -> bool {
+    input.area() as f64 <= MAX_WASTE * needed.area() as f64
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;
@@ -38,8 +57,12 @@ mod tests {
     const SQUARE: Size = Size::new(640, 640);
 
     fn chosen(exported: Size, frames: &[[u32; 2]]) -> Vec<[u32; 2]> {
+        chosen_with(Fit::Corner, exported, frames)
+    }
+
+    fn chosen_with(fit: Fit, exported: Size, frames: &[[u32; 2]]) -> Vec<[u32; 2]> {
         let frames: Vec<Size> = frames.iter().copied().map(Size::from).collect();
-        choose(exported, 32, &frames).into_iter().map(Into::into).collect()
+        choose(exported, fit, 32, &frames).into_iter().map(Into::into).collect()
     }
 
     #[test]
@@ -49,6 +72,17 @@ mod tests {
         assert_eq!(chosen(SQUARE, &[[80, 60]]), [[320, 256]]);
         assert_eq!(chosen(Size::new(416, 416), &[[640, 480]]), [[416, 320]]);
         assert_eq!(chosen(Size::new(640, 384), &[[640, 512]]), [[480, 384]]);
+    }
+
+    #[test]
+    fn a_centred_frame_stays_on_its_cells_where_that_costs_little() {
+        let centred = |exported: Size, frame: [u32; 2]| chosen_with(Fit::Centre, exported, &[frame])[0];
+        assert_eq!(centred(SQUARE, [640, 480]), [640, 512]);
+        assert_eq!(centred(SQUARE, [960, 1280]), [512, 640]);
+        assert_eq!(centred(SQUARE, [1920, 1080]), [640, 384]);
+        assert_eq!(centred(SQUARE, [640, 512]), [640, 512]);
+        assert_eq!(centred(SQUARE, [160, 120]), [480, 384]);
+        assert_eq!(centred(Size::new(416, 416), [1920, 1080]), [416, 256]);
     }
 
     #[test]
@@ -63,7 +97,8 @@ mod tests {
             let stride = 32 << random.u32(..2);
             let exported = Size::new(stride * random.u32(1..=20), stride * random.u32(1..=20));
             let frame = Size::new(random.u32(1..=Size::MAX_SIDE), random.u32(1..=2000));
-            let size = choose(exported, stride, &[frame])[0];
+            let fit = if random.bool() { Fit::Centre } else { Fit::Corner };
+            let size = choose(exported, fit, stride, &[frame])[0];
             assert!(size.width <= exported.width && size.height <= exported.height, "{size} of {exported}");
             assert!(size.area() > 0 && size.width.is_multiple_of(stride) && size.height.is_multiple_of(stride));
             let holds = |axis: fn(Size) -> u32| {

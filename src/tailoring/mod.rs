@@ -70,7 +70,7 @@ pub fn tailor(file: &ModelFile, exported: &Description, wish: &Wish) -> Result<T
 
     let mut size_kept = reason_to_keep_size(exported, wish).map(String::from);
     let mut networks: Vec<Description> = Vec::new();
-    for size in inputs::choose(exported.size, cut.coarsest_stride(), &wish.frames) {
+    for size in inputs::choose(exported.size, exported.preprocess.fit, cut.coarsest_stride(), &wish.frames) {
         if size_kept.is_some() {
             break;
         }

@@ -61,7 +61,7 @@ fn each_cameras_input_gets_an_engine_unless_tailoring_is_off() {
         let built = rig.run("build --json").json();
         list(&built["engines"]).iter().map(|engine| json!([engine["input"], engine["tailored"]])).collect()
     };
-    assert_eq!(inputs(), json!([[[640, 384], true], [[640, 480], true]]));
+    assert_eq!(inputs(), json!([[[640, 384], true], [[640, 512], true]]));
     rig.append("  tailor: false");
     assert_eq!(inputs(), json!([[[640, 640], false]]));
 }

@@ -167,7 +167,7 @@ fn the_exported_graphs_engine_serves_until_the_tailored_ones_are_built() {
     daemon.in_mode("fused");
     assert!(optional_list(&inputs()).is_empty(), "{}", daemon.log());
     let missed_at_the_start = frames_without_a_model(&rig);
-    wait_until(|| daemon.log(), || inputs() == json!([[640, 480]]));
+    wait_until(|| daemon.log(), || inputs() == json!([[640, 512]]));
     assert_eq!(daemon.in_mode("fused")["model"]["check"], "passed");
     assert_eq!(frames_without_a_model(&rig), missed_at_the_start);
     daemon.stop();

@@ -56,19 +56,30 @@ fn assert_tailored(data: &Path, net: &Net, settings: &str, maps: usize, input: [
 #[test]
 fn yolov5() {
     let Some(data) = data() else { return };
-    assert_tailored(&data, &shared(&data, "yolov5n"), "", 3, [640, 480]);
+    assert_tailored(&data, &shared(&data, "yolov5n"), "", 3, [640, 512]);
+}
+
+#[test]
+fn without_its_padding_a_model_finds_the_same_boxes() {
+    let Some(data) = data() else { return };
+    let rig = Rig::msrs(&data, 30, &format!("model: {{path: {}/models/yolov5n.onnx, backend: cpu}}", data.display()));
+    rig.edit("  infrared: {source: infrared}\n", "");
+    let [tailored, exported] = tailored_and_exported(&rig);
+    let share = agreement(&tailored, &exported, 0.85);
+    figure(format_args!("tailored yolov5n: {:.1}% agree with the exported graph", 100.0 * share));
+    assert!(share >= 0.95);
 }
 
 #[test]
 fn yolov5_in_deepstreams_form() {
     let Some(data) = data() else { return };
-    assert_tailored(&data, &families::deepstream(&data), "", 3, [640, 480]);
+    assert_tailored(&data, &families::deepstream(&data), "", 3, [640, 512]);
 }
 
 #[test]
 fn yolov7() {
     let Some(data) = data() else { return };
-    assert_tailored(&data, &families::yolov7(&data), "", 3, [640, 480]);
+    assert_tailored(&data, &families::yolov7(&data), "", 3, [640, 512]);
 }
 
 #[test]
@@ -103,8 +114,8 @@ fn a_model_that_cannot_be_tailored_runs_as_exported_and_says_why() {
         let outcome = rig.run("replay").ok();
         assert!(outcome.stderr.contains("runs as exported") && outcome.stderr.contains(why), "{}", outcome.stderr);
         assert!(rig.inspect(&[]).ok().stdout.contains(why));
-        let [tailored, exported] = tailored_and_exported(&rig);
-        assert_eq!(agreement(&tailored, &exported, 0.999), 1.0);
+        rig.edit("backend: cpu", "tailor: false, backend: cpu");
+        assert_eq!(agreement(&outcome.lines(), &rig.replay(), 0.999), 1.0);
     }
 }
 
@@ -126,7 +137,7 @@ fn a_graph_that_changes_one_classs_score_runs_as_exported() {
 #[test]
 fn deepstreams_form_with_fewer_classes_than_are_assumed() {
     let Some(data) = data() else { return };
-    assert_tailored(&data, &Net::load(&data.join("third-party/deepstream_v5_1class.onnx")), "", 3, [640, 480]);
+    assert_tailored(&data, &Net::load(&data.join("third-party/deepstream_v5_1class.onnx")), "", 3, [640, 512]);
 }
 
 /// Its cells are turned in memory and back by stored shapes, which no other size suits.
@@ -141,7 +152,7 @@ fn a_graph_that_only_runs_at_its_own_size_is_cut_and_keeps_it() {
     net.named("Reshape", &[&strips, &shape], &[], &["images"]);
     let rig = Rig::of_pictures(&data, &net.bytes(), "");
     assert_eq!(inputs(&rig), json!([[640, 640]]));
-    assert!(rig.run("check").ok().stdout.contains("keeps its size, because the graph's layers do not run at 640x480"));
+    assert!(rig.run("check").ok().stdout.contains("keeps its size, because the graph's layers do not run at 640x512"));
     let [tailored, exported] = tailored_and_exported(&rig);
     assert_eq!(agreement(&tailored, &exported, 0.98), 1.0);
 }
@@ -160,7 +171,7 @@ fn a_graph_that_runs_wrongly_at_another_size_keeps_its_own() {
     net.named("Reshape", &[&back, &shape], &[], &["images"]);
     let rig = Rig::of_pictures(&data, &net.bytes(), "");
     assert_eq!(inputs(&rig), json!([[640, 640]]));
-    assert!(rig.run("check").ok().stdout.contains("at 640x480 the graph gives other values for the same pixels"));
+    assert!(rig.run("check").ok().stdout.contains("at 640x512 the graph gives other values for the same pixels"));
 }
 
 #[test]
@@ -178,7 +189,7 @@ fn inspect_shows_what_is_done_for_a_picture() {
     let rig = Rig::of_pictures(&data, &shared(&data, "yolov5n").bytes(), "");
     let usual = rig.inspect(&[]).ok().stdout;
     assert!(usual.contains("cut at its 3 head maps") && usual.contains("640x384 for 1920x1080 frames"), "{usual}");
-    assert!(rig.inspect(&["--image", "visible/00055D.jpg"]).ok().stdout.contains("640x480 for 640x480 frames"));
+    assert!(rig.inspect(&["--image", "visible/00055D.jpg"]).ok().stdout.contains("640x512 for 640x480 frames"));
 }
 
 #[test]
@@ -187,7 +198,7 @@ fn each_camera_gets_an_input_of_its_own_and_finds_its_people() {
     let model = format!("model: {{path: {}/models/yolov5n.onnx, backend: cpu}}", data.display());
     let rig = Rig::msrs(&data, 10, &model);
     rig.resize_pictures("infrared", [160, 120]);
-    assert_eq!(inputs(&rig), json!([[640, 480], [480, 384]]));
+    assert_eq!(inputs(&rig), json!([[640, 512], [480, 384]]));
     let messages = rig.replay();
     let objects = messages.iter().flat_map(|message| list(&message["detections"]));
     assert!(objects.filter(|object| list(&object["seen_by"]).len() == 2).count() >= 3, "{messages:?}");

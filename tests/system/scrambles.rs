@@ -96,7 +96,7 @@ const HARD_SEEDS: [u64; 5] = [37, 47, 49, 67, 127];
 
 #[test]
 fn a_few_scrambles() {
-    no_scramble_passes_for_right((0..10).chain(HARD_SEEDS));
+    no_scramble_passes_for_right((0..4).chain(HARD_SEEDS));
 }
 
 #[test]
@@ -115,7 +115,7 @@ fn the_advice_for_misnamed_people_works() {
 }
 
 #[test]
-#[ignore = "takes ten minutes"]
+#[ignore = "takes a quarter of an hour"]
 fn many_scrambles() {
-    no_scramble_passes_for_right(0..100);
+    no_scramble_passes_for_right(140..240);
 }

@@ -159,10 +159,11 @@ fn looks_that_run_side_by_side_never_add_up_to_more_than_the_pair() {
 fn zoom_that_gains_nothing_says_so_and_its_advice_works() {
     let Some(data) = data() else { return };
     let rig = rig_with(&data, "source: a.png, zoom: true", "");
+    rig.edit("yolov5n", "yolox_nano");
     let warns = |words: &str| rig.run("replay").ok().stderr.contains(words);
-    RgbImage::new(640, 480).save(rig.path("a.png")).unwrap();
+    RgbImage::new(416, 312).save(rig.path("a.png")).unwrap();
     assert!(warns("a higher resolution"));
-    RgbImage::new(1000, 480).save(rig.path("a.png")).unwrap();
+    RgbImage::new(650, 312).save(rig.path("a.png")).unwrap();
     assert!(!warns("does nothing"));
     rig.edit("zoom: true", "zoom: {tiles: [1, 2]}");
     assert!(warns("Remove `tiles`"));

@@ -109,6 +109,7 @@ impl Judge<'_> {
             match &choice {
                 Ok(judged) if judged.is_seen_to_be_right() => return Ok(choice),
                 Ok(judged) => feeds.push(conventions.usual(judged.candidate.family)),
+                Err(Some(miss)) if miss.fault.about == Subject::FoundThings => return Ok(choice),
                 Err(_) => {}
             }
             let alternatives = conventions.alternatives(&tried[0]);
@@ -140,12 +141,15 @@ impl Judge<'_> {
             // The operator may know of a class for any object at all.
             let is_open = candidate.standing != Standing::Described;
             let false_class = || is_open.then(|| faults::objectness_as_a_class(reading, &plain, things))?;
-            let Some(fault) = findings.decisive().cloned().or_else(changed_scores).or_else(false_class) else {
+            let false_objectness = || is_open.then(|| faults::class_as_objectness(reading, table, &plain, things))?;
+            let fault = findings.decisive().cloned().or_else(changed_scores);
+            let Some(fault) = fault.or_else(false_class).or_else(false_objectness) else {
                 survivors.push(Judged::unseen(candidate, findings));
                 continue;
             };
             let is_nearer = near_miss.as_ref().is_none_or(|miss| fault.about > miss.fault.about);
-            if is_nearer && candidate.standing != Standing::Possible {
+            let has_found_things = fault.about == Subject::FoundThings;
+            if is_nearer && (has_found_things || candidate.standing != Standing::Possible) {
                 near_miss = Some(NearMiss { candidate: candidate.clone(), fault });
             }
         }
@@ -153,6 +157,11 @@ impl Judge<'_> {
 
         for judged in &mut survivors {
             judged.drawn = Motion::of(&judged.candidate.reading, self.trial, &[SceneId::Clear], preprocess)?;
+        }
+        // A reading that found the drawn things gives way only to one that is proved on them, with other scores.
+        if let Some(miss) = near_miss.as_ref().filter(|miss| miss.fault.about == Subject::FoundThings) {
+            survivors.retain(|judged| judged.is_seen_to_be_right());
+            survivors.retain(|judged| !has_same_scores(&judged.candidate, &miss.candidate));
         }
         if !pick(&survivors).is_some_and(Judged::is_settled) {
             let scenes = self.trial.real_scenes();
@@ -174,7 +183,9 @@ fn pick(ranked: &[Judged]) -> Option<&Judged> {
         let Some(quality) = challenger.proof() else { continue };
         let wins = match best.and_then(|best| Some((best, best.proof()?))) {
             // Other scores give other boxes, whose qualities cannot be compared.
-            Some((best, to_beat)) => quality > to_beat + CLEARLY_BETTER && has_same_scores(best, challenger),
+            Some((best, to_beat)) => {
+                quality > to_beat + CLEARLY_BETTER && has_same_scores(&best.candidate, &challenger.candidate)
+            }
             None => true,
         };
         if wins {
@@ -184,9 +195,9 @@ fn pick(ranked: &[Judged]) -> Option<&Judged> {
     best
 }
 
-fn has_same_scores(first: &Judged, second: &Judged) -> bool {
-    let first = &first.candidate.reading.spec;
-    let second = &second.candidate.reading.spec;
+fn has_same_scores(first: &Candidate, second: &Candidate) -> bool {
+    let first = &first.reading.spec;
+    let second = &second.reading.spec;
     first.tensors == second.tensors && first.activation == second.activation
 }
 

@@ -62,6 +62,8 @@ pub enum Subject {
     Scores,
     Boxes,
     Motion,
+    /// The model found what is drawn, so the way it was fed is not to blame.
+    FoundThings,
 }
 
 /// What the numbers say of one reading.
@@ -264,6 +266,25 @@ pub fn objectness_as_a_class(reading: &Reading, run: &Run, things: &[Thing]) -> 
     let class = detections.iter().map(|detection| detection.class).find(|&class| takes_every_kind(class))?;
     let cause = format!("class {class} is given to people, a sign and a clock alike, as an objectness would be");
     Some(Fault { cause, about: Subject::Motion, is_decisive: true })
+}
+
+/// An objectness is far below the classes' scores in rows that hold nothing. Where the two have changed places, the
+/// boxes are right, but only that one class is found, and under another's name.
+pub fn class_as_objectness(reading: &Reading, table: &Table, run: &Run, things: &[Thing]) -> Option<Fault> {
+    const FAR_BELOW: f32 = 0.01;
+    if reading.classes()? < 2 || !reading.spec.has(Part::Objectness) || !reading.spec.has(Part::Scores) {
+        return None;
+    }
+    let detections = run.detections_from(reading, CONFIDENT_SCORE);
+    let class = detections.iter().find(|detection| thing_found(&detection.bounds, things).is_some())?.class;
+    let objectness = table.column(OutputLayout::objectness_column);
+    // Some exporters fill the column with ones.
+    let is_filled = table.activated(quantile(objectness.iter().copied(), 0.0)) > 0.5;
+    let typical_objectness = table.activated(median(objectness));
+    let class_values = table.predictions(reading).iter().map(|row| table.class_value(row, class));
+    let is_swapped = !is_filled && table.activated(median(class_values)) < FAR_BELOW * typical_objectness;
+    let cause = format!("class {class} is far below the objectness in most rows, as if the two were swapped");
+    is_swapped.then_some(Fault { cause, about: Subject::FoundThings, is_decisive: true })
 }
 
 /// Some trainers leave the score of a lone class as it was at the start. One that is near 1 does no harm.

@@ -100,14 +100,12 @@ fn a_few_scrambles() {
 }
 
 #[test]
-fn the_advice_for_misnamed_people_works() {
+fn an_objectness_after_the_classes_is_refused_and_can_be_described() {
     let Some(data) = data() else { return };
     let Export { mut net, parts } = Export::plain(&data);
     let table = net.concat(&[&parts.boxes, &parts.classes, &parts.objectness], 2);
     net.output("output", &table, FLOAT, &[1, ROWS, -1]);
-    let original = Net::load(&data.join("models/yolov5n.onnx"));
-    let net = net.metadata("names", original.metadata_of("names"));
-    square_rig(&data, &net, "").run("check").fails(78, &["`toothbrush`", "`model.labels`", "model.output.head"]);
+    square_rig(&data, &net, "").run("check").fails(78, &["class 79", "swapped", "model.output.head"]);
 
     let head = "output: {head: {tensors: [{columns: [boxes, scores, objectness]}]}}";
     let messages = square_rig(&data, &net, head).replay();
@@ -115,7 +113,25 @@ fn the_advice_for_misnamed_people_works() {
 }
 
 #[test]
+fn the_advice_for_misnamed_people_works() {
+    let Some(data) = data() else { return };
+    let mut export = Export::plain(&data);
+    let parts = export.parts.clone();
+    let people = export.net.slice(&parts.classes, 2, 0..1);
+    let others = export.net.slice(&parts.classes, 2, 1..80);
+    let original = Net::load(&data.join("models/yolov5n.onnx"));
+    let net = export.joined(&[&parts.boxes, &parts.objectness, &others, &people]);
+    let net = net.metadata("names", original.metadata_of("names"));
+    square_rig(&data, &net, "").run("check").fails(78, &["`toothbrush`", "`model.labels`", "model.output.head"]);
+
+    let mut labels = square_rig(&data, &original, "").run("check --json").json()["models"][0]["classes"].clone();
+    labels.as_array_mut().unwrap().rotate_left(1);
+    let messages = square_rig(&data, &net, &format!("labels: {labels}")).replay();
+    assert!(found_in(&right_boxes(&data, &[]), &messages, 0.9) >= 0.95);
+}
+
+#[test]
 #[ignore = "takes a quarter of an hour"]
 fn many_scrambles() {
-    no_scramble_passes_for_right(140..240);
+    no_scramble_passes_for_right(240..340);
 }

@@ -80,8 +80,74 @@ impl Browser {
     }
 
     pub fn resize(&mut self, width: u32, height: u32) {
-        let screen = json!({ "width": width, "height": height, "deviceScaleFactor": 1, "mobile": width < 700 });
+        let is_phone = width.min(height) < 500;
+        let screen = json!({ "width": width, "height": height, "deviceScaleFactor": 1, "mobile": is_phone });
         self.call("Emulation.setDeviceMetricsOverride", screen);
+    }
+
+    pub fn open(&mut self, address: &str) {
+        self.call("Page.navigate", json!({ "url": format!("http://{address}/") }));
+    }
+
+    /// Returns when the old page is gone, so that nothing on it is taken for the new one.
+    pub fn reload(&mut self) {
+        self.eval("window.isOld = true; location.reload()");
+        self.shows("!window.isOld");
+    }
+
+    /// Minimises or restores the window.
+    pub fn set_hidden(&mut self, hidden: bool) {
+        self.call("Emulation.setFocusEmulationEnabled", json!({ "enabled": false }));
+        let window = self.call("Browser.getWindowForTarget", json!({}))["windowId"].take();
+        let state = if hidden { "minimized" } else { "normal" };
+        self.call("Browser.setWindowBounds", json!({ "windowId": window, "bounds": { "windowState": state } }));
+        self.shows(&format!("document.hidden == {hidden}"));
+    }
+
+    /// The point of the window that lies at these shares of an element's width and height.
+    #[track_caller]
+    pub fn point_in(&mut self, selector: &str, [across, down]: [f64; 2]) -> [f64; 2] {
+        let point = self.eval(&format!(
+            "{{ const node = document.querySelector('{selector}');
+               node.scrollIntoView({{ block: 'nearest' }});
+               const {{ x, y, width, height }} = node.getBoundingClientRect();
+               [x + {across} * width, y + {down} * height] }}"
+        ));
+        serde_json::from_value(point).expect(selector)
+    }
+
+    #[track_caller]
+    pub fn click(&mut self, selector: &str) {
+        let middle = self.point_in(selector, [0.5, 0.5]);
+        self.drag(middle, middle);
+    }
+
+    /// With the mouse.
+    pub fn drag(&mut self, from: [f64; 2], to: [f64; 2]) {
+        for (kind, [x, y]) in [("mousePressed", from), ("mouseMoved", to), ("mouseReleased", to)] {
+            let event = json!({ "type": kind, "x": x, "y": y, "button": "left", "clickCount": 1 });
+            self.call("Input.dispatchMouseEvent", event);
+        }
+    }
+
+    /// With a finger.
+    pub fn swipe(&mut self, from: [f64; 2], to: [f64; 2]) {
+        let finger = |[x, y]: [f64; 2]| json!([{ "x": x, "y": y }]);
+        for (kind, points) in [("touchStart", finger(from)), ("touchMove", finger(to)), ("touchEnd", json!([]))] {
+            self.call("Input.dispatchTouchEvent", json!({ "type": kind, "touchPoints": points }));
+        }
+    }
+
+    /// Replaces a field's text.
+    pub fn fill(&mut self, selector: &str, text: &str) {
+        self.click(selector);
+        self.eval("document.activeElement.select()");
+        self.call("Input.insertText", json!({ "text": text }));
+    }
+
+    #[track_caller]
+    pub fn assert_no_exceptions(&self) {
+        assert_eq!(json!(self.events("Runtime.exceptionThrown")), json!([]));
     }
 
     pub fn events(&self, method: &str) -> Vec<&Value> {

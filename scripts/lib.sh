@@ -5,7 +5,8 @@ cache=${XDG_CACHE_HOME:-$HOME/.cache}/pitviper
 
 build_packages=(
   build-essential ca-certificates curl pkg-config libclang-dev libgstreamer1.0-dev libgstreamer-plugins-base1.0-dev
-  gstreamer1.0-plugins-base gstreamer1.0-plugins-good gstreamer1.0-plugins-bad gstreamer1.0-libav
+  libgstrtspserver-1.0-dev gstreamer1.0-plugins-base gstreamer1.0-plugins-good gstreamer1.0-plugins-bad
+  gstreamer1.0-plugins-ugly gstreamer1.0-libav
 )
 
 need_packages() {

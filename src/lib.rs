@@ -1,9 +1,10 @@
 //! A daemon that detects objects with a visible and an infrared camera. Its interface is the command line, the rig
 //! file and the message; the library has only the entry point.
 //!
-//! A frame goes one way: `capture`, `pairing`, `detect`, `fusion`, `output`. `rig` joins those stages. The modules
+//! A frame goes one way: `capture`, `pairing`, `detect`, `fusion`, `alarms`, `output`. `rig` joins those stages. The modules
 //! stand in rows, and each imports only from the rows below its own: `docs/architecture.md` has the map.
 
+mod alarms;
 mod calibrate;
 mod capture;
 mod cli;
@@ -16,6 +17,7 @@ mod error;
 mod fusion;
 mod gpu;
 mod health;
+mod history;
 mod imaging;
 mod model;
 mod models;
@@ -29,6 +31,7 @@ mod store;
 mod sync;
 mod tailoring;
 mod telemetry;
+mod video;
 
 #[cfg(test)]
 #[path = "../tests/common/mod.rs"]

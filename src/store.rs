@@ -19,6 +19,8 @@ const MAX_SEALED_BYTES: u64 = 4 << 30;
 const CHECKSUM_BYTES: usize = 32;
 /// How many hexadecimal digits of a SHA-256 make a key.
 const KEY_DIGITS: usize = 24;
+/// How many hexadecimal digits of a name's hash tell it from others that are spelt alike.
+const HASH_DIGITS: usize = 8;
 
 fn hex(bytes: &[u8]) -> String {
     bytes.iter().map(|byte| format!("{byte:02x}")).collect()
@@ -32,6 +34,17 @@ pub fn sha256_hex(bytes: &[u8]) -> String {
 pub fn key_of(value: &impl Serialize) -> String {
     let json = serde_json::to_vec(value).unwrap_or_default();
     sha256_hex(&json)[..KEY_DIGITS].to_owned()
+}
+
+/// A name in characters that are safe in a file's name and in any MQTT topic. Different names stay different.
+pub fn identifier(name: &str) -> String {
+    let is_forbidden = |character: char| !character.is_ascii_alphanumeric() && character != '-' && character != '_';
+    let plain = name.replace(is_forbidden, "_");
+    if plain == name {
+        return plain;
+    }
+    let hash = key_of(&name);
+    format!("{plain}-{}", &hash[..HASH_DIGITS])
 }
 
 /// Reads a regular file of at most `limit` bytes. A larger one is refused before any of it is read.
@@ -77,11 +90,20 @@ pub fn give_to_folder_owner(path: &Path) -> io::Result<()> {
 /// Makes a folder, with any that are missing above it.
 pub fn create_folder(path: &Path) -> io::Result<()> {
     if !path.is_dir() {
+        if let Some(above) = path.parent().filter(|above| !above.as_os_str().is_empty() && !above.exists()) {
+            create_folder(above)?;
+        }
         fs::create_dir_all(path)?;
         // Some file systems have no owners.
         let _ = give_to_folder_owner(path);
     }
     Ok(())
+}
+
+/// The room that is left on the disk that holds `folder`. Some file systems give no size, and then have no limit.
+pub fn free_bytes(folder: &Path) -> io::Result<u64> {
+    let disk = rustix::fs::statvfs(folder)?;
+    Ok(if disk.f_blocks == 0 { u64::MAX } else { disk.f_bavail.saturating_mul(disk.f_frsize) })
 }
 
 /// The folder that holds `path`, which is `.` for a bare name.

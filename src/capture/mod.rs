@@ -38,7 +38,7 @@ pub use conditioner::{Conditioned, Conditioner};
 pub use discovery::{Found, discover};
 pub use epoch::Epoch;
 pub use folder::has_mixed_sizes;
-pub use gst::{check_pipeline, forget_refused_logins, gstreamer_version, has_element};
+pub use gst::{check_pipeline, forget_refused_logins, gstreamer_version, has_element, start_gstreamer};
 pub use image_file::{MAX_PICTURE_BYTES, still};
 pub use probe::probe;
 pub use recording::{Recording, UnopenedRecording};

@@ -19,6 +19,13 @@ impl RigFile {
     pub fn load(&self) -> Result<Config> {
         Config::load(&self.config)
     }
+
+    /// For the commands that share the state folder with the service, and need no calibration.
+    pub fn load_as_the_service(&self) -> Result<Config> {
+        let mut config = Config::load_uncalibrated(&self.config)?;
+        config.adopt_service_state_dir();
+        Ok(config)
+    }
 }
 
 /// The arguments of a command that reports on a rig.

@@ -23,6 +23,7 @@ pub fn run(arguments: &RigReport) -> Result<()> {
 }
 
 pub fn build_and_report(mut config: Config, json: bool) -> Result<()> {
+    config.require_model()?;
     if config.model.backend == Backend::Cpu {
         return Err(bad_input!(
             "`model.backend` is `cpu`, which has no engine to build; set it to `auto`, or use `pitviper check`"

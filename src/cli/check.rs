@@ -5,17 +5,17 @@ use serde_json::{Value, json};
 use super::arguments::RigReport;
 use super::inspect::{self, DEFAULT_RELEASE};
 use super::terminal::{self, row};
-use crate::config::{Backend, Config};
+use crate::config::{AlarmRule, Backend, CameraConfig, Config, Sensor};
 use crate::detect::DetectorSettings;
 use crate::domain::{Camera, FusionMode};
 use crate::engine::{PreflightReport, Tailoring};
-use crate::error::Result;
+use crate::error::{Result, bad_input};
 use crate::gpu::tensorrt::Library;
 use crate::model::Description;
 use crate::models::{DetectorSpec, ExaminedModel};
-use crate::output;
 use crate::rig::{Playback, validate_sources};
 use crate::telemetry::jetson;
+use crate::{output, video};
 
 /// What the models are checked against.
 struct Target {
@@ -29,7 +29,8 @@ struct Target {
 struct Outcome<'a> {
     config: &'a Config,
     target: Target,
-    settings: DetectorSettings,
+    /// Absent if the rig has no model.
+    settings: Option<DetectorSettings>,
     /// One for each model.
     reports: Vec<PreflightReport>,
     /// One for each model.
@@ -49,9 +50,13 @@ fn check_rig(config: &Config) -> Result<Outcome<'_>> {
     if config.calibration.is_none() && config.cameras().count() == 2 {
         warnings.push("there is no calibration, so both cameras are taken to show the same view".into());
     }
+    warnings.extend(alarm_warnings(config)?);
 
-    let spec = DetectorSpec::for_frames(config, Playback::measure(config));
     let target = Target::on_this_machine(config.model.backend);
+    if !config.has_model() {
+        return Ok(Outcome { config, target, settings: None, reports: Vec::new(), tailorings: Vec::new(), warnings });
+    }
+    let spec = DetectorSpec::for_frames(config, Playback::measure(config));
     let mut reports = Vec::new();
     let mut descriptions = Vec::new();
     for (index, model) in spec.models.iter().enumerate() {
@@ -76,7 +81,50 @@ fn check_rig(config: &Config) -> Result<Outcome<'_>> {
         let model = ExaminedModel { description: descriptions[index].clone(), file: report.file.clone() };
         tailorings.push(terminal::supervised(|control| model.tailoring(&spec, index, settings.mode, None, control))?);
     }
-    Ok(Outcome { config, target, settings, reports, tailorings, warnings })
+    Ok(Outcome { config, target, settings: Some(settings), reports, tailorings, warnings })
+}
+
+/// A recording shows at once whether it has temperatures. A live camera may bring them unasked.
+fn alarm_warnings(config: &Config) -> Result<Vec<String>> {
+    let mut warnings = Vec::new();
+    if let Some(rule) = config.alarms.iter().find(|rule| rule.is_on_heat()) {
+        let fix = "take a radiometric sensor's 16-bit output and set its `kelvin_per_count`";
+        let recorded = if config.is_recorded() { Playback::sample(config) } else { Vec::new() };
+        if recorded.iter().filter_map(|set| set.infrared.as_ref()).any(|slot| slot.frame.radiometry.is_none()) {
+            return Err(bad_input!(
+                "the alarm `{}` needs temperatures, and the infrared frames have none; {fix}",
+                rule.name
+            ));
+        }
+        let states_its_units =
+            |camera: &CameraConfig| camera.kelvin_per_count.is_some() || camera.sensor == Some(Sensor::Tc001);
+        if recorded.is_empty() && !config.camera(Camera::Infrared).is_some_and(states_its_units) {
+            warnings.push(format!(
+                "the alarm `{}` needs temperatures. Unless the camera is a TC001 or a Lepton with telemetry, {fix}",
+                rule.name
+            ));
+        }
+    }
+    if config.evidence().is_some() || config.outputs.rtsp().is_some() {
+        warnings.extend(video::encoder_names().err().map(|error| error.message));
+    }
+    if let Some(webhook) = &config.outputs.webhook {
+        if config.alarms.is_empty() {
+            warnings.push("the webhook is sent nothing but alarms, and the rig has none".into());
+        }
+        if webhook.is_exposed {
+            warnings
+                .push("the webhook's alarms, pictures and token cross the network unencrypted; use https://".into());
+        }
+    }
+    Ok(warnings)
+}
+
+/// A device that was never given a time zone keeps its schedules in UTC, so the zone is named.
+fn alarm_text(rule: &AlarmRule) -> String {
+    let Some(schedule) = &rule.schedule else { return format!("{}: armed at all hours", rule.name) };
+    let now = jiff::ZonedDateTime::now();
+    format!("{}: armed {schedule}. The device's clock says {}", rule.name, now.strftime("%a %H:%M %Z"))
 }
 
 fn idle_zoom(config: &Config, mode: FusionMode) -> Option<String> {
@@ -145,8 +193,8 @@ impl Outcome<'_> {
             "ok": true,
             "rig": self.config.name,
             "cameras": cameras,
-            "fusion": self.settings.mode,
-            "thermal": self.settings.polarity,
+            "fusion": self.settings.as_ref().map(|settings| settings.mode),
+            "thermal": self.settings.as_ref().map(|settings| settings.polarity),
             "models": models,
             "warnings": self.warnings,
         })
@@ -157,18 +205,24 @@ impl Outcome<'_> {
         for (camera, settings) in self.config.cameras() {
             text += &row("Camera", format!("{camera}: {}", settings.resolved));
         }
-        text += &row("Fusion", format!("mode: {}, thermal: {}", self.settings.mode, self.settings.polarity));
+        if let Some(settings) = &self.settings {
+            text += &row("Fusion", format!("mode: {}, thermal: {}", settings.mode, settings.polarity));
+        }
         for (report, tailoring) in self.reports.iter().zip(&self.tailorings) {
             text += &inspect::as_text(report, self.target.release);
             text += &inspect::tailoring_as_text(tailoring);
         }
-        if !self.settings.merge.is_empty() {
-            text += &row("Merged", &self.settings.merge);
+        if let Some(settings) = self.settings.as_ref().filter(|settings| !settings.merge.is_empty()) {
+            text += &row("Merged", &settings.merge);
+        }
+        for rule in &self.config.alarms {
+            text += &row("Alarm", alarm_text(rule));
         }
         for warning in &self.warnings {
             text += &row("Warning", warning);
         }
-        text += "The rig file and its model are valid.";
+        text +=
+            if self.config.has_model() { "The rig file and its model are valid." } else { "The rig file is valid." };
         text
     }
 }

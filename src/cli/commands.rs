@@ -5,7 +5,7 @@ use std::process::ExitCode;
 use clap::{CommandFactory, Parser, Subcommand};
 
 use super::arguments::{RigFile, RigReport};
-use super::{bench, build, calibrate, check, demo, doctor, eval, generate, init, inspect, replay, status};
+use super::{alarms, arm, bench, build, calibrate, check, demo, doctor, eval, generate, init, inspect, replay, status};
 use crate::domain::HIDDEN;
 use crate::error::{Result, failure};
 use crate::output::Style;
@@ -29,7 +29,7 @@ enum Command {
     /// Run the daemon
     Run(RigFile),
     /// Detect in every frame of a rig's recordings, and print the messages as JSON lines
-    Replay(RigFile),
+    Replay(replay::Arguments),
     /// Validate the rig file and its model, without cameras or a GPU
     Check(RigReport),
     /// Show what a model is, how it will be fed and read, and what would stop it building
@@ -48,6 +48,12 @@ enum Command {
     Doctor(doctor::Arguments),
     /// Show the running daemon's state
     Status(RigReport),
+    /// List the stored alarms, newest first
+    Alarms(alarms::Arguments),
+    /// Arm the alarms, whatever their schedules say
+    Arm(arm::Arguments),
+    /// Disarm the alarms, whatever their schedules say
+    Disarm(RigFile),
     /// Try pitviper with no hardware
     Demo(demo::Arguments),
     /// Print the manual page, shell completions or a JSON Schema
@@ -102,7 +108,7 @@ fn run(command: Command) -> Result<()> {
     process::stdout::reserve().map_err(|error| failure!("cannot set standard output aside: {error}"))?;
     match command {
         Command::Run(rig) => daemon::run(rig.load()?, Style::Json),
-        Command::Replay(rig) => replay::run(&rig),
+        Command::Replay(arguments) => replay::run(&arguments),
         Command::Check(arguments) => check::run(&arguments),
         Command::Inspect(arguments) => inspect::run(&arguments),
         Command::Build(arguments) => build::run(&arguments),
@@ -112,6 +118,9 @@ fn run(command: Command) -> Result<()> {
         Command::Init(arguments) => init::run(&arguments),
         Command::Doctor(arguments) => doctor::run(&arguments),
         Command::Status(arguments) => status::run(&arguments),
+        Command::Alarms(arguments) => alarms::run(&arguments),
+        Command::Arm(arguments) => arm::arm(&arguments),
+        Command::Disarm(rig) => arm::disarm(&rig),
         Command::Demo(arguments) => demo::run(&arguments),
         Command::Generate { what } => generate::run(what, &Cli::command()),
         Command::Worker { parent } => engine::worker_main(parent),

@@ -1,6 +1,8 @@
 //! The command line: one module for each command.
 
+mod alarms;
 mod arguments;
+mod arm;
 mod bench;
 mod build;
 mod calibrate;

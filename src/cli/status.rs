@@ -6,10 +6,10 @@ use super::arguments::RigReport;
 use super::terminal::{self, row};
 use crate::daemon;
 use crate::domain::Latency;
-use crate::domain::{Problem, Rate};
+use crate::domain::{Problem, Rate, RuleStatus};
 use crate::error::Result;
 use crate::health::STARTING;
-use crate::telemetry::{MqttStatus, Status};
+use crate::telemetry::{AlarmsStatus, MqttStatus, RtspStatus, Status, WebhookStatus};
 
 pub fn run(arguments: &RigReport) -> Result<()> {
     let status = daemon::ask_status(&arguments.rig.config)?;
@@ -39,6 +39,18 @@ fn as_text(status: &Status) -> String {
     }
     if let Some(mqtt) = &status.mqtt {
         text += &mqtt_row(mqtt);
+    }
+    if let Some(alarms) = &status.alarms {
+        text += &alarms_row(alarms);
+    }
+    for (zone, celsius) in &status.zone_temperatures_c {
+        text += &row("Hottest", format!("{zone}: {celsius:.1} °C"));
+    }
+    if let Some(WebhookStatus { url, delivered, waiting }) = &status.webhook {
+        text += &row("Webhook", format!("{url}: {delivered} delivered, {waiting} waiting"));
+    }
+    if let Some(RtspStatus { url, viewers }) = &status.rtsp {
+        text += &row("Video", format!("{url}: {viewers} watching"));
     }
     if let Some(address) = &status.http {
         text += &row("Live page", address);
@@ -122,6 +134,16 @@ fn latency_row(status: &Status) -> Option<String> {
         return None;
     }
     Some(row("Latency", lines.join("\n")))
+}
+
+fn alarms_row(alarms: &AlarmsStatus) -> String {
+    let stored_mb = alarms.evidence_bytes as f64 / 1_048_576.0;
+    let mut value = format!("{}; {stored_mb:.1} MB are stored", alarms.arming.in_words());
+    for RuleStatus { name, armed, active, raised, near_misses } in &alarms.rules {
+        let state = if *armed { "armed" } else { "NOT armed" };
+        value += &format!("\n{name}: {state}, {active} going on, {raised} raised, {near_misses} near misses");
+    }
+    row("Alarms", value)
 }
 
 fn mqtt_row(mqtt: &MqttStatus) -> String {

@@ -7,7 +7,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::secret::SecretFile;
-use super::validation::{Checked, InvalidValue, in_range, is_host_name};
+use super::validation::{Checked, InvalidValue, in_range, is_host_name, parse_listen};
 
 const DEFAULT_ADDRESS: SocketAddr = SocketAddr::new(IpAddr::V4(Ipv4Addr::LOCALHOST), 8700);
 const MAX_HOSTS: usize = 32;
@@ -54,7 +54,7 @@ impl Default for HttpConfig {
 
 impl HttpConfig {
     pub(super) fn complete(&mut self, folder: &Path) -> Checked {
-        self.address = parse_address(&self.listen)?;
+        self.address = parse_listen(&self.listen, DEFAULT_ADDRESS.port())?;
         self.check_access()?;
         self.check_hosts()?;
         if let Some(token_file) = &mut self.token_file {
@@ -82,10 +82,4 @@ impl HttpConfig {
         }
         Ok(())
     }
-}
-
-fn parse_address(listen: &str) -> Result<SocketAddr, InvalidValue> {
-    let numeric = listen.replace("localhost:", "127.0.0.1:");
-    let fix = "write an IP address and a port, such as 127.0.0.1:8700, 0.0.0.0:8700 or [::]:8700";
-    numeric.parse().map_err(|_| InvalidValue::at("listen", fix))
 }

@@ -5,9 +5,11 @@
 //! in `configs/rig.schema.json`.
 
 mod address;
+mod alarms;
 mod broker;
 mod calibration;
 mod camera;
+mod evidence;
 mod fusion;
 mod http;
 mod labels;
@@ -19,11 +21,15 @@ mod pipeline_text;
 mod regions;
 mod rewrite;
 mod rig;
+mod rtsp;
+mod schedule;
 mod secret;
 mod source;
 mod switch;
 mod tamper;
 mod validation;
+mod webhook;
+mod witnesses;
 mod yaml;
 mod zoom;
 
@@ -31,9 +37,11 @@ mod zoom;
 mod tests;
 
 pub use address::Address;
+pub use alarms::AlarmRule;
 pub use broker::Broker;
 pub use calibration::Calibration;
 pub use camera::{CameraConfig, CaptureBackend, Format, Sensor, SensorPolarity, Telemetry};
+pub use evidence::EvidenceConfig;
 pub use fusion::TrackingConfig;
 pub use http::HttpConfig;
 pub use labels::read_labels;
@@ -44,7 +52,9 @@ pub use outputs::JournalConfig;
 pub use regions::{Line, Mask, Zone};
 pub use rewrite::{Setting, rewrite};
 pub use rig::{Config, DEFAULT_PATH, default_name};
+pub use schedule::{Day, Location, Schedule, TimeOfDay};
 pub use secret::SecretFile;
 pub use source::Source;
 pub use tamper::TamperConfig;
+pub use webhook::WebhookConfig;
 pub use zoom::{MAX_TILES_ALONG, ZoomConfig};

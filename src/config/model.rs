@@ -162,6 +162,30 @@ impl EngineConfig {
 }
 
 impl ModelConfig {
+    /// What a rig without a model has: no path, and the defaults.
+    pub(super) fn absent() -> Self {
+        Self {
+            path: PathBuf::new(),
+            backend: default_backend(),
+            labels: None,
+            classes: Vec::new(),
+            merge: Merge::default(),
+            min_score: default_min_score(),
+            nms_iou: None,
+            family: None,
+            tailor: default_tailor(),
+            thermal: None,
+            input: InputOverrides::default(),
+            output: OutputOverrides::default(),
+            verify: Vec::new(),
+            engine: EngineConfig::default(),
+        }
+    }
+
+    pub(super) fn is_absent(&self) -> bool {
+        self.path.as_os_str().is_empty()
+    }
+
     pub(super) fn complete(&mut self, folder: &Path) -> Checked {
         self.path = folder.join(&self.path);
         if let Some(Labels::File(path)) = &self.labels {

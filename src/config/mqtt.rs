@@ -11,6 +11,7 @@ use super::switch::Switch;
 use super::validation::{Checked, InvalidValue, in_range};
 
 const MAX_TEXT_BYTES: usize = 256;
+const BYTES_PER_MB: f64 = 1_048_576.0;
 
 /// The MQTT broker, and what is published to it.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -39,7 +40,9 @@ pub struct MqttConfig {
     pub max_per_second: Option<f64>,
     /// Keeps messages on disk while the broker cannot take them.
     pub spool: Switch<SpoolConfig>,
-    /// Announces each zone to Home Assistant.
+    /// Whether the alarms can be armed and disarmed through the broker.
+    pub arming: bool,
+    /// Announces each zone and each alarm to Home Assistant.
     pub home_assistant: Switch<HomeAssistantConfig>,
     /// What `url` says.
     #[serde(skip)]
@@ -62,13 +65,14 @@ impl Default for MqttConfig {
             only_non_empty: false,
             max_per_second: None,
             spool: Switch::Plain(true),
+            arming: true,
             home_assistant: Switch::Plain(false),
             broker: Broker::default(),
         }
     }
 }
 
-/// The store on disk for messages that the broker has not taken.
+/// The store on disk for messages that have not been delivered.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 pub struct SpoolConfig {
@@ -79,6 +83,16 @@ pub struct SpoolConfig {
 impl Default for SpoolConfig {
     fn default() -> Self {
         Self { max_mb: 512.0 }
+    }
+}
+
+impl SpoolConfig {
+    pub fn max_bytes(&self) -> u64 {
+        (self.max_mb * BYTES_PER_MB) as u64
+    }
+
+    pub(super) fn check(&self) -> Checked {
+        in_range("spool.max_mb", self.max_mb, 0.1..=16_384.0)
     }
 }
 
@@ -144,10 +158,7 @@ impl MqttConfig {
     fn check_ranges(&self) -> Checked {
         in_range("keep_alive_s", self.keep_alive_s, 2..=600)?;
         in_range("max_per_second", self.max_per_second, 0.001..=1000.0)?;
-        if let Some(spool) = self.spool.clone().settings() {
-            in_range("spool.max_mb", spool.max_mb, 0.1..=16_384.0)?;
-        }
-        Ok(())
+        self.spool.clone().settings().map_or(Ok(()), |spool| spool.check())
     }
 
     fn check_secret_files(&self) -> Checked {

@@ -7,27 +7,32 @@ use serde::{Deserialize, Serialize};
 
 use super::http::HttpConfig;
 use super::mqtt::MqttConfig;
+use super::rtsp::RtspConfig;
 use super::switch::Switch;
 use super::validation::{Checked, InvalidValue, in_range};
+use super::webhook::WebhookConfig;
 
 /// Where the messages go.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 pub struct OutputsConfig {
-    /// JSON lines. The default is on when there is no other output, but never under systemd.
+    /// JSON lines. The default is on unless the messages go to the journal, MQTT or HTTP, but never under systemd.
     pub stdout: Option<bool>,
     /// Log entries when what is seen changes. The default is on under systemd.
     pub journal: Option<Switch<JournalConfig>>,
     pub mqtt: Option<MqttConfig>,
     /// Metrics, the message stream, snapshots and the live page.
     pub http: Option<Switch<HttpConfig>>,
+    pub webhook: Option<WebhookConfig>,
+    /// Video with boxes, for the site's recorder.
+    pub rtsp: Option<Switch<RtspConfig>>,
     /// The time between summaries of latency, rates and drops in the log.
     pub summary_s: f64,
 }
 
 impl Default for OutputsConfig {
     fn default() -> Self {
-        Self { stdout: None, journal: None, mqtt: None, http: None, summary_s: 60.0 }
+        Self { stdout: None, journal: None, mqtt: None, http: None, webhook: None, rtsp: None, summary_s: 60.0 }
     }
 }
 
@@ -65,6 +70,12 @@ impl OutputsConfig {
         if let Some(Switch::Set(http)) = &mut self.http {
             http.complete(folder).map_err(|problem| problem.under("http"))?;
         }
+        if let Some(webhook) = &mut self.webhook {
+            webhook.complete(folder).map_err(|problem| problem.under("webhook"))?;
+        }
+        if let Some(Switch::Set(rtsp)) = &mut self.rtsp {
+            rtsp.complete(folder).map_err(|problem| problem.under("rtsp"))?;
+        }
         in_range("summary_s", self.summary_s, 0.1..=86_400.0)?;
         if let Some(journal) = self.requested_journal() {
             in_range("journal.max_per_second", journal.max_per_second, 0.001..=100.0)?;
@@ -88,6 +99,11 @@ impl OutputsConfig {
     /// The HTTP server's settings, if it is on.
     pub fn http(&self) -> Option<HttpConfig> {
         self.http.clone()?.settings()
+    }
+
+    /// The RTSP server's settings, if it is on.
+    pub fn rtsp(&self) -> Option<RtspConfig> {
+        self.rtsp.clone()?.settings()
     }
 
     /// Serves HTTP on loopback, on the usual port or else on any.

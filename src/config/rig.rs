@@ -6,16 +6,20 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::json;
 
+use super::alarms::{self, AlarmRule, Surroundings};
 use super::calibration::Calibration;
 use super::camera::CameraConfig;
+use super::evidence::EvidenceConfig;
 use super::fusion::{FusionConfig, TrackingConfig};
 use super::model::ModelConfig;
 use super::outputs::{OutputsConfig, RigName};
 use super::regions::{self, Line, Mask, Zone};
+use super::schedule::Location;
+use super::switch::Switch;
 use super::validation::{Checked, InvalidValue, check_name, check_version, in_range};
 use super::yaml::{self, FileKind};
 use crate::domain::{Camera, Size, redact};
-use crate::error::Result;
+use crate::error::{Result, bad_input};
 use crate::store;
 
 /// The rig file that the `pitviper` service reads.
@@ -38,7 +42,12 @@ pub struct Config {
     /// The default is `$STATE_DIRECTORY`, else `pitviper` in the user's XDG state folder.
     #[serde(default)]
     pub state_dir: PathBuf,
+    /// For sunset and sunrise in the alarms' schedules.
+    #[serde(default)]
+    pub location: Option<Location>,
     pub cameras: Cameras,
+    /// It may be left out where the only alarms are on temperature.
+    #[serde(default = "ModelConfig::absent", skip_serializing_if = "ModelConfig::is_absent")]
     pub model: ModelConfig,
     /// The most messages a second from live cameras.
     #[serde(default)]
@@ -57,6 +66,11 @@ pub struct Config {
     pub lines: Vec<Line>,
     #[serde(default, deserialize_with = "yaml::or_default")]
     pub masks: Vec<Mask>,
+    #[serde(default, deserialize_with = "yaml::or_default")]
+    pub alarms: Vec<AlarmRule>,
+    /// It is on by default when there are alarms. With `false` they are stored without pictures and clips.
+    #[serde(default)]
+    pub evidence: Option<Switch<EvidenceConfig>>,
     #[serde(default, deserialize_with = "yaml::or_default")]
     pub outputs: OutputsConfig,
     /// The file's own absolute path.
@@ -130,13 +144,88 @@ impl Config {
         }
 
         self.cameras.complete(&folder).map_err(|problem| problem.under("cameras"))?;
-        self.model.complete(&folder).map_err(|problem| problem.under("model"))?;
+        self.complete_model(&folder)?;
         in_range("max_fps", self.max_fps, 0.01..=1000.0)?;
         self.fusion.complete(&folder).map_err(|problem| problem.under("fusion"))?;
         self.tracking.check().map_err(|problem| problem.under("tracking"))?;
         regions::check_scene_size(self.scene_size)?;
         regions::check(&self.zones, &self.lines, &self.masks, &self.tracking)?;
+        self.check_alarms()?;
         self.outputs.complete(&folder, rig_name).map_err(|problem| problem.under("outputs"))
+    }
+
+    fn complete_model(&mut self, folder: &Path) -> Checked {
+        if self.has_model() {
+            return self.model.complete(folder).map_err(|problem| problem.under("model"));
+        }
+        let watches_only_heat = !self.alarms.is_empty() && self.alarms.iter().all(AlarmRule::is_on_heat);
+        if !watches_only_heat || !self.lines.is_empty() || self.fusion.infrared_model.is_some() {
+            let message = "this is missing; add a line such as `model: {path: best.onnx}`. Only a rig that watches \
+                           nothing but temperatures needs none";
+            return Err(InvalidValue::at("model", message));
+        }
+        Ok(())
+    }
+
+    fn check_alarms(&self) -> Checked {
+        if let Some(location) = self.location {
+            location.check().map_err(|problem| problem.under("location"))?;
+        }
+        if let Some(Switch::Set(evidence)) = &self.evidence {
+            evidence.check().map_err(|problem| problem.under("evidence"))?;
+        }
+        let surroundings = Surroundings {
+            zones: &self.zones,
+            lines: &self.lines,
+            cameras: self.cameras().map(|(camera, _)| camera).collect(),
+            location: self.location,
+            has_tracks: self.tracking.enabled,
+        };
+        alarms::check(&self.alarms, &surroundings)
+    }
+
+    pub fn has_model(&self) -> bool {
+        !self.model.is_absent()
+    }
+
+    /// For the commands that are about the model.
+    pub fn require_model(&self) -> Result<()> {
+        if !self.has_model() {
+            return Err(bad_input!("{} has no `model`, which this command is about; add one", self.path.display()));
+        }
+        Ok(())
+    }
+
+    /// The settings for pictures and clips, if any are kept.
+    pub fn evidence(&self) -> Option<EvidenceConfig> {
+        let switch = self.evidence.clone().unwrap_or(Switch::Plain(true));
+        switch.settings().filter(|_| !self.alarms.is_empty())
+    }
+
+    /// The limits on what is stored. Where the rig file sets none, a rig without alarms deletes nothing, because the
+    /// limits that its old alarms were kept under may have been removed with them.
+    pub fn evidence_limits(&self) -> EvidenceConfig {
+        match self.evidence {
+            Some(Switch::Set(evidence)) => evidence,
+            _ if self.alarms.is_empty() => EvidenceConfig::WITHOUT_LIMITS,
+            _ => EvidenceConfig::default(),
+        }
+    }
+
+    /// Takes the state folder of the packaged service, if this is one of its rig files and names none itself.
+    pub fn adopt_service_state_dir(&mut self) {
+        let is_packaged = self.path.parent() == Path::new(DEFAULT_PATH).parent();
+        if !is_packaged || self.state_dir != default_state_dir() || std::env::var_os("STATE_DIRECTORY").is_some() {
+            return;
+        }
+        let stem = self.path.file_stem().unwrap_or_default().to_string_lossy();
+        let instance = if self.path == Path::new(DEFAULT_PATH) { String::new() } else { format!("@{stem}") };
+        self.state_dir = format!("/var/lib/pitviper{instance}").into();
+    }
+
+    /// Where this rig's alarms are stored, with its arming.
+    pub fn alarms_folder(&self) -> PathBuf {
+        self.state_dir.join("alarms").join(store::identifier(&self.name))
     }
 
     pub fn camera(&self, camera: Camera) -> Option<&CameraConfig> {
@@ -191,12 +280,13 @@ impl Config {
         store::key_of(&json!([self.scene_camera(), picture, zones, lines, masks]))
     }
 
-    /// Every class name that a zone, line or mask filters by.
+    /// Every class name that a zone, line, mask or alarm filters by.
     pub fn region_classes(&self) -> impl Iterator<Item = &String> {
         let of_zones = self.zones.iter().flat_map(|zone| &zone.classes);
         let of_lines = self.lines.iter().flat_map(|line| &line.classes);
         let of_masks = self.masks.iter().flat_map(|mask| &mask.classes);
-        of_zones.chain(of_lines).chain(of_masks)
+        let of_alarms = self.alarms.iter().flat_map(|alarm| &alarm.classes);
+        of_zones.chain(of_lines).chain(of_masks).chain(of_alarms)
     }
 
     /// Where frames are kept for the acceptance test.

@@ -1,6 +1,7 @@
 //! Checks on values that several sections share, and the error that names the key of a wrong value.
 
 use std::fmt::Display;
+use std::net::SocketAddr;
 use std::ops::RangeInclusive;
 
 use crate::domain::quotable;
@@ -81,4 +82,13 @@ pub fn check_name(key: &str, name: &str) -> Checked {
 pub fn is_host_name(host: &str) -> bool {
     let is_allowed = |character: char| character.is_ascii_alphanumeric() || matches!(character, '-' | '.' | '_');
     (1..=MAX_HOST_NAME_BYTES).contains(&host.len()) && host.chars().all(is_allowed)
+}
+
+/// The address in a server's key `listen`. `usual_port` is for the error's examples.
+pub fn parse_listen(listen: &str, usual_port: u16) -> Result<SocketAddr, InvalidValue> {
+    let numeric = listen.replace("localhost:", "127.0.0.1:");
+    let examples = format!("127.0.0.1:{usual_port}, 0.0.0.0:{usual_port} or [::]:{usual_port}");
+    numeric
+        .parse()
+        .map_err(|_| InvalidValue::at("listen", format!("write an IP address and a port, such as {examples}")))
 }

@@ -1,5 +1,6 @@
 //! The process: signals, systemd, the control socket and reload.
 
+mod arming;
 mod control;
 mod heap;
 mod reload;
@@ -8,5 +9,5 @@ mod service;
 mod systemd;
 mod verdict;
 
-pub use control::ask_status;
+pub use control::{ask_near_misses, ask_status};
 pub use service::run;

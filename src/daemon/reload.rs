@@ -20,6 +20,9 @@ pub enum ReloadRefusal {
 pub fn read_checked(running: &Config, shutdown: &Shutdown) -> Result<Config, ReloadRefusal> {
     let check = || {
         let config = read(running).map_err(ReloadRefusal::RigFile)?;
+        if !config.has_model() {
+            return Ok(config);
+        }
         let control = JobControl { shutdown: Some(shutdown), report: &|_| {} };
         let loader = Loader { config: &config, control, sample: &Vec::new, cache_use: CacheUse::KeepModels };
         let examined = loader.examine_models(DetectorSpec::of(&config)).map_err(ReloadRefusal::Model)?;
@@ -34,6 +37,9 @@ fn read(running: &Config) -> Result<Config> {
     let config = Config::load(&running.path)?;
     if config.name != running.name || config.state_dir != running.state_dir {
         return Err(bad_input!("`name` and `state_dir` cannot change while the daemon runs; restart it"));
+    }
+    if config.has_model() != running.has_model() {
+        return Err(bad_input!("`model` cannot be added or removed while the daemon runs; restart it"));
     }
     check_sources(&config)?;
     Ok(config)

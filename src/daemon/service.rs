@@ -1,12 +1,14 @@
 //! The daemon's main loop: signals, timers, reload, and the news from the other threads.
 
 use std::sync::Arc;
+use std::sync::mpsc::sync_channel;
 use std::time::Duration;
 
 use tokio::signal::unix::{SignalKind, signal};
 use tokio::sync::mpsc::{Receiver, channel};
 use tokio::time::MissedTickBehavior;
 
+use super::arming::ArmingWatch;
 use super::heap::Heap;
 use super::reload::{self, ReloadRefusal};
 use super::restart::{RestartBudget, restart};
@@ -58,6 +60,7 @@ struct Service {
     /// Counts the reloads. Only the last one's rig file is applied.
     reloads: u64,
     reload_check: Option<Task>,
+    _arming: Task,
     heap: Heap,
     restarts: RestartBudget,
     /// Whether a model has served, and systemd has been told.
@@ -125,7 +128,10 @@ impl Service {
 
         let tell_of_stdout = tell.clone();
         let on_stdout_closed = move || tell_of_stdout(Notice::Ended(Ok(())));
-        let outputs = Outputs::new(monitor.clone(), style, logging::under_systemd(), on_stdout_closed);
+        let (commander, arming_commands) = sync_channel(MAX_NOTICES);
+        // Commands that come faster than they can be stored are dropped.
+        let on_arming = move |arming| _ = commander.try_send(arming);
+        let outputs = Outputs::new(monitor.clone(), style, logging::under_systemd(), on_stdout_closed, on_arming);
 
         let tell_of_rig = tell.clone();
         let tell_of_camera = tell.clone();
@@ -136,6 +142,7 @@ impl Service {
             on_restart_needed: Box::new(move |cause| tell_of_camera(Notice::RestartNeeded(cause))),
         };
         let rig = Rig::start(&config, run_id, services)?;
+        let arming = ArmingWatch::start(config.alarms_folder(), monitor.clone(), arming_commands, rig.armer())?;
 
         let tell_of_model = tell.clone();
         let models = ModelManager::new(JobServices {
@@ -156,6 +163,7 @@ impl Service {
             tell: Arc::new(tell),
             reloads: 0,
             reload_check: None,
+            _arming: arming,
             heap,
             ready: false,
             turns: 0,
@@ -200,7 +208,7 @@ impl Service {
     fn start(&mut self) -> Result<()> {
         let version = env!("CARGO_PKG_VERSION");
         Event::Started.entry().info(format_args!("pitviper {version} starts the rig `{}`", self.config.name));
-        if let Err(error) = control::serve(&self.config.path, self.monitor.clone()) {
+        if let Err(error) = control::serve(&self.config, self.monitor.clone()) {
             Event::Started.entry().warn(format_args!(
                 "`pitviper status` will not reach this daemon; another may be running with the same rig file: {error}"
             ));
@@ -210,6 +218,15 @@ impl Service {
         self.health.update(&self.config, self.rig.evidence());
         self.outputs.configure(&self.config)?;
         self.rig.configure(&self.config)?;
+        if !self.config.has_model() {
+            self.rig.command(Command::ServeWithoutModel);
+            self.monitor.set_phase(Phase::Running);
+            return self.become_ready();
+        }
+        self.configure_models()
+    }
+
+    fn configure_models(&mut self) -> Result<()> {
         let changes = self.models.configure(&self.config)?;
         self.change_detector(changes)
     }
@@ -252,6 +269,9 @@ impl Service {
         if self.ready && summary_age.as_secs_f64() >= self.config.outputs.summary_s {
             self.summary_logged = now;
             self.monitor.log_summary();
+        }
+        if !self.config.has_model() {
+            return Ok(());
         }
         let changes = self.models.tick(&self.config, self.rig.sees_objects())?;
         self.change_detector(changes)
@@ -348,8 +368,7 @@ impl Service {
         warn_if_uncalibrated(&config);
         self.rig.configure(&config)?;
         self.config = config;
-        let changes = self.models.configure(&self.config)?;
-        self.change_detector(changes)
+        if self.config.has_model() { self.configure_models() } else { Ok(()) }
     }
 
     fn shut_down(mut self) {

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use super::{Homography, Image, PerCamera, PixelFormat, Size, Symptom, Timestamp, word_enum};
+use super::{FrameSizes, Homography, Image, PerCamera, PixelFormat, Size, Symptom, Timestamp, word_enum};
 
 const ZERO_CELSIUS_IN_KELVIN: f32 = 273.15;
 
@@ -162,6 +162,11 @@ impl FrameSet {
     pub fn skew(&self) -> Option<Duration> {
         let (visible, infrared) = self.both()?;
         Some(visible.frame.captured.distance(infrared.frame.captured))
+    }
+
+    /// The upright size of each frame.
+    pub fn sizes(&self) -> FrameSizes {
+        PerCamera::from_fn(|camera| self[camera].as_ref().map(|slot| slot.frame.size()))
     }
 
     pub fn is_still(&self) -> bool {

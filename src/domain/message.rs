@@ -11,7 +11,7 @@ use std::time::Duration;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::{BoundingBox, Camera, word_enum};
+use super::{Alarm, BoundingBox, Camera, NearMiss, word_enum};
 
 /// The value of [`Message::schema`].
 pub const MESSAGE_SCHEMA: u32 = 1;
@@ -48,6 +48,15 @@ pub struct Message {
     /// How many tracked objects are in each zone. Left out when the rig has no zones.
     #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
     pub occupancy: BTreeMap<Arc<str>, u32>,
+    /// The highest temperature in each zone. Left out without a radiometric frame.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub zone_temperatures_c: BTreeMap<Arc<str>, f32>,
+    /// The alarms that start or end with this message. Left out when there are none.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub alarms: Vec<Alarm>,
+    /// What has just been found to raise no alarm, and why. Left out when there is nothing.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub near_misses: Vec<NearMiss>,
     /// Why the detections may be incomplete. Left out when there is no fault.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub faults: Vec<Fault>,
@@ -57,10 +66,17 @@ pub struct Message {
 /// The model that made the detections, and how far its engine has been proved.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct ModelState {
-    /// The start of the SHA-256 of the model's content.
+    /// The start of the SHA-256 of the model's content, or `none` on a rig without a model.
     pub id: Arc<str>,
     pub precision: Precision,
     pub check: Check,
+}
+
+impl ModelState {
+    /// For a rig without a model. Its messages keep the field, on which their readers rely.
+    pub fn none() -> Self {
+        Self { id: "none".into(), precision: Precision::Fp32, check: Check::Unverified }
+    }
 }
 
 word_enum! {

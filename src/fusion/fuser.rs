@@ -7,6 +7,7 @@ use std::time::Duration;
 
 use super::Geometry;
 use super::drift::Drift;
+use super::hotspots::hotspot;
 use super::merge::{Merged, merge};
 use super::regions::{RegionWatch, Regions, is_masked};
 use super::scene::Scene;
@@ -14,8 +15,8 @@ use super::settings::Settings;
 use super::temperature::max_celsius;
 use super::tracker::{Tracked, Tracker};
 use crate::domain::{
-    Alignment, BoundingBox, Camera, Detection, FrameSet, Homography, Object, PerCamera, Sighting, Size, Symptom,
-    ZoneEvent, rounded,
+    Alignment, BoundingBox, Camera, Detection, Frame, FrameSet, Homography, Object, PerCamera, Sighting, Size, Symptom,
+    Temperatures, ZoneEvent, rounded,
 };
 
 /// Boxes from a frame that is at least this much older than the newest of its set are moved along their tracks.
@@ -113,14 +114,43 @@ impl Fuser {
     }
 
     /// From the regions' points to the pixels of the boxes. While it is `None`, no region acts.
-    pub fn scene_to_space(&self) -> Option<Homography> {
+    fn scene_to_space(&self) -> Option<Homography> {
         let (_, size) = self.geometry.space();
         Some(Homography::stretch(self.scene.size()?, size))
+    }
+
+    /// The size that the rig file's pixels refer to, once it is known.
+    pub fn scene_size(&self) -> Option<Size> {
+        self.scene.size()
+    }
+
+    /// The hottest spot of each zone in an infrared frame. `None` if the frame is not radiometric.
+    pub fn temperatures(&self, infrared: &Frame) -> Option<Temperatures> {
+        let ceiling_c = infrared.radiometry?.celsius(u16::MAX);
+        let to_space = self.geometry.infrared_to_space();
+        let mut temperatures = Temperatures { ceiling_c, ..Temperatures::default() };
+        if self.settings.watches_all_heat {
+            let [_, _, right, bottom] = infrared.size().bounds().edges();
+            let corners = [[0.0, 0.0], [right, 0.0], [right, bottom], [0.0, bottom]];
+            temperatures.whole_picture = hotspot(infrared, &corners, &to_space);
+        }
+        let Some(scene_to_space) = self.scene_to_space() else { return Some(temperatures) };
+        let to_infrared = scene_to_space.then(&self.geometry.to_infrared());
+        for zone in &self.settings.zones {
+            let polygon: Vec<_> = zone.polygon.iter().map(|&corner| to_infrared.point(corner)).collect();
+            temperatures.zones.extend(hotspot(infrared, &polygon, &to_space).map(|spot| (zone.name.clone(), spot)));
+        }
+        Some(temperatures)
     }
 
     /// How long an object may go unseen and keep its track.
     pub fn max_track_age(&self) -> Duration {
         Duration::from_secs_f32(self.settings.tracking.max_age_s)
+    }
+
+    /// How many tracks are in each zone, by its name.
+    pub fn occupancy(&self) -> BTreeMap<Arc<str>, u32> {
+        self.regions.occupancy()
     }
 
     /// Ends every track, if any zone is occupied.

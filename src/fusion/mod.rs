@@ -6,6 +6,7 @@ mod assignment;
 mod drift;
 mod fuser;
 mod geometry;
+mod hotspots;
 mod merge;
 mod regions;
 mod scene;

@@ -1,5 +1,7 @@
 //! The parts of the rig file that fusion acts on.
 
+use std::sync::Arc;
+
 use crate::config::{Calibration, Config, Line, Mask, TrackingConfig, Zone};
 use crate::domain::{Camera, Size};
 
@@ -19,15 +21,25 @@ pub struct Settings {
     pub max_fps: Option<f64>,
     /// From 0 to 1. A detection with a lower score is not published, but may keep a track alive.
     pub min_score: f32,
+    /// Without a model, the zones serve only for temperatures.
+    pub follows_objects: bool,
     pub tracking: TrackingConfig,
     pub zones: Vec<Zone>,
     pub lines: Vec<Line>,
     pub masks: Vec<Mask>,
+    /// The names of the alarms on objects that have neither a zone nor a line.
+    pub whole_picture_alarms: Vec<Arc<str>>,
+    /// Whether an alarm is on the heat of the whole picture.
+    pub watches_all_heat: bool,
 }
 
 impl Settings {
     pub fn of(config: &Config) -> Self {
+        let unplaced = || config.alarms.iter().filter(|rule| rule.zone.is_none() && rule.line.is_none());
         Self {
+            whole_picture_alarms: unplaced().filter(|rule| !rule.is_on_heat()).map(|rule| rule.name.clone()).collect(),
+            watches_all_heat: unplaced().any(|rule| rule.is_on_heat()),
+            follows_objects: config.has_model(),
             calibration: config.calibration.clone(),
             visible_size: config.visible_size(),
             scene_size: config.scene_size.or(config.visible_size()),
@@ -44,11 +56,12 @@ impl Settings {
 
     /// Whether there is any zone, line or mask.
     pub fn has_regions(&self) -> bool {
-        self.needs_tracks() || !self.masks.is_empty()
+        !self.zones.is_empty() || !self.lines.is_empty() || !self.masks.is_empty()
     }
 
-    /// Whether there is any zone or line.
+    /// Whether there is any zone, line or alarm for objects.
     pub fn needs_tracks(&self) -> bool {
-        !self.zones.is_empty() || !self.lines.is_empty()
+        let is_watched = !self.zones.is_empty() || !self.lines.is_empty() || !self.whole_picture_alarms.is_empty();
+        is_watched && self.follows_objects
     }
 }

@@ -25,6 +25,9 @@ const STEP_S: f32 = 0.07;
 fn settings(right: f32) -> Settings {
     let polygon = vec![[100.0, 0.0], [right, 0.0], [right, 240.0], [100.0, 240.0]];
     Settings {
+        whole_picture_alarms: Vec::new(),
+        watches_all_heat: false,
+        follows_objects: true,
         calibration: None,
         visible_size: None,
         scene_size: Some(SCENE),

@@ -2,12 +2,12 @@
 
 use std::convert::Infallible;
 
-use embedded_graphics::mono_font::MonoTextStyleBuilder;
 use embedded_graphics::mono_font::iso_8859_1::FONT_7X13_BOLD;
+use embedded_graphics::mono_font::{MonoTextStyle, MonoTextStyleBuilder};
 use embedded_graphics::pixelcolor::Rgb888;
 use embedded_graphics::prelude::*;
 use embedded_graphics::primitives::{PrimitiveStyle, Rectangle};
-use embedded_graphics::text::{Baseline, Text};
+use embedded_graphics::text::{Alignment, Baseline, Text};
 use image::RgbImage;
 
 use crate::domain::BoundingBox;
@@ -22,10 +22,17 @@ const COLOURS: [Rgb888; 6] = [
     Rgb888::new(255, 160, 60),
     Rgb888::new(200, 180, 255),
 ];
+/// In video the colour tells what has an alarm from what has none.
+pub const ALARM_COLOUR: Rgb888 = Rgb888::new(255, 70, 70);
+pub const PLAIN_COLOUR: Rgb888 = COLOURS[0];
 
 /// Draws a box, in the picture's pixels and in its class's colour, with `label` at its top.
 pub fn draw_box(picture: &mut RgbImage, bounds: &BoundingBox, class: u32, label: &str) {
-    let colour = COLOURS[class as usize % COLOURS.len()];
+    draw_box_in(picture, bounds, COLOURS[class as usize % COLOURS.len()], label);
+}
+
+/// As [`draw_box`], in a given colour.
+pub fn draw_box_in(picture: &mut RgbImage, bounds: &BoundingBox, colour: Rgb888, label: &str) {
     let [left, top, right, bottom] = bounds.edges().map(|edge| edge.round() as i32);
     let outline = Rectangle::with_corners(Point::new(left, top), Point::new(right, bottom));
     let style = MonoTextStyleBuilder::new().font(&FONT_7X13_BOLD).text_color(Rgb888::BLACK).background_color(colour);
@@ -36,6 +43,22 @@ pub fn draw_box(picture: &mut RgbImage, bounds: &BoundingBox, class: u32, label:
     let Ok(()) = outline.into_styled(PrimitiveStyle::with_stroke(colour, LINE_WIDTH)).draw(&mut canvas);
     let Ok(_) =
         Text::with_baseline(label, Point::new(text_left, text_top), style.build(), Baseline::Top).draw(&mut canvas);
+}
+
+/// Writes a line in the lower left corner.
+pub fn draw_caption(picture: &mut RgbImage, text: &str) {
+    let corner = Point::new(0, picture.height() as i32 - 1);
+    let Ok(_) = Text::with_baseline(text, corner, white_on_black(), Baseline::Bottom).draw(&mut Canvas(picture));
+}
+
+/// Writes a line in the middle.
+pub fn draw_notice(picture: &mut RgbImage, text: &str) {
+    let middle = Point::new(picture.width() as i32 / 2, picture.height() as i32 / 2);
+    let Ok(_) = Text::with_alignment(text, middle, white_on_black(), Alignment::Center).draw(&mut Canvas(picture));
+}
+
+fn white_on_black() -> MonoTextStyle<'static, Rgb888> {
+    MonoTextStyleBuilder::new().font(&FONT_7X13_BOLD).text_color(Rgb888::WHITE).background_color(Rgb888::BLACK).build()
 }
 
 struct Canvas<'a>(&'a mut RgbImage);

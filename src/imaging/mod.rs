@@ -8,6 +8,6 @@ mod sample;
 #[cfg(test)]
 pub mod tests;
 
-pub use annotate::draw_box;
+pub use annotate::{ALARM_COLOUR, PLAIN_COLOUR, draw_box, draw_box_in, draw_caption, draw_notice};
 pub use preprocess::{fill_tensor, input_tensors};
-pub use render::{render, render_at, render_grey};
+pub use render::{render, render_at, render_fitted, render_grey};

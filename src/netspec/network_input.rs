@@ -61,6 +61,11 @@ impl NetworkInput {
         self
     }
 
+    /// From upright pixels of the leading frame to input pixels.
+    pub fn to_input(&self) -> Homography {
+        self.to_frame.inverse().unwrap_or(Homography::IDENTITY)
+    }
+
     /// A box in input pixels as a box in the frame, unless it lies wholly outside the region.
     pub fn place(&self, bounds: &BoundingBox) -> Option<BoundingBox> {
         /// Rounding leaves a sliver this thin of a box in the padding.

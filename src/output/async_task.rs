@@ -7,8 +7,8 @@ use tokio::runtime::{Builder, Runtime};
 use crate::error::Result;
 use crate::sync::{Shutdown, Task};
 
-/// One waits for the request to stop. The rest are for name look-ups and for encoding images.
-const MAX_BLOCKING_THREADS: usize = 5;
+/// One waits for the request to stop. The rest are for name look-ups, encoding images and reading files.
+const MAX_BLOCKING_THREADS: usize = 8;
 
 pub fn new_runtime() -> std::io::Result<Runtime> {
     Builder::new_current_thread().enable_all().max_blocking_threads(MAX_BLOCKING_THREADS).build()

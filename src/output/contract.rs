@@ -3,11 +3,12 @@
 use std::sync::Arc;
 use std::time::Duration;
 
+use super::evidence::Footage;
 use super::queue::Waker;
 use super::report::Report;
 use super::vitals::Failure;
 use crate::config::Config;
-use crate::domain::Timestamp;
+use crate::domain::{Arming, Timestamp};
 use crate::error::Result;
 use crate::telemetry::Monitor;
 
@@ -22,6 +23,9 @@ pub trait Output: Sized + 'static {
 
     /// Its key under `outputs` in the rig file. It also names the thread, and labels metrics and log entries.
     const NAME: &'static str;
+
+    /// The key that turns it off, if that is not its name under `outputs`.
+    const SWITCH: Option<&'static str> = None;
 
     /// The most reports that wait in its queue; further ones are dropped and counted. The default is about half a
     /// minute of them.
@@ -116,4 +120,7 @@ pub struct OutputServices {
     pub style: Style,
     /// To be called when the reader of standard output has gone.
     pub on_stdout_closed: Arc<dyn Fn() + Send + Sync>,
+    /// To be called with a command to arm or disarm. It never waits.
+    pub on_arming: Arc<dyn Fn(Arming) + Send + Sync>,
+    pub footage: Arc<Footage>,
 }

@@ -1,8 +1,8 @@
-//! Detections and zone events in words, for a person.
+//! Detections, zone events and alarms in words, for a person.
 
 use std::collections::BTreeMap;
 
-use crate::domain::{EventKind, Object, ZoneEvent};
+use crate::domain::{Alarm, EventKind, NearMiss, Object, ZoneEvent};
 
 /// Such as `1 car, 2 person`.
 pub fn describe_objects(objects: &[Object]) -> String {
@@ -31,4 +31,16 @@ pub fn describe_event(event: &ZoneEvent) -> String {
         }
     };
     format!("{} {} {what}", event.label, event.track)
+}
+
+/// Such as `ALARM intruder: person 17 in yard (5523bd1a-3)`.
+pub fn describe_alarm(Alarm { id, name, cause, seconds, reason, .. }: &Alarm) -> String {
+    let Some(reason) = reason else { return format!("ALARM {name}: {cause} ({id})") };
+    let lasted = seconds.map(|seconds| format!(" after {seconds:.1} s")).unwrap_or_default();
+    format!("the alarm {name} has ended{lasted}: {reason} ({id})")
+}
+
+/// Such as `no alarm intruder for person 17 in yard: it moved 3 px, and 20 px are needed (min_travel)`.
+pub fn describe_near_miss(NearMiss { name, failed, why, cause }: &NearMiss) -> String {
+    format!("no alarm {name} for {cause}: {why} ({failed})")
 }

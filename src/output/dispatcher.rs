@@ -6,10 +6,11 @@
 use std::collections::BTreeMap;
 use std::sync::{Arc, Mutex};
 
+use super::picture::Darkroom;
 use super::queue::{Offer, Queue};
 use super::report::{Report, ReportFrames};
 use super::vitals::symptom_name;
-use crate::domain::{Message, Timestamp};
+use crate::domain::{AlarmState, Message, Timestamp};
 use crate::sync::lock;
 use crate::telemetry::{Event, Monitor};
 
@@ -18,16 +19,25 @@ pub struct Dispatcher {
     /// By the output's name.
     queues: Mutex<BTreeMap<&'static str, Arc<Queue>>>,
     monitor: Arc<Monitor>,
+    darkroom: Darkroom,
 }
 
 impl Dispatcher {
     pub(super) fn new(monitor: Arc<Monitor>) -> Self {
-        Self { queues: Mutex::default(), monitor }
+        Self { queues: Mutex::default(), monitor, darkroom: Darkroom::default() }
     }
 
     /// Offers a report to every output, without waiting for any. `message` is absent while no model serves.
-    pub fn publish(&self, message: Option<Message>, frames: ReportFrames) {
-        let report = Report::new(message, frames, Timestamp::now());
+    /// `best_views` has the ids of the alarms whose picture these frames are to be.
+    pub fn publish(&self, message: Option<Message>, frames: ReportFrames, best_views: Vec<Arc<str>>) {
+        let mut report = Report::new(message, frames, Timestamp::now());
+        if !best_views.is_empty()
+            && let Some(shot) = report.shot()
+        {
+            let mut alarms = report.message.iter().flat_map(|message| &message.alarms);
+            let is_of_a_start = alarms.any(|alarm| alarm.state == AlarmState::Start);
+            report.picture = self.darkroom.accept(shot, best_views, is_of_a_start).map(Arc::new);
+        }
         for (name, queue) in lock(&self.queues).iter() {
             if queue.offer(&report) == Offer::Dropped {
                 self.monitor.output_dropped(name, 1);

@@ -38,6 +38,7 @@ impl<O: Output> Driver<O> {
     /// Opens the output on a new thread, and connects it to the dispatcher.
     pub fn start(settings: O::Settings, services: &OutputServices, dispatcher: &Dispatcher) -> Result<Self> {
         let queue = Arc::new(Queue::new(O::CAPACITY));
+        queue.record(|vitals| vitals.switch = O::SWITCH);
         let pending = PendingChange::<O>::default();
         let thread = OutputThread { queue: queue.clone(), pending: pending.clone(), services: services.clone() };
         let (outcome, confirmation) = channel();

@@ -7,21 +7,31 @@
 //! To add an output, implement `contract::Output` in a new file, give it a field in the rig file, and add it to the
 //! list in `outputs`.
 
+mod alarm_log;
 mod async_task;
+mod backlog;
 mod contract;
 mod describe;
 mod dispatcher;
 mod driver;
+mod evidence;
 mod http;
 mod journal;
 mod mqtt;
 mod outputs;
+mod payload;
+mod picture;
+mod problem;
 mod queue;
 mod report;
+mod rtsp;
 mod slot;
 mod stdout;
+mod tls;
 mod vitals;
+mod webhook;
 
+pub use alarm_log::log_alarms;
 pub use contract::Style;
 pub use dispatcher::Dispatcher;
 pub use outputs::{Outputs, check_secrets};

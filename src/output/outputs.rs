@@ -7,7 +7,7 @@ use super::contract::{Launcher, OutputServices, Style};
 use super::dispatcher::Dispatcher;
 use super::slot::{OutputSlot, slot};
 use crate::config::Config;
-use crate::domain::Timestamp;
+use crate::domain::{Arming, Timestamp};
 use crate::error::Result;
 use crate::sync::Task;
 use crate::telemetry::Monitor;
@@ -20,7 +20,11 @@ fn all_outputs() -> Vec<Box<dyn OutputSlot>> {
     vec![
         // First, because a busy port shows only when it is tried, and the others are then still undisturbed.
         slot::<super::http::Http>(),
+        slot::<super::rtsp::Rtsp>(),
         slot::<super::mqtt::Publisher>(),
+        slot::<super::webhook::Webhook>(),
+        slot::<super::evidence::PreRoll>(),
+        slot::<super::evidence::Keeper>(),
         slot::<super::stdout::Stdout>(),
         slot::<super::journal::Journal>(),
     ]
@@ -43,12 +47,20 @@ impl Outputs {
         style: Style,
         under_systemd: bool,
         on_stdout_closed: impl Fn() + Send + Sync + 'static,
+        on_arming: impl Fn(Arming) + Send + Sync + 'static,
     ) -> Self {
         let slots = all_outputs();
         let output_names = slots.iter().map(|slot| slot.name()).collect();
         Self {
             dispatcher: Arc::new(Dispatcher::new(monitor.clone())),
-            services: OutputServices { monitor, output_names, style, on_stdout_closed: Arc::new(on_stdout_closed) },
+            services: OutputServices {
+                monitor,
+                output_names,
+                style,
+                on_stdout_closed: Arc::new(on_stdout_closed),
+                on_arming: Arc::new(on_arming),
+                footage: Arc::default(),
+            },
             launcher: if under_systemd { Launcher::Systemd } else { Launcher::Shell },
             slots,
             watch: None,

@@ -29,6 +29,8 @@ pub enum Stage {
 #[derive(Clone, Default)]
 pub struct Vitals {
     pub stage: Stage,
+    /// The key that turns it off, if that is not its name under `outputs`.
+    pub switch: Option<&'static str>,
     /// When its thread started, or last came back from the output.
     pub last_progress: Timestamp,
     /// When the oldest report in its queue was handed over.
@@ -59,7 +61,10 @@ impl Vitals {
         let state = self.trouble(now)?;
         let fix = match self.stage {
             Stage::Opening => "wait if it is checking a large file, or else check its destination".into(),
-            Stage::Serving => format!("see that its destination is read and has room, or turn `outputs.{output}` off"),
+            Stage::Serving => match self.switch {
+                Some(key) => format!("check the disk and the processor's load, or set `{key}: false`"),
+                None => format!("see that its destination is read and has room, or turn `outputs.{output}` off"),
+            },
             Stage::Ended => "bring its destination back, and reload".into(),
         };
         Some(Symptom::new(name, format!("the {output} output {state}"), fix))

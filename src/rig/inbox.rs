@@ -11,7 +11,7 @@ use std::time::Duration;
 use crate::config::Config;
 use crate::detect::Detector;
 use crate::domain::{
-    Camera, CameraState, DropCause, Frame, FrameSet, FrameSizes, Lateness, ModelState, PerCamera, Timestamp,
+    Arming, Camera, CameraState, DropCause, Frame, FrameSet, FrameSizes, Lateness, ModelState, PerCamera, Timestamp,
 };
 use crate::health::CameraEvidence;
 use crate::pairing::{Pairer, PairingSettings, Poll};
@@ -26,6 +26,9 @@ pub enum Command {
         detector: Box<Detector>,
         model: ModelState,
     },
+    /// Make messages without a detector, because the rig has no model.
+    ServeWithoutModel,
+    Arm(Arming),
     /// Free the detector until the next `Serve`.
     Pause,
     /// Say in every message that the engine has failed its acceptance test.

@@ -10,11 +10,11 @@ use super::silence::Silence;
 use super::tamper_memory::TamperMemory;
 use crate::detect::Detector;
 use crate::domain::{
-    Camera, CameraState, Check, DropCause, Fault, FaultKind, FrameSet, Message, ModelState, Timestamp,
+    Camera, CameraState, Check, DropCause, EndReason, Fault, FaultKind, FrameSet, Message, ModelState, Timestamp,
 };
 use crate::error::Result;
 use crate::health::DetectorPhase;
-use crate::output::ReportFrames;
+use crate::output::log_alarms;
 use crate::sync::{Shutdown, lock, spawn};
 use crate::telemetry::Event;
 
@@ -29,6 +29,8 @@ pub struct Inference<'a> {
     pipeline: Pipeline,
     /// Absent until the first model is ready, and while a build needs its memory.
     serving: Option<Serving>,
+    /// The rig has no model, and makes its messages without one.
+    needs_no_model: bool,
     scene_memory: SceneMemory,
     tamper_memory: TamperMemory,
     silence: Silence,
@@ -41,14 +43,22 @@ impl<'a> Inference<'a> {
         scene_memory: SceneMemory,
         tamper_memory: TamperMemory,
     ) -> Self {
-        Self { context, pipeline, serving: None, scene_memory, tamper_memory, silence: Silence::default() }
+        Self {
+            context,
+            pipeline,
+            serving: None,
+            needs_no_model: false,
+            scene_memory,
+            tamper_memory,
+            silence: Silence::default(),
+        }
     }
 
     /// Runs until it is asked to stop, or the recordings end. An error, such as a dead CUDA context, ends the process.
     pub fn run(mut self, shutdown: &Shutdown) -> Result<()> {
         self.recall_scene();
         let result = self.serve(shutdown);
-        self.vacate_zones();
+        self.vacate(EndReason::Stopped);
         self.scene_memory.close();
         self.tamper_memory.close();
         result
@@ -78,6 +88,11 @@ impl<'a> Inference<'a> {
                     let _ = spawn("retire", move || drop(retired));
                 }
             }
+            Command::ServeWithoutModel => {
+                self.needs_no_model = true;
+                lock(&self.context.achieved).detector = DetectorPhase::Serving(Timestamp::now());
+            }
+            Command::Arm(arming) => self.pipeline.alarms.judge.set_arming(arming),
             Command::Pause => {
                 self.serving = None;
                 lock(&self.context.achieved).detector = DetectorPhase::Paused;
@@ -93,6 +108,12 @@ impl<'a> Inference<'a> {
                 self.recall_scene();
             }
         }
+        self.show_alarms();
+    }
+
+    fn show_alarms(&self) {
+        let judge = &self.pipeline.alarms.judge;
+        self.context.services.monitor.set_alarms(judge.arming(), judge.rules());
     }
 
     fn recall_scene(&mut self) {
@@ -101,49 +122,56 @@ impl<'a> Inference<'a> {
         }
     }
 
-    /// Empties the zones once the detector has had no frame for longer than a track lasts.
+    /// Empties the zones and ends the objects' alarms once no frame has come for longer than a track lasts.
     fn notice_silence(&mut self) {
         let now = Timestamp::now();
-        if self.serving.is_some() {
+        if self.serving.is_some() || self.needs_no_model {
             let frames = self.context.inbox.cameras().present().map(|(_, camera)| camera.frames).sum();
             self.silence.count_frames(frames, now);
         }
         if self.silence.has_outlasted(self.pipeline.fuser.max_track_age(), now) {
             self.context.sees_objects.store(false, Relaxed);
-            self.vacate_zones();
+            self.vacate(EndReason::Blind);
         }
     }
 
     /// Its message is made from no frames, so it is not counted as evidence of health.
-    fn vacate_zones(&mut self) {
-        if let Some(message) = self.pipeline.vacate_zones() {
+    fn vacate(&mut self, reason: EndReason) {
+        if let Some(message) = self.pipeline.vacate(reason) {
             self.publish(Some(message), FrameSet::default());
         }
     }
 
-    fn publish(&self, message: Option<Message>, set: FrameSet) {
-        let from_infrared = self.pipeline.fuser.geometry.infrared_to_space();
-        let from_scene = self.pipeline.fuser.scene_to_space();
-        self.context.services.dispatcher.publish(message, ReportFrames { set, from_infrared, from_scene });
+    fn publish(&mut self, message: Option<Message>, set: FrameSet) {
+        let services = &self.context.services;
+        if let Some(message) = &message {
+            log_alarms(message);
+            services.monitor.count_near_misses(message);
+            self.show_alarms();
+        }
+        let best_views = std::mem::take(&mut self.pipeline.alarms.best_views);
+        services.dispatcher.publish(message, self.pipeline.report_frames(set), best_views);
     }
 
     fn process(&mut self, set: FrameSet) -> Result<()> {
-        let message = match &mut self.serving {
-            Some(serving) => {
-                let mut message = self.pipeline.process(&mut serving.detector, &serving.model, &set)?;
-                self.account_for(&set, &mut message);
+        let mut message = match &mut self.serving {
+            Some(serving) => Some(self.pipeline.process(&mut serving.detector, &serving.model, &set)?),
+            None if self.needs_no_model => Some(self.pipeline.process_without_model(&set)),
+            None => None,
+        };
+        match &mut message {
+            Some(message) => {
+                self.account_for(&set, message);
                 self.silence.hear(&set, Timestamp::now());
-                Some(message)
             }
             None => {
-                self.pipeline.fuser.observe(&set);
                 self.notice_silence();
+                message = self.pipeline.await_model(&set);
                 for (camera, _) in set.present().filter(|(_, slot)| !slot.reused) {
                     self.context.services.monitor.count_drop(camera, DropCause::NoModel);
                 }
-                None
             }
-        };
+        }
         if let Some(size) = self.pipeline.fuser.learnt_scene_size() {
             self.scene_memory.remember(size);
         }

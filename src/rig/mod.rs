@@ -1,8 +1,9 @@
-//! A camera pair's pipeline: capture, pairing, detection and fusion, joined up.
+//! A camera pair's pipeline: capture, pairing, detection, fusion and alarms, joined up.
 //!
 //! The daemon runs a [`Rig`], with threads of its own. Commands take frames from a [`Playback`] or a [`LiveFeed`], and
 //! call the [`Pipeline`] themselves.
 
+mod alarm_stage;
 mod alignment;
 mod argus;
 mod cameras;

@@ -1,20 +1,23 @@
 //! One set of frames in, one message out. Every command that detects goes through this.
 
+use std::collections::BTreeMap;
 use std::hash::{BuildHasher, RandomState};
 use std::sync::Arc;
 use std::time::Duration;
 
+use super::alarm_stage::AlarmStage;
 use super::alignment::AlignmentWatch;
 use super::image_check::Pace;
 use crate::config::Config;
 use crate::detect::{Detector, Zoom, ZoomSettings};
 use crate::domain::{
-    Alignment, Camera, Fault, FaultKind, Findings, Frame, FrameRef, FrameSet, Frames, Latency, MESSAGE_SCHEMA, Message,
-    Mode, ModelState, Size, Slot, Symptom, Timestamp, milliseconds,
+    Alignment, Camera, EndReason, Fault, FaultKind, Findings, Frame, FrameRef, FrameSet, Frames, Latency,
+    MESSAGE_SCHEMA, Message, Mode, ModelState, Size, Slot, Symptom, Timestamp, milliseconds,
 };
 use crate::error::Result;
 use crate::fusion::{self, Fuser, Vacated};
 use crate::health::TamperWatch;
+use crate::output::ReportFrames;
 
 /// Sixteen hexadecimal digits that differ at every start. The hasher brings in the kernel's randomness, because a
 /// device with no clock battery starts at the same time on every boot.
@@ -33,7 +36,7 @@ struct Circumstances {
 }
 
 /// What lasts from one message of a run to the next: the numbering, the closer looks, fusion's tracks and zones,
-/// and the watch on the cameras' views.
+/// the watch on the cameras' views, and the alarms.
 pub struct Pipeline {
     rig: Arc<str>,
     run_id: Arc<str>,
@@ -41,6 +44,7 @@ pub struct Pipeline {
     pub zoom: Zoom,
     pub fuser: Fuser,
     pub tamper: TamperWatch,
+    pub alarms: AlarmStage,
     alignment: AlignmentWatch,
     symptoms: Vec<Symptom>,
     over_cap: u64,
@@ -51,6 +55,7 @@ impl Pipeline {
     pub fn new(config: &Config, run_id: Arc<str>, pace: Pace) -> Self {
         Self {
             rig: config.name.as_str().into(),
+            alarms: AlarmStage::new(config, &run_id),
             run_id,
             next_seq: 0,
             zoom: Zoom::new(ZoomSettings::of(config)),
@@ -68,6 +73,7 @@ impl Pipeline {
         self.zoom.configure(ZoomSettings::of(config));
         self.fuser.configure(fusion::Settings::of(config));
         self.tamper.configure(config);
+        self.alarms.configure(config);
     }
 
     /// What the stages found wrong when they made the last message.
@@ -84,8 +90,55 @@ impl Pipeline {
         let started = Timestamp::now();
         self.fuser.observe(set);
         let findings = detector.detect(set, &self.fuser.geometry.to_infrared(), &mut self.zoom)?;
+        Ok(self.make_message(model, set, &findings, detector.classes(), started))
+    }
+
+    /// For a rig that watches nothing but temperatures.
+    pub fn process_without_model(&mut self, set: &FrameSet) -> Message {
+        let started = Timestamp::now();
+        self.fuser.observe(set);
+        self.make_message(&ModelState::none(), set, &Findings::default(), &[], started)
+    }
+
+    /// A fire does not wait for an engine's build. While the rig's model does not serve, this watches the heat, and
+    /// gives a message only when there is news: one without detections must not pass for an empty scene.
+    pub fn await_model(&mut self, set: &FrameSet) -> Option<Message> {
+        if !self.alarms.judge.watches_heat() {
+            self.fuser.observe(set);
+            return None;
+        }
+        let message = self.process_without_model(set);
+        if message.alarms.is_empty() && message.near_misses.is_empty() && message.events.is_empty() {
+            self.next_seq = message.seq;
+            self.alarms.best_views.clear();
+            return None;
+        }
+        Some(message)
+    }
+
+    /// What the outputs need to draw the last message on its frames.
+    pub fn report_frames(&self, set: FrameSet) -> ReportFrames {
+        let (_, space_size) = self.fuser.geometry.space();
+        ReportFrames {
+            set,
+            from_infrared: self.fuser.geometry.infrared_to_space(),
+            space_size,
+            scene_size: self.fuser.scene_size(),
+            alarmed: self.alarms.judge.alarmed(),
+        }
+    }
+
+    /// `started` is when the set was taken.
+    fn make_message(
+        &mut self,
+        model: &ModelState,
+        set: &FrameSet,
+        findings: &Findings,
+        classes: &[Arc<str>],
+        started: Timestamp,
+    ) -> Message {
         let detected = Timestamp::now();
-        let fused = self.fuser.fuse(set, &findings.sightings, detector.classes());
+        let fused = self.fuser.fuse(set, &findings.sightings, classes);
         self.over_cap += findings.over_cap + fused.over_cap;
         let seq = self.next_seq;
         self.next_seq += 1;
@@ -100,7 +153,7 @@ impl Pipeline {
             seq,
             time: humantime::format_rfc3339_millis(set.captured().wall()).to_string(),
             model: model.clone(),
-            mode: mode(set, &findings),
+            mode: mode(set, findings),
             alignment: fused.alignment,
             space,
             width: size.width,
@@ -114,20 +167,29 @@ impl Pipeline {
             detections: fused.objects,
             events: fused.events,
             occupancy: fused.occupancy,
+            zone_temperatures_c: BTreeMap::new(),
+            alarms: Vec::new(),
+            near_misses: Vec::new(),
             faults: findings.not_finite.iter().map(not_finite).collect(),
             latency_ms: Latency::default(),
         };
         self.watch_cameras(set, &mut message);
-        message.latency_ms = latency(set, &findings, started, detected);
+        self.alarms.complete(&mut message, set, &self.fuser);
+        self.symptoms.extend(self.alarms.judge.symptoms());
+        message.latency_ms = latency(set, findings, started, detected);
         let Message { mode, alignment, .. } = message;
         self.latest = Some(Circumstances { model: model.clone(), mode, alignment, space, size });
-        Ok(message)
+        message
     }
 
-    /// If any zone is occupied: ends every track, and gives a message without frames that has their `leave` events.
-    pub fn vacate_zones(&mut self) -> Option<Message> {
+    /// For a rig that has stopped seeing: ends the tracks in zones, and the alarms. Gives a message without frames
+    /// that says so, if there were any.
+    pub fn vacate(&mut self, reason: EndReason) -> Option<Message> {
         let latest = self.latest.as_ref()?;
-        let Vacated { events, occupancy } = self.fuser.vacate()?;
+        let outcome = self.alarms.judge.close(reason);
+        let has_news = !outcome.alarms.is_empty() || !outcome.near_misses.is_empty();
+        let unchanged = |fuser: &Fuser| has_news.then(|| Vacated { events: Vec::new(), occupancy: fuser.occupancy() });
+        let Vacated { events, occupancy } = self.fuser.vacate().or_else(|| unchanged(&self.fuser))?;
         let seq = self.next_seq;
         self.next_seq += 1;
         Some(Message {
@@ -148,6 +210,9 @@ impl Pipeline {
             detections: Vec::new(),
             events,
             occupancy,
+            zone_temperatures_c: BTreeMap::new(),
+            alarms: outcome.alarms,
+            near_misses: outcome.near_misses,
             faults: Vec::new(),
             latency_ms: Latency::default(),
         })

@@ -15,9 +15,10 @@ use super::scene_memory::SceneMemory;
 use super::tamper_memory::TamperMemory;
 use crate::capture::forget_refused_logins;
 use crate::config::Config;
-use crate::domain::{Camera, CameraState, FrameSet, FrameSizes};
+use crate::domain::{Arming, Camera, CameraState, FrameSet, FrameSizes};
 use crate::error::{Result, failure};
 use crate::health::{CameraEvidence, Evidence};
+use crate::history::Shelf;
 use crate::sync::{Task, lock};
 
 /// A running camera pair: a few threads for each camera, and one for inference.
@@ -33,6 +34,7 @@ impl Rig {
         let context = Arc::new(Context::new(services));
         let thread_context = context.clone();
         let mut pipeline = Pipeline::new(config, run_id, Pace::RealTime);
+        pipeline.alarms.judge.owe(Shelf { folder: config.alarms_folder() }.interruptions());
         let scene_memory = SceneMemory::new(config);
         let tamper_memory = TamperMemory::open(config, &mut pipeline.tamper);
         let inference = Task::spawn("inference", move |shutdown| {
@@ -60,6 +62,12 @@ impl Rig {
 
     pub fn command(&self, command: Command) {
         self.context.inbox.push_command(command);
+    }
+
+    /// Lets another thread arm and disarm the rig.
+    pub fn armer(&self) -> impl Fn(Arming) + Send + use<> {
+        let context = self.context.clone();
+        move |arming| context.inbox.push_command(Command::Arm(arming))
     }
 
     /// Grows for as long as the inference thread lives. A missing camera leaves it growing; a hung GPU does not.

@@ -2,12 +2,13 @@
 
 use super::scrape::{Scrape, label, zero_or_one};
 use super::{Phase, Status};
-use crate::domain::{Alignment, CameraState, Check, DropCause, Mode};
+use crate::domain::{Alignment, Arming, CameraState, Check, DropCause, Mode};
 
 pub fn add_status(scrape: &mut Scrape, status: &Status) {
     health(scrape, status);
     daemon(scrape, status);
     cameras(scrape, status);
+    alarms(scrape, status);
     outputs(scrape, status);
     sensors(scrape, status);
 }
@@ -77,9 +78,31 @@ fn cameras(scrape: &mut Scrape, status: &Status) {
     scrape.gauge("misalignment_pixels", "How far apart the cameras place the same objects", apart);
 }
 
+fn alarms(scrape: &mut Scrape, status: &Status) {
+    let temperatures = status.zone_temperatures_c.iter().map(|(zone, &celsius)| (label("zone", zone), celsius.into()));
+    scrape.gauges("zone_temperature_celsius", "The highest temperature in each zone", temperatures);
+    let Some(alarms) = &status.alarms else { return };
+    let rules = || alarms.rules.iter().map(|rule| (label("alarm", &rule.name), rule));
+    scrape.states("arming", "What decides whether the alarms are armed", Arming::ALL, Some(alarms.arming));
+    scrape.gauges(
+        "alarm_armed",
+        "Whether the rule is armed",
+        rules().map(|(name, rule)| (name, zero_or_one(rule.armed))),
+    );
+    scrape.gauges("alarms_active", "Alarms that are going on", rules().map(|(name, rule)| (name, rule.active.into())));
+    scrape.counters("alarms", "Alarms raised", rules().map(|(name, rule)| (name, rule.raised)));
+    scrape.counters("near_misses", "Things that raised no alarm", rules().map(|(name, rule)| (name, rule.near_misses)));
+    scrape.gauge("evidence_bytes", "The disk space that the stored alarms take", Some(alarms.evidence_bytes as f64));
+}
+
 fn outputs(scrape: &mut Scrape, status: &Status) {
     let drops = status.output_drops.iter().map(|(output, &count)| (label("output", output), count));
     scrape.counters("output_dropped", "Messages that an output had to drop", drops);
+    if let Some(webhook) = &status.webhook {
+        scrape.counter("webhook_delivered", "Starts and ends of alarms that the server took", webhook.delivered);
+        scrape.gauge("webhook_waiting_messages", "Those not yet delivered", Some(webhook.waiting as f64));
+    }
+    scrape.gauge("rtsp_viewers", "Viewers of the RTSP streams", status.rtsp.as_ref().map(|rtsp| rtsp.viewers as f64));
     let Some(mqtt) = &status.mqtt else { return };
     scrape.gauge("mqtt_connected", "Whether the broker is connected", Some(zero_or_one(mqtt.connected)));
     scrape.counter("mqtt_connections", "Connections made to the broker", mqtt.connections);

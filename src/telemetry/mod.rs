@@ -7,6 +7,7 @@ mod log_writer;
 pub mod logging;
 mod metrics;
 mod monitor;
+mod near_misses;
 mod period;
 mod scrape;
 mod status;

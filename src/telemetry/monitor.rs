@@ -7,11 +7,20 @@ use std::collections::BTreeMap;
 use std::sync::Mutex;
 
 use super::metrics::Metrics;
+use super::near_misses::NearMisses;
 use super::period::{self, Period};
 use super::symptoms::Symptoms;
-use super::{CameraStatus, Event, ModelStatus, MqttStatus, Phase, Status, Summary, Work, jetson};
-use crate::domain::{Camera, CameraState, Check, DropCause, FaultKind, Health, Message, Timestamp, redact};
+use super::{
+    AlarmsStatus, CameraStatus, Event, ModelStatus, MqttStatus, Phase, RtspStatus, Status, Summary, WebhookStatus,
+    Work, jetson,
+};
+use crate::domain::{
+    Arming, Camera, CameraState, Check, DropCause, FaultKind, Health, Message, RuleStatus, Timestamp, redact,
+};
 use crate::sync::lock;
+
+/// With no message for this long, the last temperatures are no longer shown.
+const TEMPERATURES_LAST_S: f32 = 10.0;
 
 struct State {
     /// Its ages, `recent` and `memory_mb` are filled in only in the copies that are handed out.
@@ -20,6 +29,10 @@ struct State {
     last_summary: Option<Summary>,
     last_message: Option<Timestamp>,
     work_began: Timestamp,
+    /// How often the stored alarms have changed, and how many near misses there have been.
+    evidence_revision: u64,
+    near_miss_count: u64,
+    evidence_bytes: u64,
 }
 
 /// The daemon's account of itself, shared by all its threads.
@@ -29,6 +42,7 @@ pub struct Monitor {
     pub metrics: Metrics,
     /// These are evidence for the verdict, and no part of the status.
     pub symptoms: Symptoms,
+    pub near_misses: NearMisses,
 }
 
 impl Monitor {
@@ -51,6 +65,10 @@ impl Monitor {
             over_cap: 0,
             output_drops: BTreeMap::new(),
             mqtt: None,
+            webhook: None,
+            rtsp: None,
+            alarms: None,
+            zone_temperatures_c: BTreeMap::new(),
             http: None,
             recent: Summary::default(),
             problems: BTreeMap::new(),
@@ -64,12 +82,16 @@ impl Monitor {
             started: now,
             metrics: Metrics::new(rig),
             symptoms: Symptoms::default(),
+            near_misses: NearMisses::default(),
             state: Mutex::new(State {
                 status,
                 period: Period::new(now),
                 last_summary: None,
                 last_message: None,
                 work_began: now,
+                evidence_revision: 0,
+                near_miss_count: 0,
+                evidence_bytes: 0,
             }),
         }
     }
@@ -89,6 +111,13 @@ impl Monitor {
         status.last_message_s = state.last_message.map(|at| now.since(at).as_secs_f32());
         if let Some(work) = &mut status.work {
             work.seconds = now.since(state.work_began).as_secs();
+        }
+        if let Some(alarms) = &mut status.alarms {
+            alarms.revision = state.evidence_revision + state.near_miss_count;
+            alarms.evidence_bytes = state.evidence_bytes;
+        }
+        if status.last_message_s.is_some_and(|age_s| age_s > TEMPERATURES_LAST_S) {
+            status.zone_temperatures_c.clear();
         }
         status.recent = match &state.last_summary {
             Some(summary) => summary.clone(),
@@ -123,6 +152,31 @@ impl Monitor {
 
     pub fn set_mqtt(&self, mqtt: Option<MqttStatus>) {
         self.change(|status| status.mqtt = mqtt);
+    }
+
+    pub fn set_webhook(&self, webhook: Option<WebhookStatus>) {
+        self.change(|status| status.webhook = webhook);
+    }
+
+    pub fn set_rtsp(&self, rtsp: Option<RtspStatus>) {
+        self.change(|status| status.rtsp = rtsp);
+    }
+
+    pub fn set_alarms(&self, arming: Arming, rules: Vec<RuleStatus>) {
+        let alarms = (!rules.is_empty()).then(|| AlarmsStatus { arming, rules, ..AlarmsStatus::default() });
+        self.change(|status| status.alarms = alarms);
+    }
+
+    /// Keeps a message's near misses until they are stored.
+    pub fn count_near_misses(&self, message: &Message) {
+        self.near_misses.add(message);
+        lock(&self.state).near_miss_count += message.near_misses.len() as u64;
+    }
+
+    pub fn set_evidence(&self, revision: u64, bytes: u64) {
+        let mut state = lock(&self.state);
+        state.evidence_revision = revision;
+        state.evidence_bytes = bytes;
     }
 
     /// `url` is the live page's address.
@@ -212,6 +266,7 @@ impl Monitor {
         status.mode = Some(message.mode);
         status.alignment = Some(message.alignment);
         status.misalignment_px = message.misalignment_px;
+        status.zone_temperatures_c.clone_from(&message.zone_temperatures_c);
         status.messages += 1;
         status.over_cap += over_cap;
         status.not_finite += not_finite as u64;

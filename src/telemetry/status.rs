@@ -1,11 +1,15 @@
 //! The daemon's state, as `pitviper status --json` prints it.
 
 use std::collections::BTreeMap;
+use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
 use super::jetson::Sensors;
-use crate::domain::{Alignment, Camera, CameraState, Check, DropCause, Health, Mode, ModelState, Precision, word_enum};
+use crate::domain::{
+    Alignment, Arming, Camera, CameraState, Check, DropCause, Health, Mode, ModelState, Precision, RuleStatus,
+    word_enum,
+};
 
 word_enum! {
     /// What the daemon is doing.
@@ -44,6 +48,16 @@ pub struct Status {
     /// Messages that each output had to drop.
     pub output_drops: BTreeMap<String, u64>,
     pub mqtt: Option<MqttStatus>,
+    #[serde(default)]
+    pub webhook: Option<WebhookStatus>,
+    #[serde(default)]
+    pub rtsp: Option<RtspStatus>,
+    /// Absent on a rig without alarms.
+    #[serde(default)]
+    pub alarms: Option<AlarmsStatus>,
+    /// Of the latest message.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub zone_temperatures_c: BTreeMap<Arc<str>, f32>,
     /// The live page's address.
     pub http: Option<String>,
     /// Rates and latencies of the last summary period, or of the current one until the first has ended.
@@ -150,6 +164,33 @@ pub struct MqttStatus {
     pub spool_limit_bytes: Option<u64>,
 }
 
+/// The webhook. It counts the start and the end of an alarm each.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct WebhookStatus {
+    /// Without its path, which may be a secret.
+    pub url: String,
+    pub delivered: u64,
+    pub waiting: u64,
+}
+
+/// The RTSP server.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct RtspStatus {
+    pub url: String,
+    pub viewers: usize,
+}
+
+/// The rig's alarms.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub struct AlarmsStatus {
+    pub arming: Arming,
+    pub rules: Vec<RuleStatus>,
+    /// Grows whenever the stored alarms or the near misses change.
+    pub revision: u64,
+    /// The disk space that the stored alarms take.
+    pub evidence_bytes: u64,
+}
+
 /// The rates and latencies of one period.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct Summary {
@@ -174,6 +215,13 @@ impl Status {
         let mut parts = Vec::new();
         if self.health.healthy {
             parts.push("healthy".to_owned());
+        }
+        if let Some(alarms) = &self.alarms {
+            if alarms.arming == Arming::Disarmed {
+                parts.push("DISARMED".to_owned());
+            }
+            let active = alarms.rules.iter().filter(|rule| rule.active > 0);
+            parts.extend(active.map(|rule| format!("ALARM {}", rule.name)));
         }
         for (name, problem) in &self.problems {
             parts.push(format!("PROBLEM {name}: {}", problem.lines().next().unwrap_or_default()));

@@ -11,12 +11,13 @@ use crate::config::{CameraConfig, Source};
 use crate::domain::{Camera, HIDDEN};
 use crate::error::{Error, Result, bad_input, failure};
 
-fn init() -> Result<()> {
+/// Does nothing after the first call.
+pub fn start_gstreamer() -> Result<()> {
     static STARTED: OnceLock<Result<()>> = OnceLock::new();
-    STARTED.get_or_init(start_gstreamer).clone()
+    STARTED.get_or_init(start_once).clone()
 }
 
-fn start_gstreamer() -> Result<()> {
+fn start_once() -> Result<()> {
     let argus_run = ArgusRun::latest();
     gst::init().map_err(|error| failure!("GStreamer does not start: {error}"))?;
     // New plugins are scanned in a child process. Where that cannot run, they have now been loaded into this one.
@@ -27,12 +28,12 @@ fn start_gstreamer() -> Result<()> {
 }
 
 pub fn gstreamer_version() -> Result<String> {
-    init()?;
+    start_gstreamer()?;
     Ok(gst::version_string().into())
 }
 
 pub fn has_element(name: &str) -> bool {
-    init().is_ok() && gst::ElementFactory::find(name).is_some()
+    start_gstreamer().is_ok() && gst::ElementFactory::find(name).is_some()
 }
 
 pub fn has_hardware_decoder() -> bool {
@@ -78,7 +79,7 @@ fn without_argus(text: &str) -> String {
 }
 
 fn parse(text: &str, source: &Source) -> Result<gst::Pipeline> {
-    init()?;
+    start_gstreamer()?;
     let parsed = gst::parse::launch_full(text, None, gst::ParseFlags::FATAL_ERRORS);
     let element = parsed.map_err(|error| explain_parse_error(&error, source))?;
     element.downcast().map_err(|_| bad_input!("the `gstreamer` text is not one pipeline"))

@@ -8,7 +8,7 @@ mod login;
 mod orientation;
 mod source;
 
-pub use build::{check_pipeline, gstreamer_version, has_element};
+pub use build::{check_pipeline, gstreamer_version, has_element, start_gstreamer};
 pub use jpeg::JpegTrial;
 pub use login::forget_refused_logins;
 pub use source::GstSource;

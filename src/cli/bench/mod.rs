@@ -34,6 +34,7 @@ pub struct Arguments {
 
 pub fn run(arguments: &Arguments) -> Result<()> {
     let config = arguments.report.rig.load()?;
+    config.require_model()?;
     if config.cameras().count() == 1 {
         log::warn!("this rig has one camera, but a pair is timed: the rig itself runs the engine on one frame only");
     }

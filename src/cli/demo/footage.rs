@@ -49,6 +49,7 @@ impl Footage {
         let mut text = String::from("name: demo\ncameras:\n");
         text += &format!("  visible: {{source: {}, loop: {repeat}}}\n", self.quoted_path(&VISIBLE_CLIP));
         text += &format!("  infrared: {{source: {}, loop: {repeat}}}\n", self.quoted_path(&INFRARED_CLIP));
+        text += "alarms: [{name: intruder}]\nevidence: {max_mb: 100}\n";
         text += &format!("model: {{path: {}, classes: [person]}}\n", self.quoted_path(&MODEL));
         text
     }

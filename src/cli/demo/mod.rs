@@ -7,6 +7,7 @@ mod simulation;
 
 use std::io;
 use std::path::{Path, PathBuf};
+use std::time::SystemTime;
 
 use at_end::AtEnd;
 use footage::Footage;
@@ -15,8 +16,11 @@ pub use footage::{install_real_model, install_simulated_model};
 use super::terminal;
 use crate::config::Config;
 use crate::error::{Error, Result, failure};
+use crate::history::{CLIP, Selection, Shelf};
 use crate::output::Style;
 use crate::{daemon, store};
+
+const MAX_SHOWN_CLIPS: usize = 10;
 
 /// The arguments of `pitviper demo`.
 #[derive(clap::Args)]
@@ -51,7 +55,19 @@ pub fn run(arguments: &Arguments) -> Result<()> {
     config.outputs.stdout = Some(true);
     config.outputs.serve_locally();
     let style = if arguments.json { Style::Json } else { Style::Readable };
-    daemon::run(config, style)
+    let shelf = Shelf { folder: config.alarms_folder() };
+    let began = SystemTime::now();
+    daemon::run(config, style)?;
+    show_clips(&shelf, began);
+    Ok(())
+}
+
+/// The page has gone with the daemon, and the clips stay.
+fn show_clips(shelf: &Shelf, since: SystemTime) {
+    let alarms = shelf.alarms(Selection { since: Some(since), limit: MAX_SHOWN_CLIPS }).unwrap_or_default();
+    for (entry, record) in alarms.iter().rev().filter(|(_, record)| record.clip.is_some()) {
+        log::info!("The clip of the alarm on {}: {}", record.alarm.cause, entry.folder.join(CLIP).display());
+    }
 }
 
 fn find_footage() -> Option<Footage> {

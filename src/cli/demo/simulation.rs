@@ -42,6 +42,11 @@ lines:
   - name: road
     from: [320, 385]
     to: [320, 320]
+alarms:
+  - name: intruder
+    classes: [person]
+evidence:
+  max_mb: 100
 model:
   path: simulated.onnx
 ";

@@ -11,10 +11,11 @@ struct Package {
     elements: &'static [&'static str],
 }
 
-const PACKAGES: [Package; 4] = [
+const PACKAGES: [Package; 5] = [
     Package { name: "gstreamer1.0-plugins-base", elements: &["appsink", "videoconvert", "decodebin"] },
     Package { name: "gstreamer1.0-plugins-good", elements: &["v4l2src", "rtspsrc", "jpegdec", "qtdemux"] },
     Package { name: "gstreamer1.0-plugins-bad", elements: &["h264parse", "jpegparse"] },
+    Package { name: "gstreamer1.0-plugins-ugly", elements: &["x264enc"] },
     Package { name: "gstreamer1.0-libav", elements: &["avdec_h264"] },
 ];
 const JETSON_PACKAGE: Package =

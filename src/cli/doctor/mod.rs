@@ -56,7 +56,11 @@ fn diagnose(rig: &RigFile) -> Findings {
     let mut findings = Findings::default();
     let config = load_rig_file(&mut findings, rig);
     let config = config.as_ref();
-    let backend = config.map_or(Backend::Auto, |config| config.model.backend);
+    let backend = match config {
+        Some(config) if !config.has_model() => Backend::Cpu,
+        Some(config) => config.model.backend,
+        None => Backend::Auto,
+    };
     board::check(&mut findings);
     gpu::check(&mut findings, backend);
     gstreamer::check(&mut findings, config);

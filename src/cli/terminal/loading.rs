@@ -17,6 +17,7 @@ pub fn load(config: &Config, seen: FrameSizes) -> Result<Loaded> {
 
 /// As `load`, for a detector that differs from the rig file's.
 pub fn load_plan(config: &Config, spec: DetectorSpec) -> Result<Loaded> {
+    config.require_model()?;
     let loaded = supervised(|control| load_detector(config, spec, control))?;
     Event::ModelReady.entry().info(format_args!("using {}", loaded.status));
     Ok(loaded)

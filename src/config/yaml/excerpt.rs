@@ -10,8 +10,21 @@ use crate::domain::{HIDDEN, quotable};
 /// At most this much of a line is shown.
 const MAX_BYTES: usize = 160;
 /// Besides those that end in `_file`, the keys at which a secret is written, rightly or by mistake.
-const PRIVATE_KEYS: [&str; 11] =
-    ["source", "gstreamer", "url", "username", "listen", "cameras", "visible", "infrared", "outputs", "mqtt", "http"];
+const PRIVATE_KEYS: [&str; 13] = [
+    "source",
+    "gstreamer",
+    "url",
+    "username",
+    "listen",
+    "cameras",
+    "visible",
+    "infrared",
+    "outputs",
+    "mqtt",
+    "http",
+    "webhook",
+    "rtsp",
+];
 const PUNCTUATION: [char; 7] = [' ', '\t', ',', '[', ']', '{', '}'];
 
 /// Every key that a kind of file may have, at any depth.

@@ -3,7 +3,6 @@
 //! Zones and lines are drawn on the ground, so they judge an object by its feet. A mask judges it by its centre.
 //! Everything here is in the scene's pixels, and only published objects are shown to it.
 
-mod classes;
 mod crossing;
 mod polygon;
 mod reach;
@@ -15,13 +14,13 @@ mod watch;
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
+pub use self::polygon::crossings_of_row;
 pub use self::watch::RegionWatch;
 
-use self::classes::applies_to;
 use self::polygon::{Point, contains};
 use self::visitor::{Presence, Visitor};
 use crate::config::{Line, Mask, Zone};
-use crate::domain::{BoundingBox, Timestamp, ZoneEvent};
+use crate::domain::{BoundingBox, Timestamp, ZoneEvent, applies_to};
 
 /// An object that is missing from the messages stays in its zones for this long after it was last published.
 pub const MAX_MISSED_S: f32 = 0.5;

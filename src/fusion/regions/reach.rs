@@ -2,10 +2,9 @@
 
 use std::sync::Arc;
 
-use super::classes::{applies_to, is_same_class};
 use super::polygon::{Point, contains, crossings_of_row};
 use crate::config::{Calibration, Line, Mask, Zone};
-use crate::domain::{BoundingBox, Homography, Size};
+use crate::domain::{BoundingBox, Homography, Size, applies_to, is_same_class};
 
 /// A zone is tried on this many rows, and at this many places in each stretch of a row.
 const ZONE_STEPS: u16 = 24;

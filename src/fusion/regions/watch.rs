@@ -40,14 +40,12 @@ impl RegionWatch {
         scene: Option<Size>,
         detected: &[Arc<str>],
     ) -> Option<Symptom> {
-        if !settings.has_regions() {
-            return None;
-        }
         let mut symptoms = Vec::new();
         if settings.needs_tracks() {
             symptoms.extend(self.lack_of_tracks(settings, set));
         }
         match scene {
+            _ if !settings.has_regions() => {}
             Some(scene) => {
                 symptoms.extend(other_shape(settings, geometry, scene));
                 symptoms.extend_from_slice(self.survey(settings, scene, detected));
@@ -154,11 +152,12 @@ fn other_shape(settings: &Settings, geometry: &Geometry, scene: Size) -> Option<
     Some(Symptom::new(NAME, cause, fix))
 }
 
-/// The zones and lines, or the masks if there is nothing else.
+/// The zones, the lines and the alarms without either, or the masks if there is nothing else.
 fn names(settings: &Settings) -> String {
     let zones = settings.zones.iter().map(|zone| &zone.name);
     let lines = settings.lines.iter().map(|line| &line.name);
-    let quoted: Vec<String> = zones.chain(lines).map(|name| format!("`{name}`")).collect();
+    let quoted: Vec<String> =
+        zones.chain(lines).chain(&settings.whole_picture_alarms).map(|name| format!("`{name}`")).collect();
     if quoted.is_empty() { "the masks".into() } else { listed(&quoted) }
 }
 

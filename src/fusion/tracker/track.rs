@@ -9,6 +9,9 @@ use crate::domain::{BoundingBox, Detection, Timestamp};
 const HITS_TO_CONFIRM: u32 = 2;
 /// A tentative track is given up when it has been unseen for this long.
 const TENTATIVE_MAX_AGE_S: f32 = 0.25;
+/// A track that has been unseen for this long takes no box that is this many times as tall, or as short.
+const LOST_AFTER_S: f32 = 0.25;
+const MAX_HEIGHT_RATIO: f32 = 1.8;
 /// How far past the maximum age a gap between two messages may go before it ends every track.
 pub const MESSAGE_GAP_GRACE_S: f32 = 5.0;
 
@@ -67,6 +70,9 @@ impl Track {
     /// How good a match a detection is, or `None` if it overlaps the predicted box by less than `min_iou`. A higher
     /// score counts for it, and a longer time unseen against.
     pub fn affinity(&self, detection: &Detection, min_iou: f32, now: Timestamp) -> Option<f32> {
+        if !self.has_size_of(&detection.bounds, now) {
+            return None;
+        }
         // Both boxes grow by the uncertainty, so that an object whose speed is not yet known can still be matched.
         let uncertainty = self.motion.uncertainty();
         let predicted = self.motion.bounds().grown(uncertainty);
@@ -76,5 +82,13 @@ impl Track {
             return Some(iou * (1.0 + detection.score) / (1.0 + unseen_s));
         }
         None
+    }
+
+    /// A track that has lost its object is searched for widely, and must not take another of a quite different size.
+    /// One that has not may follow a box that is cut in half.
+    fn has_size_of(&self, bounds: &BoundingBox, now: Timestamp) -> bool {
+        let ratio = bounds.height() / self.motion.bounds().height();
+        let is_lost = now.since(self.last_seen).as_secs_f32() > LOST_AFTER_S;
+        !is_lost || (1.0 / MAX_HEIGHT_RATIO..=MAX_HEIGHT_RATIO).contains(&ratio)
     }
 }

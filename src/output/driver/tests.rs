@@ -4,7 +4,7 @@ use serde_json::json;
 
 use super::*;
 use crate::config::Config;
-use crate::domain::{FrameSet, Homography, Message};
+use crate::domain::{Message};
 use crate::output::contract::{Launcher, Style};
 use crate::output::queue::Offer;
 use crate::output::report::{Report, ReportFrames};
@@ -107,7 +107,7 @@ impl Fixture {
 
     fn publish(&self, seqs: std::ops::Range<u64>) {
         for seq in seqs {
-            self.dispatcher.publish(Some(message(seq)), frames());
+            self.dispatcher.publish(Some(message(seq)), frames(), Vec::new());
         }
     }
 
@@ -132,7 +132,14 @@ impl Fixture {
 
 fn services(monitor: &Arc<Monitor>) -> OutputServices {
     let on_stdout_closed = Arc::new(|| {});
-    OutputServices { monitor: monitor.clone(), output_names: Vec::new(), style: Style::Json, on_stdout_closed }
+    OutputServices {
+        monitor: monitor.clone(),
+        output_names: Vec::new(),
+        style: Style::Json,
+        on_stdout_closed,
+        on_arming: Arc::new(|_| {}),
+        footage: Arc::default(),
+    }
 }
 
 fn message(seq: u64) -> Message {
@@ -148,7 +155,7 @@ fn message(seq: u64) -> Message {
 }
 
 fn frames() -> ReportFrames {
-    ReportFrames { set: FrameSet::default(), from_infrared: Homography::IDENTITY, from_scene: None }
+    ReportFrames::empty()
 }
 
 fn plain(seq: u64) -> Call {
@@ -191,9 +198,9 @@ fn a_reload_does_not_wait_for_a_stalled_output_and_only_the_newest_counts() {
 #[test]
 fn at_most_two_waiting_reports_have_frames() {
     let fixture = Fixture::stalled(Wants::Frames);
-    fixture.dispatcher.publish(None, frames());
+    fixture.dispatcher.publish(None, frames(), Vec::new());
     fixture.publish(1..3);
-    fixture.dispatcher.publish(None, frames());
+    fixture.dispatcher.publish(None, frames(), Vec::new());
     fixture.publish(3..4);
     assert_eq!(fixture.drops(), 0);
     fixture.resumes_with(&[Call::Deliver { seq: None, has_frames: true }, with_frames(1), plain(2), plain(3)]);
@@ -202,7 +209,7 @@ fn at_most_two_waiting_reports_have_frames() {
 #[test]
 fn a_report_without_a_message_goes_only_to_an_output_that_wants_frames() {
     let fixture = Fixture::stalled(Wants::Messages);
-    fixture.dispatcher.publish(None, frames());
+    fixture.dispatcher.publish(None, frames(), Vec::new());
     fixture.publish(1..2);
     fixture.resumes_with(&[plain(1)]);
 }
@@ -210,7 +217,7 @@ fn a_report_without_a_message_goes_only_to_an_output_that_wants_frames() {
 #[test]
 fn a_release_takes_the_frames_from_the_queue_and_from_the_output() {
     let fixture = Fixture::stalled(Wants::Frames);
-    fixture.dispatcher.publish(None, frames());
+    fixture.dispatcher.publish(None, frames(), Vec::new());
     fixture.publish(1..2);
     fixture.dispatcher.release_frames();
     fixture.resumes_with(&[plain(1), Call::Release]);

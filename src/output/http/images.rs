@@ -62,7 +62,12 @@ fn regions(state: &AppState) -> Regions {
 }
 
 fn encode_view(regions: Regions, preview: &Preview) -> Vec<u8> {
-    let mut header = json!(regions.placed(preview.frames.from_scene));
+    let mut scene = json!(regions);
+    scene["size"] = json!(preview.frames.scene_size);
+    let mut header = json!(regions.placed(preview.frames.scene_to_space()));
+    header["scene"] = json!(preview.frames.scene_size.map(|_| scene));
+    header["space_size"] = json!(preview.frames.space_size);
+    header["alarmed"] = json!(preview.frames.alarmed.tracks);
     let mut listed = Vec::new();
     let mut images = Vec::new();
     for (camera, slot) in preview.frames.set.present() {

@@ -127,15 +127,13 @@ impl LatestFrames {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::domain::{FrameSet, Homography};
     use crate::output::queue::Queue;
 
     /// For how many tenths of a second the last of the reports at these times stays live, while a page keeps asking.
     fn tenths_live(report_ms: &[u64]) -> usize {
         let at = |ms| Timestamp::default() + Duration::from_millis(ms);
         let latest = LatestFrames::new(Waker::new(Arc::new(Queue::new(1))));
-        let frames =
-            Arc::new(ReportFrames { set: FrameSet::default(), from_infrared: Homography::IDENTITY, from_scene: None });
+        let frames = Arc::new(ReportFrames::empty());
         for &ms in report_ms {
             latest.request(at(ms));
             latest.take_report(Some(Preview { frames: frames.clone(), message: None }), at(ms));

@@ -48,9 +48,10 @@ impl Output for Http {
 
     fn deliver(&mut self, report: Report) -> Delivery {
         let Some(server) = &self.server else { return Delivery::Pending };
-        if report.message.is_some() {
+        if let Some(message) = &report.message {
+            server.state.remember_events(message);
             // With no stream open, nothing is kept. Each stream records its own latency and losses.
-            let _ = server.state.messages.send(report.without_frames());
+            let _ = server.state.messages.send(report.message_only());
         }
         let preview = report.frames.map(|frames| Preview { frames, message: report.message });
         server.state.latest.take_report(preview, report.handed_over);

@@ -15,9 +15,9 @@ use tokio::sync::broadcast::Receiver;
 use tokio::sync::broadcast::error::RecvError;
 
 use super::guard::{self, Guard};
-use super::images;
 use super::settings::NAME;
 use super::state::AppState;
+use super::{history, images};
 use crate::domain::{Camera, Problem};
 use crate::output::report::Report;
 use crate::sync::lock;
@@ -30,13 +30,29 @@ struct PageFile {
     content: &'static str,
 }
 
-const SCRIPT: &str = "text/javascript; charset=utf-8";
-const PAGE: [PageFile; 5] = [
+/// A script of the page, by the name of its file.
+macro_rules! script {
+    ($file:literal) => {
+        PageFile {
+            path: concat!("/", $file),
+            content_type: "text/javascript; charset=utf-8",
+            content: include_str!(concat!("page/", $file)),
+        }
+    };
+}
+
+const PAGE: [PageFile; 11] = [
     PageFile { path: "/", content_type: "text/html; charset=utf-8", content: include_str!("page/index.html") },
     PageFile { path: "/page.css", content_type: "text/css; charset=utf-8", content: include_str!("page/page.css") },
-    PageFile { path: "/page.js", content_type: SCRIPT, content: include_str!("page/page.js") },
-    PageFile { path: "/views.js", content_type: SCRIPT, content: include_str!("page/views.js") },
-    PageFile { path: "/charts.js", content_type: SCRIPT, content: include_str!("page/charts.js") },
+    script!("page.js"),
+    script!("alarms.js"),
+    script!("charts.js"),
+    script!("daemon.js"),
+    script!("editor.js"),
+    script!("elements.js"),
+    script!("health.js"),
+    script!("shapes.js"),
+    script!("views.js"),
 ];
 
 type SharedState = State<Arc<AppState>>;
@@ -47,7 +63,11 @@ pub fn router(state: Arc<AppState>, guard: Guard) -> Router {
         .route("/healthz", get(health))
         .route("/status", get(status))
         .route("/messages", get(messages))
-        .route("/view", get(view));
+        .route("/view", get(view))
+        .route("/events", get(history::events))
+        .route("/near-misses", get(history::near_misses))
+        .route("/alarms", get(history::alarms))
+        .route("/alarms/{id}/{file}", get(history::evidence));
     for camera in Camera::BOTH {
         let handler = move |state: SharedState| snapshot(state, camera);
         router = router.route(&format!("/snapshot/{camera}.jpg"), get(handler));
@@ -60,7 +80,10 @@ pub fn router(state: Arc<AppState>, guard: Guard) -> Router {
 }
 
 async fn not_found() -> (StatusCode, &'static str) {
-    (StatusCode::NOT_FOUND, "Not found. Try /, /metrics, /healthz, /status, /messages or /snapshot/visible.jpg.\n")
+    (
+        StatusCode::NOT_FOUND,
+        "Not found. Try /, /metrics, /healthz, /status, /messages, /alarms or /snapshot/visible.jpg.\n",
+    )
 }
 
 async fn metrics(State(state): SharedState) -> Response {

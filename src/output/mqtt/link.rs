@@ -26,6 +26,8 @@ pub const WINDOW: usize = 64;
 pub const MAX_PAYLOAD: usize = 1 << 20;
 /// The most news that waits for the publisher. Past it, the link waits.
 pub const MAX_NEWS: usize = 8192;
+/// No command is longer, in bytes.
+const MAX_COMMAND: usize = 32;
 /// Room in a packet for its topic and header, in bytes.
 const MAX_HEADER: usize = 4096;
 /// The client's own limits are above the window, so that only the window holds a publication back.
@@ -43,6 +45,8 @@ pub enum LinkNews {
     Acknowledged(u64),
     /// The broker retains something on this topic.
     FoundRetained(String),
+    /// Someone has just published this on the topic for commands.
+    Command(Vec<u8>),
     Disconnected(Failure),
 }
 
@@ -105,6 +109,12 @@ impl LinkThread {
                     sent += 1;
                 }
                 Ok(Event::Incoming(Packet::PubAck(ack))) => self.acknowledge(&mut numbers_by_packet_id, ack.pkid),
+                // A retained command is an old one, and would undo every later change at each connection.
+                Ok(Event::Incoming(Packet::Publish(publish))) if publish.topic == self.settings.command_topic() => {
+                    if !publish.retain {
+                        self.tell(LinkNews::Command(publish.payload.iter().take(MAX_COMMAND).copied().collect()));
+                    }
+                }
                 Ok(Event::Incoming(Packet::Publish(publish))) if publish.retain => {
                     self.tell(LinkNews::FoundRetained(publish.topic));
                 }

@@ -1,32 +1,18 @@
-//! The MQTT output's symptoms, and how it tells the operator of them.
+//! The MQTT output's symptoms.
 
 use std::time::Duration;
 
 use crate::config::Broker;
 use crate::domain::{Symptom, Timestamp};
 use crate::output::vitals::Failure;
-use crate::telemetry::{Event, Monitor};
 
 /// The output's key in the rig file, and the name of problems with the broker and of losses.
 pub const NAME: &str = "mqtt";
-/// The name of problems with the spool.
-pub const SPOOL: &str = "spool";
 
 /// The backlog's depth is compared at this interval.
 const TREND_EVERY: Duration = Duration::from_secs(10);
 /// A backlog of up to this many messages is no more than a burst.
 const SMALL_BACKLOG: u64 = 128;
-
-/// Posts a symptom for the verdict, and logs it if it is new.
-pub fn raise_problem(monitor: &Monitor, symptom: Symptom) {
-    if monitor.symptoms.raise(symptom.clone()) {
-        Event::Output.entry().field("OUTPUT", &symptom.name).warn(symptom);
-    }
-}
-
-pub fn clear_problem(monitor: &Monitor, name: &str) {
-    monitor.symptoms.clear(name);
-}
 
 pub fn no_connection(broker: &Broker, why: Failure) -> Symptom {
     Symptom::new(NAME, format!("no connection to the broker {broker}: {}", why.cause), why.fix)

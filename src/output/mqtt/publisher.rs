@@ -5,22 +5,24 @@ use std::time::Duration;
 
 use rumqttc::AsyncClient;
 
-use super::backlog::Backlog;
 use super::discovery;
 use super::explain::no_answer;
+use super::lanes::{Lane, Lanes};
 use super::link::{Link, LinkNews, MAX_NEWS, MAX_PAYLOAD};
-use super::losses::Loss;
 use super::pace::ReplayPace;
-use super::problems::{self, NAME, SPOOL, Trend, clear_problem, raise_problem};
+use super::problems::{self, NAME, Trend};
 use super::retained::{Retained, offline_status};
-use super::selection::{Selection, event_payload};
+use super::selection::Selection;
 use super::session::{Origin, Session};
 use super::settings::MqttSettings;
-use super::topic::Topic;
 use crate::config::Config;
-use crate::domain::{Symptom, Timestamp};
+use crate::domain::{AlarmState, Arming, Symptom, Timestamp};
 use crate::error::Result;
+use crate::output::backlog::{Loss, Topic};
 use crate::output::contract::{Delivery, Launcher, Output, OutputServices};
+use crate::output::payload::payload;
+use crate::output::picture::AlarmPicture;
+use crate::output::problem::{clear_problem, raise_problem};
 use crate::output::queue::Waker;
 use crate::output::report::Report;
 use crate::output::vitals::STALLED_AFTER;
@@ -54,7 +56,10 @@ pub struct Publisher {
     link_symptom: Option<Symptom>,
     pace: ReplayPace,
     trend: Trend,
-    backlog: Backlog,
+    lanes: Lanes,
+    on_arming: Arc<dyn Fn(Arming) + Send + Sync>,
+    /// For Home Assistant. It is made after its alarm has been sent.
+    picture: Option<Arc<AlarmPicture>>,
     selection: Selection,
     retained: Retained,
     status_due: Timestamp,
@@ -88,7 +93,7 @@ impl Output for Publisher {
     fn open(settings: MqttSettings, services: &OutputServices, waker: Waker) -> Result<Self> {
         let now = Timestamp::now();
         let monitor = services.monitor.clone();
-        let backlog = Backlog::open(monitor.clone(), settings.spool_file.clone(), settings.spool_limit, now);
+        let lanes = Lanes::open(&monitor, &settings, now);
         let mut retained = Retained::default();
         retained.configure(&settings);
         Ok(Self {
@@ -102,7 +107,9 @@ impl Output for Publisher {
             link_symptom: None,
             pace: ReplayPace::default(),
             trend: Trend::new(now),
-            backlog,
+            lanes,
+            on_arming: services.on_arming.clone(),
+            picture: None,
             selection: Selection::default(),
             retained,
             status_due: now,
@@ -116,11 +123,19 @@ impl Output for Publisher {
     fn deliver(&mut self, report: Report) -> Delivery {
         let Some(message) = &report.message else { return Delivery::Pending };
         self.retained.update_occupancy(&self.settings, &message.occupancy);
+        self.retained.update_temperatures(&self.settings, &message.zone_temperatures_c, report.handed_over);
+        for alarm in &message.alarms {
+            self.lanes.get(Lane::Alarms).push(Topic::Alarms, payload(message, alarm), report.handed_over);
+            self.status_due = Timestamp::default();
+            if alarm.state == AlarmState::Start && self.settings.discovery_prefix.is_some() {
+                self.picture.clone_from(&report.picture);
+            }
+        }
         if self.selection.admit(message, &self.settings, report.handed_over) {
             self.enqueue(Topic::Detections, report.json().into(), report.handed_over);
         }
         for event in &message.events {
-            self.enqueue(Topic::Events, event_payload(message, event), report.handed_over);
+            self.enqueue(Topic::Events, payload(message, event), report.handed_over);
         }
         Delivery::Pending
     }
@@ -131,8 +146,11 @@ impl Output for Publisher {
         }
         self.exchange(Duration::ZERO);
         self.give_up_if_unacknowledged(now);
-        self.backlog.maintain(now);
-        self.trend.update(self.backlog.depth().waiting(), now);
+        self.lanes.maintain(self.session.is_some(), now);
+        if let Some(picture) = self.picture.take() {
+            self.retained.update_picture(&self.settings, picture.jpeg());
+        }
+        self.trend.update(self.lanes.depth().waiting(), now);
         self.report_symptom(now);
         self.update_monitor();
         if self.session.is_some() && now >= self.status_due {
@@ -147,12 +165,15 @@ impl Output for Publisher {
             self.disconnect();
             self.pace = ReplayPace::default();
         }
-        let prefix_changed = settings.discovery_prefix != self.settings.discovery_prefix;
+        let topics_changed = settings.discovery_prefix != self.settings.discovery_prefix
+            || settings.rules.is_empty() != self.settings.rules.is_empty();
         self.retained.configure(&settings);
-        self.backlog.spool_limit = settings.spool_limit;
+        for backlog in self.lanes.both() {
+            backlog.spool_limit = settings.spool_limit;
+        }
         self.settings = settings;
-        if prefix_changed {
-            self.subscribe_to_announcements();
+        if topics_changed {
+            self.subscribe();
         }
         Ok(())
     }
@@ -162,22 +183,22 @@ impl Output for Publisher {
         self.exchange(NEWS_WAIT);
         self.linger_while(|publisher| !publisher.is_drained());
         self.disconnect();
-        self.backlog.flush(Timestamp::now());
-        let unsaved = self.backlog.depth().in_memory;
-        self.backlog.losses.count(unsaved, Loss::Stopped, Timestamp::now());
+        for backlog in self.lanes.both() {
+            backlog.close(Timestamp::now());
+        }
         clear_problem(&self.monitor, NAME);
-        clear_problem(&self.monitor, SPOOL);
         self.monitor.set_mqtt(None);
     }
 }
 
 impl Publisher {
     fn enqueue(&mut self, topic: Topic, payload: Vec<u8>, handed_over: Timestamp) {
+        let backlog = self.lanes.get(Lane::Messages);
         if payload.len() > MAX_PAYLOAD {
-            self.backlog.losses.count(1, Loss::TooLarge, handed_over);
+            backlog.losses.count(1, Loss::TooLarge, handed_over);
             return;
         }
-        self.backlog.push(topic, payload, handed_over);
+        backlog.push(topic, payload, handed_over);
     }
 
     fn start_link(&mut self, now: Timestamp) {
@@ -210,12 +231,15 @@ impl Publisher {
         }
         let Some(session) = &mut self.session else { return };
         while let Some(permit) = session.permit(&mut self.pace, now) {
+            let mut publish_from = |lane: Lane, session: &mut Session| {
+                let Some(message) = self.lanes.get(lane).next_to_send(now) else { return false };
+                let topic = self.settings.connection.topic(message.topic.name());
+                session.publish(Origin::Backlog(lane), permit, topic, message.payload.clone());
+                true
+            };
             if let Some((topic, payload)) = self.retained.next_to_send() {
                 session.publish(Origin::Retained, permit, topic, payload.into_bytes());
-            } else if let Some(message) = self.backlog.next_to_send(now) {
-                let topic = self.settings.connection.topic(message.topic.name());
-                session.publish(Origin::Backlog, permit, topic, message.payload.clone());
-            } else {
+            } else if !Lane::BOTH.into_iter().any(|lane| publish_from(lane, session)) {
                 return;
             }
         }
@@ -230,6 +254,12 @@ impl Publisher {
             }
             LinkNews::FoundRetained(topic) => self.retained.withdraw_if_stale(topic),
             LinkNews::Acknowledged(number) => self.on_acknowledged(number),
+            LinkNews::Command(command) => match String::from_utf8_lossy(&command).trim().trim_matches('"').parse() {
+                Ok(arming) => (self.on_arming)(arming),
+                Err(why) => {
+                    Event::Output.entry().field("OUTPUT", NAME).warn(format_args!("a command is ignored: {why}"))
+                }
+            },
         }
     }
 
@@ -241,7 +271,7 @@ impl Publisher {
         self.trend = Trend::new(now);
         self.connections += 1;
         self.update_monitor();
-        self.subscribe_to_announcements();
+        self.subscribe();
         self.retained.resend_all();
         self.retained.update_status(&self.settings, &self.monitor.status(), now);
     }
@@ -263,39 +293,40 @@ impl Publisher {
     fn end_session(&mut self, why: Symptom) {
         self.link_symptom = Some(why);
         let Some(session) = self.session.take() else { return };
-        if session.stands_at_backlog_message() {
+        if let Some(lane) = session.stands_in() {
             self.refusals += 1;
+            let backlog = self.lanes.get(lane);
+            if self.refusals > MAX_REFUSALS && backlog.remove_oldest().is_some() {
+                self.refusals = 0;
+                backlog.losses.count(1, Loss::Refused, Timestamp::now());
+            }
         }
-        if self.refusals > MAX_REFUSALS && self.backlog.remove_oldest().is_some() {
-            self.refusals = 0;
-            self.backlog.losses.count(1, Loss::Refused, Timestamp::now());
-        }
-        self.backlog.rewind();
+        self.lanes.both().into_iter().for_each(|backlog| backlog.rewind());
     }
 
     fn on_acknowledged(&mut self, number: u64) {
         let Some(session) = &mut self.session else { return };
         let completed = session.acknowledge(number, &mut self.pace, Timestamp::now());
-        for _ in 0..completed {
+        for &lane in &completed {
             self.delivered += 1;
             self.refusals = 0;
-            if let Some(message) = self.backlog.remove_oldest()
+            if let Some(message) = self.lanes.get(lane).remove_oldest()
                 && let Some(handed_over) = message.handed_over
             {
                 self.monitor.metrics.delivered(NAME, handed_over.elapsed());
             }
         }
-        if completed > 0 || self.is_drained() {
+        if !completed.is_empty() || self.is_drained() {
             self.link_symptom = None;
         }
     }
 
     fn is_drained(&self) -> bool {
-        self.session.as_ref().is_some_and(Session::is_idle) && self.backlog.depth().waiting() == 0
+        self.session.as_ref().is_some_and(Session::is_idle) && self.lanes.depth().waiting() == 0
     }
 
     fn report_symptom(&self, now: Timestamp) {
-        match self.backlog.losses.add_to(self.broker_symptom(now), now) {
+        match self.lanes.add_losses_to(self.broker_symptom(now), now) {
             Some(symptom) => raise_problem(&self.monitor, symptom),
             None => clear_problem(&self.monitor, NAME),
         }
@@ -312,17 +343,19 @@ impl Publisher {
         }
     }
 
-    /// The broker answers with the announcements that it retains, so that stale ones can be withdrawn.
-    fn subscribe_to_announcements(&self) {
-        if let Some(session) = &self.session
-            && let Some(filter) = discovery::announcement_filter(&self.settings)
-        {
+    /// To commands, and to announcements: the broker answers with those it retains, so stale ones can be withdrawn.
+    fn subscribe(&self) {
+        let Some(session) = &self.session else { return };
+        if let Some(filter) = discovery::announcement_filter(&self.settings) {
             session.subscribe(filter);
+        }
+        if self.settings.connection.takes_commands && !self.settings.rules.is_empty() {
+            session.subscribe(self.settings.connection.command_topic());
         }
     }
 
     fn update_monitor(&self) {
-        let depth = self.backlog.depth();
+        let depth = self.lanes.depth();
         self.monitor.set_mqtt(Some(MqttStatus {
             broker: self.settings.connection.broker.to_string(),
             connected: self.session.is_some(),
@@ -331,7 +364,7 @@ impl Publisher {
             waiting: depth.waiting(),
             spooled: depth.spooled,
             spool_bytes: depth.spool_bytes,
-            spool_limit_bytes: self.backlog.spool_limit,
+            spool_limit_bytes: self.settings.spool_limit,
         }));
     }
 
@@ -346,7 +379,7 @@ impl Publisher {
         self.link = None;
         self.session = None;
         self.disconnecting = false;
-        self.backlog.rewind();
+        self.lanes.both().into_iter().for_each(|backlog| backlog.rewind());
     }
 
     /// Goes on exchanging while there is a session and `is_busy` holds, for at most [`LINGER`].

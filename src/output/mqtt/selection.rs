@@ -1,35 +1,9 @@
-//! Decides which messages are published, and makes the payloads of their events.
-
-use serde::Serialize;
+//! Decides which messages are published.
 
 use super::settings::MqttSettings;
-use crate::domain::{Message, Timestamp, ZoneEvent};
+use crate::domain::{Message, Timestamp};
 
-/// An event, with enough of its message to stand alone.
-#[derive(Serialize)]
-struct EventPayload<'a> {
-    schema: u32,
-    rig: &'a str,
-    run_id: &'a str,
-    seq: u64,
-    time: &'a str,
-    #[serde(flatten)]
-    event: &'a ZoneEvent,
-}
-
-pub fn event_payload(message: &Message, event: &ZoneEvent) -> Vec<u8> {
-    let payload = EventPayload {
-        schema: message.schema,
-        rig: &message.rig,
-        run_id: &message.run_id,
-        seq: message.seq,
-        time: &message.time,
-        event,
-    };
-    serde_json::to_vec(&payload).unwrap_or_default()
-}
-
-/// Thins the detections topic by `max_per_second` and `only_non_empty`. Events are never thinned.
+/// Thins the detections topic by `max_per_second` and `only_non_empty`. Events and alarms are never thinned.
 #[derive(Default)]
 pub struct Selection {
     /// When the last published message was due, which may be a little before it came.
@@ -45,7 +19,7 @@ impl Selection {
             return false;
         }
         // A fault is not "nothing there", and the first empty message tells that the objects have gone.
-        let is_empty = message.detections.is_empty() && message.faults.is_empty();
+        let is_empty = message.detections.is_empty() && message.faults.is_empty() && message.alarms.is_empty();
         if settings.only_non_empty && is_empty && self.last_was_empty {
             return false;
         }

@@ -5,6 +5,7 @@ use std::time::Duration;
 
 use rumqttc::{AsyncClient, QoS};
 
+use super::lanes::Lane;
 use super::link::WINDOW;
 use super::pace::{Permit, ReplayPace};
 use crate::domain::Timestamp;
@@ -12,7 +13,7 @@ use crate::domain::Timestamp;
 /// Where a publication came from.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Origin {
-    Backlog,
+    Backlog(Lane),
     /// A topic that the broker is to retain.
     Retained,
 }
@@ -64,9 +65,12 @@ impl Session {
         self.in_flight.is_empty()
     }
 
-    /// Whether the broker has taken something on this connection, and a message of the backlog is next.
-    pub fn stands_at_backlog_message(&self) -> bool {
-        self.completed > 0 && self.in_flight.front().is_some_and(|oldest| oldest.origin == Origin::Backlog)
+    /// If the broker has taken something on this connection and a message of a backlog is next: that message's lane.
+    pub fn stands_in(&self) -> Option<Lane> {
+        match self.in_flight.front()?.origin {
+            Origin::Backlog(lane) if self.completed > 0 => Some(lane),
+            _ => None,
+        }
     }
 
     pub fn publish(&mut self, origin: Origin, permit: Permit, topic: String, payload: Vec<u8>) {
@@ -90,20 +94,20 @@ impl Session {
         let _ = self.client.try_disconnect();
     }
 
-    /// Marks a publication, counted from 0 on this connection. Returns how many messages of the backlog that
+    /// Marks a publication, counted from 0 on this connection. Returns the lane of each message that this
     /// completes: they complete in order, though acknowledgements may not come in order.
-    pub fn acknowledge(&mut self, number: u64, pace: &mut ReplayPace, now: Timestamp) -> usize {
+    pub fn acknowledge(&mut self, number: u64, pace: &mut ReplayPace, now: Timestamp) -> Vec<Lane> {
         if let Some(position) = number.checked_sub(self.completed)
             && let Some(publication) = self.in_flight.get_mut(position as usize)
         {
             publication.acknowledged = true;
         }
-        let mut from_backlog = 0;
+        let mut from_backlog = Vec::new();
         while let Some(oldest) = self.in_flight.front()
             && oldest.acknowledged
         {
-            if oldest.origin == Origin::Backlog {
-                from_backlog += 1;
+            if let Origin::Backlog(lane) = oldest.origin {
+                from_backlog.push(lane);
             }
             pace.taken(oldest.permit, now);
             self.waiting_since = now;

@@ -4,12 +4,10 @@ use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::Duration;
 
-use super::tls::Tls;
-use super::topic::identifier;
-use crate::config::{Broker, Config, MqttConfig};
+use crate::config::{AlarmRule, Broker, Config, MqttConfig};
 use crate::error::Result;
-
-const BYTES_PER_MB: f64 = 1_048_576.0;
+use crate::output::tls::Tls;
+use crate::store::identifier;
 
 /// A user name and its password, which may be empty.
 #[derive(Clone, PartialEq)]
@@ -28,6 +26,8 @@ pub struct ConnectionSettings {
     pub keep_alive: Duration,
     /// Whether the broker may be asked to retain a publication.
     pub retain: bool,
+    /// Whether the broker's clients may arm and disarm the rig.
+    pub takes_commands: bool,
     /// The start of all the rig's topics.
     base_topic: String,
 }
@@ -46,6 +46,7 @@ impl ConnectionSettings {
             tls,
             keep_alive: Duration::from_secs(mqtt.keep_alive_s.into()),
             retain: mqtt.retain,
+            takes_commands: mqtt.arming,
             base_topic: format!("{}/{rig}", mqtt.topic_prefix),
         })
     }
@@ -62,6 +63,27 @@ impl ConnectionSettings {
     pub fn zone_topic(&self, zone: &str) -> String {
         self.topic(&format!("zones/{}", identifier(zone)))
     }
+
+    pub fn temperature_topic(&self, zone: &str) -> String {
+        self.topic(&format!("temperatures/{}", identifier(zone)))
+    }
+
+    /// Where the number of a rule's alarms that are going on is published.
+    pub fn rule_topic(&self, rule: &str) -> String {
+        self.topic(&format!("active/{}", identifier(rule)))
+    }
+
+    pub fn picture_topic(&self) -> String {
+        self.topic("picture")
+    }
+
+    pub fn arming_topic(&self) -> String {
+        self.topic("arming")
+    }
+
+    pub fn command_topic(&self) -> String {
+        self.topic("arming/set")
+    }
 }
 
 /// The settings of the MQTT output.
@@ -77,6 +99,11 @@ pub struct MqttSettings {
     /// The start of Home Assistant's discovery topics. Without one, nothing is announced.
     pub discovery_prefix: Option<String>,
     pub zones: Vec<Arc<str>>,
+    /// The zones that an alarm on heat watches.
+    pub heat_zones: Vec<Arc<str>>,
+    pub rules: Vec<AlarmRule>,
+    /// Without a model, nothing is counted in the zones.
+    pub has_model: bool,
 }
 
 impl MqttSettings {
@@ -87,9 +114,17 @@ impl MqttSettings {
             only_non_empty: mqtt.only_non_empty,
             min_interval: mqtt.max_per_second.map_or(Duration::ZERO, |rate| Duration::from_secs_f64(1.0 / rate)),
             spool_file: config.state_dir.join(format!("spool/{}.redb", identifier(&config.name))),
-            spool_limit: mqtt.spool.clone().settings().map(|spool| (spool.max_mb * BYTES_PER_MB) as u64),
+            spool_limit: mqtt.spool.clone().settings().map(|spool| spool.max_bytes()),
             discovery_prefix: mqtt.home_assistant.clone().settings().map(|settings| settings.discovery_prefix),
             zones: config.zones.iter().map(|zone| zone.name.clone()).collect(),
+            heat_zones: config
+                .alarms
+                .iter()
+                .filter(|rule| rule.is_on_heat())
+                .filter_map(|rule| rule.zone.clone())
+                .collect(),
+            rules: config.alarms.clone(),
+            has_model: config.has_model(),
         })
     }
 }

@@ -58,10 +58,7 @@ fn cost(value: &[u8]) -> u64 {
 /// Makes the spool's folder, and fails if its disk is nearly full.
 pub fn check_room(folder: &Path) -> Result<(), SpoolError> {
     store::create_folder(folder)?;
-    let disk = rustix::fs::statvfs(folder).map_err(std::io::Error::from)?;
-    let free_bytes = disk.f_bavail.saturating_mul(disk.f_frsize);
-    // Some file systems give no size at all.
-    if disk.f_blocks > 0 && free_bytes < RESERVE_MB << 20 {
+    if store::free_bytes(folder)? < RESERVE_MB << 20 {
         return Err(SpoolError::Transient(format!("the disk is full, with less than {RESERVE_MB} MB free")));
     }
     Ok(())
@@ -173,6 +170,7 @@ fn decode(key: u64, value: &[u8]) -> Result<Row<Vec<u8>>, SpoolError> {
     match value {
         [0, payload @ ..] => Ok(Row { key, topic: Topic::Detections, payload: payload.to_vec() }),
         [1, payload @ ..] => Ok(Row { key, topic: Topic::Events, payload: payload.to_vec() }),
+        [2, payload @ ..] => Ok(Row { key, topic: Topic::Alarms, payload: payload.to_vec() }),
         _ => Err(SpoolError::Unreadable("a message has an unknown topic".into())),
     }
 }

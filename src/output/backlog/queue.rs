@@ -1,6 +1,6 @@
-//! Everything that the broker has yet to acknowledge, in order: the head, then the spool, then the tail.
+//! Everything that a destination has yet to acknowledge, in order: the head, then the spool, then the tail.
 //!
-//! While the broker keeps up, messages pass from the tail through the head and the disk is never touched.
+//! While it keeps up, messages pass from the tail through the head and the disk is never touched.
 
 use std::collections::{BTreeSet, VecDeque};
 use std::panic::{AssertUnwindSafe, catch_unwind};
@@ -8,23 +8,27 @@ use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::Duration;
 
-use super::link::WINDOW;
+use super::destination::Destination;
 use super::losses::{Loss, Losses};
-use super::problems::{SPOOL, clear_problem, raise_problem};
 use super::spool::{self, Row, Spool, SpoolError};
 use super::topic::Topic;
 use crate::domain::{Symptom, Timestamp};
+use crate::output::problem::{clear_problem, raise_problem};
 use crate::store;
 use crate::telemetry::{Event, Monitor};
 
 /// A message that has waited this long goes to disk, with all after it. A crash loses no more than this.
-const SAVE_AFTER: Duration = Duration::from_secs(2);
+pub const SAVE_AFTER: Duration = Duration::from_secs(2);
+/// The same for an alarm, while its destination seems to be there. Otherwise it goes to disk at once.
+pub const SAVE_ALARMS_AFTER: Duration = Duration::from_millis(150);
+/// How many rows are read from the spool at a time.
+const READ_ROWS: usize = 64;
 /// How long the spool is left alone after it has failed.
 const RETRY_AFTER: Duration = Duration::from_secs(5);
 /// The tail's limit, which matters when the spool is off or fails.
 const MAX_TAIL_BYTES: usize = 16 << 20;
 
-/// A message that the broker has yet to acknowledge.
+/// A message that a destination has yet to acknowledge.
 pub struct PendingMessage {
     pub topic: Topic,
     pub payload: Vec<u8>,
@@ -52,6 +56,7 @@ impl Depth {
 
 /// The ordered queue of pending messages, in memory and on disk.
 pub struct Backlog {
+    destination: &'static Destination,
     monitor: Arc<Monitor>,
     pub losses: Losses,
     spool_file: PathBuf,
@@ -80,10 +85,17 @@ pub struct Backlog {
 
 impl Backlog {
     /// Starts with what an earlier run left in the spool. Checking a large one takes long.
-    pub fn open(monitor: Arc<Monitor>, spool_file: PathBuf, spool_limit: Option<u64>, now: Timestamp) -> Self {
+    pub fn open(
+        destination: &'static Destination,
+        monitor: Arc<Monitor>,
+        spool_file: PathBuf,
+        spool_limit: Option<u64>,
+        now: Timestamp,
+    ) -> Self {
         let mut backlog = Self {
             has_unread_rows: spool_file.exists(),
-            losses: Losses::new(monitor.clone()),
+            losses: Losses::new(destination, monitor.clone()),
+            destination,
             monitor,
             spool_file,
             spool_limit,
@@ -122,7 +134,7 @@ impl Backlog {
     /// The next message to send on this connection. It stays until [`Self::remove_oldest`].
     pub fn next_to_send(&mut self, now: Timestamp) -> Option<&PendingMessage> {
         while self.sent == self.head.len() && self.has_unread_rows {
-            let read = self.with_spool(now, |backlog, spool| spool.read(backlog.last_read_key, WINDOW));
+            let read = self.with_spool(now, |backlog, spool| spool.read(backlog.last_read_key, READ_ROWS));
             // If the spool cannot be read now, newer messages go ahead of it.
             let Some(rows) = read else { break };
             self.extend_head(rows);
@@ -183,19 +195,16 @@ impl Backlog {
         }
     }
 
-    /// Does the disk work that is due.
-    pub fn maintain(&mut self, now: Timestamp) {
-        self.write_changes(SAVE_AFTER, now);
-    }
-
-    /// Does all the disk work at once, for a stop, even if the spool has just failed.
-    pub fn flush(&mut self, now: Timestamp) {
+    /// Does all the disk work at once, even if the spool has just failed, and counts what it cannot take as lost.
+    pub fn close(&mut self, now: Timestamp) {
         self.last_failure = None;
-        self.write_changes(Duration::ZERO, now);
+        self.maintain(Duration::ZERO, now);
+        self.losses.count(self.depth().in_memory, Loss::Stopped, now);
+        clear_problem(&self.monitor, self.destination.spool_problem);
     }
 
     /// Brings the spool up to date, if a change has waited for `delay`.
-    fn write_changes(&mut self, delay: Duration, now: Timestamp) {
+    pub fn maintain(&mut self, delay: Duration, now: Timestamp) {
         let spool_is_drained = !self.has_unread_rows && self.head.iter().all(|message| message.key.is_none());
         if spool_is_drained && (self.spool.is_some() || !self.delivered_keys.is_empty()) {
             self.remove_spool();
@@ -209,7 +218,7 @@ impl Backlog {
         } else if !self.delivered_keys.is_empty() && is_due(self.last_commit) {
             self.remove_delivered_rows(now);
         } else if spool_is_drained {
-            clear_problem(&self.monitor, SPOOL);
+            clear_problem(&self.monitor, self.destination.spool_problem);
         }
     }
 
@@ -241,7 +250,7 @@ impl Backlog {
             |backlog: &Self, spool: &mut Spool| spool.commit(&backlog.delivered_keys, &backlog.unsaved_rows(), limit);
         let Some(evicted_keys) = self.with_spool(now, commit) else { return };
         self.mark_saved(now);
-        clear_problem(&self.monitor, SPOOL);
+        clear_problem(&self.monitor, self.destination.spool_problem);
         let lost = evicted_keys.into_iter().filter(|&key| !self.head_has(key)).count();
         self.losses.count(lost as u64, Loss::SpoolFull, now);
     }
@@ -320,16 +329,18 @@ impl Backlog {
         let renamed = std::fs::rename(&self.spool_file, &aside);
         self.last_failure = if renamed.is_ok() { None } else { Some(now) };
         self.losses.count(lost, Loss::SpoolDamaged, now);
-        Event::Output.entry().field("OUTPUT", SPOOL).error(format_args!(
-            "the MQTT spool cannot be read: {why}. It is set aside as {}, and its messages are not sent",
+        Event::Output.entry().field("OUTPUT", self.destination.spool_problem).error(format_args!(
+            "the {} spool cannot be read: {why}. It is set aside as {}, and its messages are not sent",
+            self.destination.title,
             aside.display()
         ));
     }
 
     fn raise_spool_problem(&self, why: &str) {
         let file = self.spool_file.display();
-        let cause = format!("the MQTT spool {file} cannot be used: {why}. Messages wait in memory");
-        raise_problem(&self.monitor, Symptom::new(SPOOL, cause, "free some space or check `state_dir`"));
+        let Destination { spool_problem, title, .. } = self.destination;
+        let cause = format!("the {title} spool {file} cannot be used: {why}. Messages wait in memory");
+        raise_problem(&self.monitor, Symptom::new(*spool_problem, cause, "free some space or check `state_dir`"));
     }
 }
 

@@ -7,11 +7,13 @@ use tempfile::TempDir;
 use super::*;
 
 const START: Timestamp = Timestamp::from_nanos(0);
+static BROKER: Destination =
+    Destination { output: "mqtt", spool_problem: "spool", title: "MQTT", receiver: "the broker" };
 const ROOMY: Option<u64> = Some(1 << 20);
 
 fn open(folder: &TempDir, spool_limit: Option<u64>) -> Backlog {
     let monitor = Arc::new(Monitor::new("test", "run"));
-    Backlog::open(monitor, folder.path().join("test.redb"), spool_limit, START)
+    Backlog::open(&BROKER, monitor, folder.path().join("test.redb"), spool_limit, START)
 }
 
 fn push(backlog: &mut Backlog, numbers: Range<u8>) {
@@ -44,10 +46,10 @@ fn while_the_broker_keeps_up_the_disk_is_not_touched() {
     let mut backlog = open(&folder, ROOMY);
     push(&mut backlog, 0..3);
     assert_eq!(send_all(&mut backlog, START), [0, 1, 2]);
-    backlog.maintain(START + SAVE_AFTER / 2);
+    backlog.maintain(SAVE_AFTER, START + SAVE_AFTER / 2);
     assert!(!backlog.spool_file.exists());
     acknowledge(&mut backlog, 3);
-    backlog.maintain(START + SAVE_AFTER);
+    backlog.maintain(SAVE_AFTER, START + SAVE_AFTER);
     assert!(!backlog.spool_file.exists());
 }
 
@@ -70,7 +72,7 @@ fn the_head_the_spool_and_the_tail_go_in_order_and_once_and_then_the_file_goes()
     push(&mut backlog, 0..2);
     assert_eq!(send_all(&mut backlog, START), [0, 1]);
     push(&mut backlog, 2..4);
-    backlog.maintain(later);
+    backlog.maintain(SAVE_AFTER, later);
     push(&mut backlog, 4..5);
     assert_eq!(backlog.depth().spooled, 4);
     assert_eq!(backlog.depth().in_memory, 1);
@@ -78,7 +80,7 @@ fn the_head_the_spool_and_the_tail_go_in_order_and_once_and_then_the_file_goes()
     acknowledge(&mut backlog, 1);
     assert_eq!(send_all(&mut backlog, later), [2, 3, 4]);
     acknowledge(&mut backlog, 4);
-    backlog.maintain(later);
+    backlog.maintain(SAVE_AFTER, later);
     assert!(!backlog.spool_file.exists());
 }
 
@@ -87,15 +89,15 @@ fn a_restart_sends_what_was_flushed_and_not_what_was_delivered() {
     let folder = TempDir::new().unwrap();
     let mut backlog = open(&folder, ROOMY);
     push(&mut backlog, 0..4);
-    backlog.flush(START);
+    backlog.close(START);
     send_all(&mut backlog, START);
     acknowledge(&mut backlog, 2);
-    backlog.flush(START);
+    backlog.close(START);
     drop(backlog);
 
     let mut backlog = open(&folder, ROOMY);
     push(&mut backlog, 4..5);
-    backlog.flush(START);
+    backlog.close(START);
     assert_eq!(send_all(&mut backlog, START), [2, 3, 4]);
 }
 
@@ -105,7 +107,7 @@ fn a_full_spool_loses_its_oldest() {
     let room_for_two_rows = Some(150);
     let mut backlog = open(&folder, room_for_two_rows);
     push(&mut backlog, 0..5);
-    backlog.flush(START);
+    backlog.close(START);
     assert_eq!(lost(&backlog), 3);
     assert_eq!(send_all(&mut backlog, START), [3, 4]);
 }
@@ -117,7 +119,7 @@ fn without_a_spool_memory_is_bounded() {
     for number in 0..3 {
         backlog.push(Topic::Events, vec![number; MAX_TAIL_BYTES / 2], START);
     }
-    backlog.flush(START);
+    backlog.close(START);
     assert!(!backlog.spool_file.exists());
     assert_eq!(lost(&backlog), 1);
     assert_eq!(send_all(&mut backlog, START), [1, 2]);
@@ -128,9 +130,9 @@ fn a_busy_spool_lets_newer_messages_go_ahead_and_is_tried_again_after_a_pause() 
     let folder = TempDir::new().unwrap();
     let mut holder = open(&folder, ROOMY);
     push(&mut holder, 0..1);
-    holder.flush(START);
+    holder.close(START);
     let mut backlog = open(&folder, ROOMY);
-    assert!(backlog.monitor.symptoms.all().iter().any(|symptom| symptom.name == SPOOL));
+    assert!(backlog.monitor.symptoms.all().iter().any(|symptom| symptom.name == BROKER.spool_problem));
     drop(holder);
 
     push(&mut backlog, 1..2);
@@ -145,6 +147,6 @@ fn a_damaged_spool_is_set_aside() {
     let mut backlog = open(&folder, ROOMY);
     assert!(folder.path().join("test.damaged").exists());
     push(&mut backlog, 0..1);
-    backlog.flush(START);
+    backlog.close(START);
     assert_eq!(backlog.depth().spooled, 1);
 }

@@ -1,8 +1,8 @@
-//! Which objects a zone, line or mask is for.
+//! Which objects a zone, line, mask or alarm is for.
 
-use crate::domain::folded;
+use super::folded;
 
-/// Whether a region's list of classes covers `label`. An empty list covers all.
+/// Whether a list of classes covers `label`. An empty list covers all.
 pub fn applies_to(classes: &[String], label: &str) -> bool {
     classes.is_empty() || classes.iter().any(|class| is_same_class(class, label))
 }

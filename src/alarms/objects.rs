@@ -1,0 +1,299 @@
+//! The watch of a rule on objects.
+
+use std::collections::{BTreeMap, VecDeque};
+
+use super::desk::{Desk, Shortfall};
+use super::observation::Observation;
+use super::subject::{Glimpse, HIDDEN_AFTER_S, Subject};
+use crate::config::AlarmRule;
+use crate::domain::{
+    BoundingBox, Camera, Condition, EndReason, Homography, Object, PerCamera, Timestamp, applies_to, is_same_class,
+};
+
+/// Past this many, the subjects without an alarm that were seen longest ago are forgotten.
+const MAX_SUBJECTS: usize = 1024;
+/// How long a subject is waited for when it is hidden, and when it has left the picture or the zone.
+const HIDDEN_LASTS_S: f32 = 8.0;
+const LEAVING_LASTS_S: f32 = 3.0;
+/// A subject has left the zone, and is not merely hidden, if it was seen this long after it was last inside.
+const SEEN_OUTSIDE_S: f32 = 0.5;
+/// After a crossing, a subject has this long to prove itself.
+const CROSSING_LASTS_S: f32 = 2.0;
+/// A subject that rests for this long has become part of the scene: with an alarm, and when its alarm was withheld.
+const ALARM_RESTS_S: f32 = 600.0;
+const WITHHELD_RESTS_S: f32 = 60.0;
+/// What stays in the rule's place without an alarm is told as a near miss after this long.
+const TELL_AFTER_S: f32 = 10.0;
+/// A box with this share of its area in another's may be a part of that object.
+const COVERED_SHARE: f32 = 0.75;
+/// A camera that has given no usable frame for this long is not watching. A shutter closes for less.
+const WATCH_LAPSES_S: f32 = 3.0;
+/// What the infrared camera finds this soon after it began to watch was there before.
+const SETTLING_S: f32 = 3.0;
+/// Of the places in which something has stood, this many are remembered.
+const MAX_FIXTURES: usize = 256;
+const SAME_PLACE_IOU: f32 = 0.3;
+
+/// When a camera began to give usable frames, and when it last did.
+#[derive(Clone, Copy)]
+struct Vigil {
+    began: Timestamp,
+    latest: Timestamp,
+}
+
+/// Follows the objects of one rule's classes, and decides which deserve an alarm.
+#[derive(Default)]
+pub struct ObjectWatch {
+    /// By their latest tracks.
+    subjects: BTreeMap<u64, Subject>,
+    /// Where something was seen that never came or went, in pixels of the scene. The oldest is first.
+    fixtures: VecDeque<BoundingBox>,
+    vigils: PerCamera<Option<Vigil>>,
+    last_message: Option<Timestamp>,
+}
+
+impl ObjectWatch {
+    pub fn observe(&mut self, seen: &Observation, desk: &mut Desk) {
+        let interval_s = self.last_message.replace(seen.now).map_or(0.0, |last| seen.now.since(last).as_secs_f32());
+        self.keep_vigil(seen, interval_s);
+        let mut present = Vec::new();
+        for object in seen.objects.iter().filter(|object| applies_to(&desk.rule.classes, &object.label)) {
+            let Some(track) = object.track else { continue };
+            self.follow(track, object, seen, interval_s, desk.rule);
+            present.push(track);
+        }
+        for track in present {
+            self.identify(track, desk);
+            self.judge(track, desk);
+        }
+        self.retire(interval_s, desk);
+    }
+
+    /// Ends every alarm. The subjects stay, so that one who is still there when the rule is armed again has an alarm.
+    pub fn end_alarms(&mut self, reason: EndReason, desk: &mut Desk) {
+        for subject in self.subjects.values_mut() {
+            if let Some(alarm) = subject.alarm.take() {
+                desk.end(alarm, subject.cause(), reason);
+                subject.told = desk.ledger.unarmed.as_ref().map(|shortfall| shortfall.failed);
+            }
+        }
+    }
+
+    /// Ends every alarm, tells the near misses that are owed, and forgets the subjects.
+    pub fn close(&mut self, reason: EndReason, desk: &mut Desk) {
+        for subject in std::mem::take(&mut self.subjects).into_values() {
+            self.dismiss(subject, reason, desk);
+        }
+        self.last_message = None;
+        self.vigils = PerCamera::default();
+    }
+
+    pub fn alarmed_tracks(&self) -> impl Iterator<Item = u64> {
+        self.subjects.values().filter(|subject| subject.alarm.is_some()).map(|subject| subject.track)
+    }
+
+    fn keep_vigil(&mut self, seen: &Observation, interval_s: f32) {
+        let now = seen.now;
+        for camera in Camera::BOTH {
+            let vigil = &mut self.vigils[camera];
+            vigil.take_if(|vigil| now.since(vigil.latest).as_secs_f32() > WATCH_LAPSES_S + interval_s);
+            if seen.seeing[camera] {
+                vigil.get_or_insert(Vigil { began: now, latest: now }).latest = now;
+            }
+        }
+    }
+
+    /// Adds one sighting to its subject, and notes whether that is in the rule's place.
+    fn follow(&mut self, track: u64, object: &Object, seen: &Observation, interval_s: f32, rule: &AlarmRule) {
+        let now = seen.now;
+        let bounds = Homography::stretch(seen.size, seen.scene).bounds(&object.bounds);
+        let is_covered = self.is_covered(track, object, &bounds, now, interval_s);
+        let glimpse = Glimpse { object, bounds, picture: seen.scene.bounds(), now, interval_s, is_covered };
+        if !self.subjects.contains_key(&track) {
+            let has_arrived = self.is_arrival(&glimpse);
+            self.subjects.entry(track).or_insert(Subject::new(track, &glimpse)).has_arrived = has_arrived;
+        }
+        let Some(subject) = self.subjects.get_mut(&track) else { return };
+        subject.observe(&glimpse, rule);
+
+        let crossings = seen.events.iter().filter(|event| event.track == track && event.line == rule.line);
+        for direction in crossings.filter_map(|event| event.direction) {
+            let is_wanted = rule.direction.is_none_or(|wanted| wanted == direction);
+            if is_wanted || subject.stay.is_none() {
+                subject.crossed = Some((direction, now));
+            }
+            if !is_wanted && subject.stay.is_none() {
+                subject.shortfall = Some(Shortfall::new(Condition::Direction, "it crossed the line the other way"));
+            }
+        }
+        if is_in_place(subject, object, rule, now) {
+            subject.stay = Some((subject.stay.map_or(now, |(came, _)| came), now));
+        }
+    }
+
+    /// Whether an object lies within a larger one that has an alarm.
+    fn is_covered(&self, track: u64, object: &Object, bounds: &BoundingBox, now: Timestamp, interval_s: f32) -> bool {
+        let covers = |other: &Subject| {
+            let is_in_view = now.since(other.last_seen).as_secs_f32() <= interval_s + HIDDEN_AFTER_S;
+            let holds_it = bounds.within(&other.bounds).area() >= COVERED_SHARE * bounds.area();
+            let is_larger = other.track != track && other.bounds.area() > bounds.area();
+            other.alarm.is_some() && is_in_view && other.label == object.label && holds_it && is_larger
+        };
+        self.subjects.values().any(covers)
+    }
+
+    /// Someone may step out of a door, or rise behind a wall, and never be seen to move. Only the infrared camera can
+    /// vouch for that, because light also makes things appear. A vehicle never comes without moving.
+    fn is_arrival(&self, glimpse: &Glimpse) -> bool {
+        let has_settled = |vigil: Vigil| glimpse.now.since(vigil.began).as_secs_f32() >= SETTLING_S;
+        let unproven = self.subjects.values().filter(|subject| !subject.is_identified);
+        let mut places = self.fixtures.iter().chain(unproven.map(|subject| &subject.bounds));
+        is_same_class("person", &glimpse.object.label)
+            && self.vigils.infrared.is_some_and(has_settled)
+            && !places.any(|place| place.iou(&glimpse.bounds) >= SAME_PLACE_IOU)
+    }
+
+    /// Once a subject has proved real, finds out whether it is one that was hidden.
+    fn identify(&mut self, track: u64, desk: &Desk) {
+        let Some(subject) = self.subjects.get(&track) else { return };
+        if subject.is_identified {
+            return;
+        }
+        let is_real = subject.check_is_real(desk.rule).is_ok();
+        let mut nearest: Option<(f32, u64)> = None;
+        for hidden in self.subjects.values().filter(|other| other.is_identified) {
+            // Someone who stands still proves nothing under a new track, but is known by the place.
+            let is_in_its_place = subject.last_sure == desk.now && hidden.bounds.iou(&subject.bounds) >= 0.5;
+            if (is_real || is_in_its_place)
+                && hidden.is_hidden(desk.now)
+                && let Some(distance) = subject.distance_from_hidden(hidden)
+                && nearest.is_none_or(|(least, _)| distance < least)
+            {
+                nearest = Some((distance, hidden.track));
+            }
+        }
+        let earlier = nearest.and_then(|(_, hidden_track)| self.subjects.remove(&hidden_track));
+        let Some(subject) = self.subjects.get_mut(&track) else { return };
+        subject.is_identified = is_real || earlier.is_some();
+        if let Some(earlier) = earlier {
+            subject.take_over(earlier);
+        }
+    }
+
+    /// Starts the subject's alarm if it deserves one now.
+    fn judge(&mut self, track: u64, desk: &mut Desk) {
+        let now = desk.now;
+        let watching = PerCamera::from_fn(|camera| self.vigils[camera].is_some());
+        let Some(subject) = self.subjects.get_mut(&track) else { return };
+        let Some((came, _)) = subject.stay.filter(|&(_, latest)| latest == now) else { return };
+        let view = subject.view();
+        if let Some(alarm) = &mut subject.alarm {
+            return desk.offer_view(alarm, view);
+        }
+        let is_real = if subject.is_identified { Ok(()) } else { subject.check_is_real(desk.rule) };
+        let verdict = is_real.and_then(|()| subject.check_is_wanted(desk.rule, watching, now));
+        // The alarm's picture is of this frame, so it waits for one in which the object is plain.
+        if verdict.is_ok() && subject.last_sure != now {
+            return;
+        }
+        match verdict.and_then(|()| desk.start(subject.cause(), view)) {
+            Ok(alarm) => {
+                subject.alarm = Some(alarm);
+                subject.shortfall = None;
+            }
+            Err(shortfall) => {
+                let may_yet_be_met = shortfall.failed == Condition::MinDuration;
+                let has_lasted = now.since(came).as_secs_f32() >= TELL_AFTER_S && !may_yet_be_met;
+                let is_due = shortfall.is_withheld() || has_lasted;
+                subject.shortfall = Some(shortfall);
+                if is_due {
+                    tell_near_miss(subject, desk);
+                }
+            }
+        }
+    }
+
+    /// Ends what has left, has been hidden for too long, or has become part of the scene.
+    fn retire(&mut self, interval_s: f32, desk: &mut Desk) {
+        let now = desk.now;
+        // A slow rig still gets its next message to find the subject in.
+        let has_passed =
+            |since: Timestamp, limit_s: f32| now.since(since).as_secs_f32() > limit_s.max(2.0 * interval_s);
+        let mut done = Vec::new();
+        for subject in self.subjects.values_mut() {
+            let last_proof = if subject.is_identified { subject.last_sure } else { subject.last_seen };
+            let patience_s = if subject.was_at_edge() { LEAVING_LASTS_S } else { HIDDEN_LASTS_S };
+            let was_withheld = subject.shortfall.as_ref().is_some_and(Shortfall::is_withheld);
+            let rest_s = if was_withheld { WITHHELD_RESTS_S } else { ALARM_RESTS_S };
+            if has_passed(last_proof, patience_s) {
+                done.push((subject.track, EndReason::Gone));
+            } else if (subject.alarm.is_some() || was_withheld) && has_passed(subject.resting_since, rest_s) {
+                done.push((subject.track, EndReason::Still));
+            } else if let Some((_, was_there)) = subject.stay
+                && has_passed(was_there, LEAVING_LASTS_S)
+                && subject.last_seen.since(was_there).as_secs_f32() > SEEN_OUTSIDE_S
+            {
+                end_stay(subject, EndReason::Gone, desk);
+            }
+        }
+        let excess = (self.subjects.len() - done.len()).saturating_sub(MAX_SUBJECTS);
+        done.extend(self.stalest(excess).map(|track| (track, EndReason::Gone)));
+        for (track, reason) in done {
+            if let Some(subject) = self.subjects.remove(&track) {
+                self.dismiss(subject, reason, desk);
+            }
+        }
+    }
+
+    /// The tracks of the `count` subjects that matter least.
+    fn stalest(&self, count: usize) -> impl Iterator<Item = u64> + use<> {
+        let mut ranked = Vec::new();
+        if count > 0 {
+            ranked.extend(
+                self.subjects.values().map(|subject| (subject.alarm.is_some(), subject.last_seen, subject.track)),
+            );
+            ranked.sort_unstable();
+        }
+        ranked.into_iter().take(count).map(|(_, _, track)| track)
+    }
+
+    fn dismiss(&mut self, mut subject: Subject, reason: EndReason, desk: &mut Desk) {
+        end_stay(&mut subject, reason, desk);
+        if subject.is_identified && reason != EndReason::Still {
+            return;
+        }
+        self.fixtures.retain(|place| place.iou(&subject.bounds) < 2.0 * SAME_PLACE_IOU);
+        if self.fixtures.len() == MAX_FIXTURES {
+            self.fixtures.pop_front();
+        }
+        self.fixtures.push_back(subject.bounds);
+    }
+}
+
+/// A subject is in a line's place for a moment after it has crossed the right way.
+fn is_in_place(subject: &Subject, object: &Object, rule: &AlarmRule, now: Timestamp) -> bool {
+    if rule.line.is_some() {
+        return subject.crossed.is_some_and(|(direction, when)| {
+            rule.direction.is_none_or(|wanted| wanted == direction) && now.since(when).as_secs_f32() <= CROSSING_LASTS_S
+        });
+    }
+    rule.zone.as_ref().is_none_or(|zone| object.zones.contains(zone))
+}
+
+/// The stay ends with the end of its alarm, or else as a near miss.
+fn end_stay(subject: &mut Subject, reason: EndReason, desk: &mut Desk) {
+    match subject.alarm.take() {
+        Some(alarm) => desk.end(alarm, subject.cause(), reason),
+        None => tell_near_miss(subject, desk),
+    }
+    subject.stay = None;
+    subject.shortfall = None;
+    subject.told = None;
+}
+
+fn tell_near_miss(subject: &mut Subject, desk: &mut Desk) {
+    let Some(shortfall) = subject.shortfall.clone().filter(|_| subject.has_stood_alone()) else { return };
+    if subject.told.replace(shortfall.failed) != Some(shortfall.failed) {
+        desk.near_miss(shortfall, subject.cause());
+    }
+}

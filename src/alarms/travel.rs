@@ -1,0 +1,108 @@
+//! Tells an object that moves from one whose box only jitters, is cut short, or hops to a neighbour.
+
+use crate::domain::{BoundingBox, Timestamp};
+
+/// An object has moved once it has got further from its origin this many times. A hop does so once.
+const STRIDES: u32 = 3;
+/// By default an object must move this share of its height.
+const USUAL_HEIGHTS: f32 = 0.25;
+/// Without a stride for this long, the earlier ones were noise, and the origin is taken anew.
+const STRIDE_LASTS_S: f32 = 10.0;
+/// Coming nearer shows as growth. Growing by a tenth counts as moving this many tenths of the height.
+const HEIGHTS_PER_GROWTH: f32 = 1.5;
+/// An edge within this many pixels of the picture's is not the object's own.
+const BORDER_PX: f32 = 2.0;
+
+/// How far one object has moved, in pixels of the scene.
+#[derive(Clone, Default)]
+pub struct Travel {
+    /// For the boxes of the visible camera, the infrared one and both. Each places the same object a little elsewhere.
+    paths: [Option<Path>; 3],
+    /// The greatest distance from an origin that was reached in strides.
+    pub pixels: f32,
+    /// The same in heights of the object.
+    pub heights: f32,
+    /// The greatest distance however it was reached, for explaining a near miss.
+    pub apparent_pixels: f32,
+}
+
+#[derive(Clone)]
+struct Path {
+    origin: BoundingBox,
+    strides: u32,
+    /// The distance at the last stride, and its time.
+    reached: f32,
+    last_stride: Timestamp,
+}
+
+impl Travel {
+    /// `witnesses` is 0, 1 or 2, as in `paths`. `needed` is the rule's `min_travel`.
+    pub fn observe(
+        &mut self,
+        bounds: &BoundingBox,
+        witnesses: usize,
+        picture: &BoundingBox,
+        needed: Option<f32>,
+        now: Timestamp,
+    ) {
+        let slot = &mut self.paths[witnesses];
+        slot.take_if(|path| path.strides < STRIDES && now.since(path.last_stride).as_secs_f32() > STRIDE_LASTS_S);
+        let path = slot.get_or_insert(Path { origin: *bounds, strides: 0, reached: 0.0, last_stride: now });
+        let height = (path.origin.height().midpoint(bounds.height())).max(1.0);
+        let pixels = distance(&path.origin, bounds, picture);
+        let stride = needed.unwrap_or(f32::MAX).min(USUAL_HEIGHTS * height) / STRIDES as f32;
+        if pixels > path.reached + stride {
+            path.strides = path.strides.saturating_add(1);
+            path.reached = pixels;
+            path.last_stride = now;
+        }
+        self.apparent_pixels = self.apparent_pixels.max(pixels);
+        if path.strides >= STRIDES {
+            self.pixels = self.pixels.max(pixels);
+            self.heights = self.heights.max(pixels / height);
+        }
+    }
+
+    /// `needed` is the rule's `min_travel`.
+    pub fn suffices(&self, needed: Option<f32>) -> bool {
+        needed.map_or(self.heights >= USUAL_HEIGHTS, |pixels| self.pixels >= pixels)
+    }
+
+    /// Adds what the same object travelled under an earlier track.
+    pub fn add(&mut self, earlier: &Self) {
+        self.pixels += earlier.pixels;
+        self.heights += earlier.heights;
+        self.apparent_pixels += earlier.apparent_pixels;
+    }
+}
+
+/// The pixels that a box of this height must move by default.
+pub fn usual_pixels(height: f32) -> f32 {
+    USUAL_HEIGHTS * height
+}
+
+/// How far a box has moved across the picture and into it. Something that passes in front moves only one edge of a
+/// box, and changes only its width or its height, so each measure takes the lesser of two.
+pub fn distance(from: &BoundingBox, to: &BoundingBox, picture: &BoundingBox) -> f32 {
+    let inner = picture.grown(-BORDER_PX);
+    let both = from.joined(to);
+    let left = (both.left > inner.left).then_some(to.left - from.left);
+    let right = (both.right < inner.right).then_some(to.right - from.right);
+    let top = (both.top > inner.top).then_some(to.top - from.top);
+    let bottom = (both.bottom < inner.bottom).then_some(to.bottom - from.bottom);
+
+    let widening = (to.width().max(1.0) / from.width().max(1.0)).ln();
+    let heightening = (to.height().max(1.0) / from.height().max(1.0)).ln();
+    let growth = common_part(Some(widening), Some(heightening));
+    let depth = HEIGHTS_PER_GROWTH * growth * from.height().midpoint(to.height());
+    common_part(left, right).hypot(common_part(top, bottom)).max(depth)
+}
+
+/// The size of the change that two measures share. One that is unknown leaves it to the other.
+fn common_part(first: Option<f32>, second: Option<f32>) -> f32 {
+    match (first, second) {
+        (Some(first), Some(second)) if first * second > 0.0 => first.abs().min(second.abs()),
+        (Some(only), None) | (None, Some(only)) => only.abs(),
+        _ => 0.0,
+    }
+}

@@ -1,0 +1,25 @@
+//! What a radiometric frame says of the rig's zones.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use super::BoundingBox;
+
+/// The hottest place in an area.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Hotspot {
+    pub celsius: f32,
+    /// A small box around it, in the pixels of the message's boxes.
+    pub bounds: BoundingBox,
+}
+
+/// The temperatures in one infrared frame.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Temperatures {
+    /// By the zone's name. A zone that the infrared camera does not see is absent.
+    pub zones: BTreeMap<Arc<str>, Hotspot>,
+    /// Measured only if an alarm watches the whole picture.
+    pub whole_picture: Option<Hotspot>,
+    /// The highest temperature that the frame's levels can express.
+    pub ceiling_c: f32,
+}

@@ -1,0 +1,62 @@
+//! One message's frames, and what is to be drawn on them.
+
+use crate::domain::{Alarmed, BoundingBox, FrameSet, Homography, Message, Timestamp};
+
+/// One box, in the pixels of the message's boxes.
+#[derive(Clone)]
+pub struct Mark {
+    pub bounds: BoundingBox,
+    pub label: String,
+    pub has_alarm: bool,
+}
+
+/// Everything that a picture is painted from. Without frames, the picture says that there are none.
+#[derive(Clone)]
+pub struct Shot {
+    pub set: FrameSet,
+    pub time: Timestamp,
+    /// From infrared pixels to those of the marks.
+    pub from_infrared: Homography,
+    /// Those with an alarm are last, and so on top.
+    pub marks: Vec<Mark>,
+    /// Written along the lower edge.
+    pub caption: String,
+}
+
+impl Shot {
+    /// `message` is absent while no model serves.
+    pub fn new(set: FrameSet, from_infrared: Homography, message: Option<&Message>, alarmed: &Alarmed) -> Self {
+        let time = set.captured();
+        let Some(message) = message else {
+            return Self { set, time, from_infrared, marks: Vec::new(), caption: "NOT DETECTING".into() };
+        };
+        let mut marks = Vec::new();
+        for object in &message.detections {
+            let has_alarm = object.track.is_some_and(|track| alarmed.tracks.contains(&track));
+            marks.push(Mark {
+                bounds: object.bounds,
+                label: format!("{} {:.2}", object.label, object.score),
+                has_alarm,
+            });
+        }
+        for spot in &alarmed.spots {
+            marks.push(Mark { bounds: spot.bounds, label: format!("{:.1} °C", spot.celsius), has_alarm: true });
+        }
+        marks.sort_by_key(|mark| mark.has_alarm);
+        Self { set, time, from_infrared, marks, caption: format!("{}  {}", message.time, message.rig) }
+    }
+
+    /// For a moment at which no camera gives frames.
+    pub fn without_frames(time: Timestamp) -> Self {
+        let caption = humantime::format_rfc3339_seconds(time.wall()).to_string();
+        Self { set: FrameSet::default(), time, from_infrared: Homography::IDENTITY, marks: Vec::new(), caption }
+    }
+
+    /// The same in memory of its own, which lets go of the cameras' buffers.
+    pub fn copied(mut self) -> Self {
+        for slot in [&mut self.set.visible, &mut self.set.infrared].into_iter().flatten() {
+            slot.frame.image = slot.frame.image.copied();
+        }
+        self
+    }
+}

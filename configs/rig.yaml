@@ -81,9 +81,31 @@ model:                           # docs/models.md has the details
 # lines: [{name: gate, from: [960, 1080], to: [960, 300], classes: [car]}]
 # masks: [{polygon: [[0, 0], [300, 0], [300, 200], [0, 200]], classes: [person]}]
 
-#outputs:                        # docs/outputs.md has the details, and every key of mqtt and http
-  # stdout: true                 # JSON lines; default: on with no other output, never under systemd
+# location: {latitude: 48.2, longitude: 16.4}   # for sunset and sunrise in schedules
+# alarms:                        # docs/alarms.md has the details; only `name` is required
+#   - name: intruder
+#     zone: yard                 # or `line: gate`, perhaps with `direction: left_to_right`; default: the whole picture
+#     classes: [person]
+#     min_score: 0.6             # these five are rarely needed
+#     min_duration_s: 30         # in the zone
+#     min_travel: 50             # in pixels
+#     min_height: 40             # in pixels
+#     seen_by: both              # or visible, infrared, any
+#     cooldown_s: 60
+#     schedule: {from: sunset, to: "06:30", days: [sat, sun]}
+#   - name: battery-hot          # needs a radiometric infrared camera, and no model
+#     zone: yard
+#     above_c: 80
+#     rise_c_per_min: 15         # either of the two raises the alarm
+#     for_s: 2
+#     always_armed: true         # `disarm` leaves it armed
+# evidence: {pre_s: 5, post_s: 10, keep_days: 30, max_mb: 2048}   # the defaults; or false: docs/evidence.md
+
+#outputs:                        # docs/outputs.md has the details, and every key
+  # stdout: true                 # JSON lines; default: on without journal, mqtt and http, never under systemd
   # journal: {max_per_second: 1} # entries when what is seen changes; default: on under systemd
   #summary_s: 60                 # the time between summaries of latency, rates and drops
   # mqtt: {url: "mqtt://broker.example:1883"}   # needs `name`
   # http: {listen: "127.0.0.1:8700"}
+  # webhook: {url: "https://alarms.example/hook", token_file: hook.token}
+  # rtsp: {listen: "127.0.0.1:8554"}            # video with boxes

@@ -17,7 +17,7 @@ arm64)
     pitviper=(run_arm64 "$binary")
     ;;
 amd64)
-    need_packages binutils gcc libclang-dev pkg-config libgstreamer-plugins-base1.0-dev
+    need_packages binutils gcc libclang-dev pkg-config libgstrtspserver-1.0-dev
     cargo build --locked --release
     binary=${CARGO_TARGET_DIR:-target}/release/pitviper
     pitviper=("$binary")

@@ -7,7 +7,7 @@ source scripts/lib.sh
 
 need_build_tools
 need_packages mosquitto mosquitto-clients openssl util-linux mount python3-gi gir1.2-gst-rtsp-server-1.0
-need_packages gstreamer1.0-tools
+need_packages gstreamer1.0-tools ffmpeg faketime
 command -v promtool >/dev/null || need_packages prometheus || true
 command -v chromium >/dev/null || need_packages chromium || true
 

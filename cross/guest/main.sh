@@ -15,6 +15,8 @@ source camera-tests.sh
 source service-tests.sh
 # shellcheck source=cross/guest/argus-tests.sh
 source argus-tests.sh
+# shellcheck source=cross/guest/alarm-tests.sh
+source alarm-tests.sh
 
 trap 'journalctl --no-pager >journal.log; systemctl --force poweroff' EXIT
 
@@ -51,6 +53,7 @@ check a_reload_takes_the_new_rig_file
 check a_reload_survives_a_bad_rig_file
 check the_watchdog_restarts_a_stopped_process
 check a_bad_rig_file_causes_no_restart_loop
+check an_alarm_leaves_evidence_and_root_can_disarm_it
 check argus_is_waited_for
 check a_restart_of_argus_is_survived
 check a_wedged_argus_is_restarted_on_request

@@ -135,3 +135,43 @@ fn seeded_damage_never_causes_a_panic() {
     }
     assert!(refused > 300);
 }
+
+#[test]
+fn an_alarm_that_could_never_work_is_refused_with_its_fix() {
+    let yard = "zones: [{name: yard, polygon: [[0, 0], [9, 0], [9, 9]], classes: [car]}]\n";
+    for (keys, words) in [
+        ("zone: yarde", "write `yard`"),
+        ("line: yard", "add it under `lines`"),
+        ("zone: yard, classes: [person]", "ignores `person`"),
+        ("direction: left_to_right", "add `line`"),
+        ("above_c: 80", "add `cameras.infrared`"),
+        ("above_c: 80, classes: [car]", "second alarm"),
+        ("for_s: 3", "`min_duration_s`"),
+        ("seen_by: both", "no infrared camera"),
+        ("seen_by: radar", "any, both, visible, infrared"),
+        ("schedule: {from: sunset}", "`location: {latitude"),
+        ("schedule: {from: '25:00'}", "no time of day"),
+        ("schedule: {from: '08:00', to: '8:00'}", "always or never"),
+        ("schedule: {days: []}", "never armed"),
+        ("schedule: {days: [sat]}, always_armed: true", "contradicts"),
+        ("min_score: 50", "from 0 to 1"),
+    ] {
+        assert_refused(&format!("{yard}alarms: [{{name: a, {keys}}}]"), &[words]);
+    }
+    assert_refused("alarms: [{name: a}, {name: a}]", &["used twice"]);
+    assert_refused("alarms: [{classes: [person]}]", &["needs a `name`"]);
+    assert_refused("location: {latitude: 116.4, longitude: 48.2}", &["location.latitude"]);
+    assert_refused("outputs: {rtsp: {listen: '0.0.0.0:8554'}}", &["add `password_file`"]);
+    assert_refused("outputs: {webhook: {url: 'https://me:secret@example.org/'}}", &["name a `token_file`"]);
+}
+
+#[test]
+fn a_time_needs_no_quotes_and_only_a_rig_of_heat_alarms_needs_no_model() {
+    let scheduled = |times: &str| settings(&format!("{MINIMAL}alarms:\n- name: a\n  schedule: {times}\n"));
+    assert_eq!(scheduled("{from: 22:00, to: 6:30}"), scheduled("{from: '22:00', to: '06:30'}"));
+    let rig = |alarm: &str| load(&format!("cameras: {{infrared: {{source: 'simulated://'}}}}\nalarms: [{alarm}]"));
+    assert!(!rig("{name: a, above_c: 80}").unwrap().has_model());
+    for alarm in ["", "{name: a}"] {
+        assert!(rig(alarm).unwrap_err().message.contains("`model`: this is missing"));
+    }
+}

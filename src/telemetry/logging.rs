@@ -32,7 +32,8 @@ impl RateLimit {
         match event {
             // The rig file sets the rate of these.
             Some(Event::Detections | Event::Summary) => Self { burst: 200.0, per_second: 100.0 },
-            Some(Event::Zone) => Self { burst: 100.0, per_second: 5.0 },
+            Some(Event::Alarm) => Self { burst: 500.0, per_second: 20.0 },
+            Some(Event::Zone | Event::NearMiss | Event::Arming) => Self { burst: 100.0, per_second: 5.0 },
             Some(ModelNote | BuildProgress | ModelReady | ModelRejected | Reloaded | ReloadFailed) => {
                 Self { burst: 40.0, per_second: 0.2 }
             }

@@ -16,6 +16,8 @@ use crate::error::{Result, failure};
 const HARDWARE: &str = "nvv4l2h264enc";
 /// Best first.
 const ELEMENTS: [&str; 3] = [HARDWARE, "x264enc", "openh264enc"];
+/// NVIDIA's converter takes every picture to be in these.
+const COLOURS: &str = "colorimetry=bt601";
 const BITS_PER_PIXEL: f32 = 0.2;
 /// A clip or a new viewer can begin only at a key frame.
 const KEY_FRAME_EVERY: Duration = Duration::from_secs(1);
@@ -76,20 +78,20 @@ impl Encoder {
         let bitrate = (size.area() as f32 * fps as f32 * BITS_PER_PIXEL) as u32;
         let encoder = match name {
             HARDWARE => format!(
-                "nvvidconv ! video/x-raw(memory:NVMM),format=NV12 ! {name} name=encoder bitrate={bitrate} \
+                "video/x-raw,format=NV12,{COLOURS} ! nvvidconv ! video/x-raw(memory:NVMM),format=NV12 ! {name} name=encoder bitrate={bitrate} \
                  iframeinterval={fps} idrinterval={fps} insert-sps-pps=true"
             ),
             "x264enc" => format!(
-                "{name} speed-preset=ultrafast tune=zerolatency threads=1 pass=qual quantizer=25 bitrate={} \
+                "video/x-raw,format=I420,{COLOURS} ! {name} speed-preset=ultrafast tune=zerolatency threads=1 pass=qual quantizer=25 bitrate={} \
                  key-int-max={fps}",
                 bitrate / 1000
             ),
-            _ => format!("{name} complexity=low rate-control=bitrate bitrate={bitrate} gop-size={fps}"),
+            _ => format!(
+                "video/x-raw,format=I420,{COLOURS} ! {name} complexity=low rate-control=bitrate bitrate={bitrate} gop-size={fps}"
+            ),
         };
         let caps = format!("video/x-raw,format=RGB,width={width},height={height},framerate={fps}/1");
-        let elements = format!(
-            "videoconvert ! video/x-raw,format=I420 ! {encoder} ! h264parse config-interval=-1 ! {PACKET_CAPS}"
-        );
+        let elements = format!("videoconvert ! {encoder} ! h264parse config-interval=-1 ! {PACKET_CAPS}");
         let stream = Stream::start(&caps, &elements)?;
         Ok(Self { stream, size, start: None, owed: VecDeque::new(), last_key_frame: Timestamp::default() })
     }

@@ -2,9 +2,11 @@
 
 mod support;
 
-// Tests start in the order of their names, and this module has the longest.
+// Tests start in the order of their names, and the first two modules have the longest.
+mod alarms;
 mod broker_outages;
 mod delivery;
+mod evidence;
 mod health;
 mod http;
 mod metrics;
@@ -14,3 +16,4 @@ mod released;
 mod settings;
 mod spool;
 mod tls;
+mod video;

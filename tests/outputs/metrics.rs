@@ -24,7 +24,9 @@ fn promtool_accepts_the_metrics_and_they_have_all_that_is_used_or_documented() {
     let mut broker = Broker::new("");
     rig.text = rig.text.replace("name: demo", r#"name: 'a "rig" \n{x}'"#).replace("porch", r#"'por"ch\'"#);
 
-    rig.configure(&format!("{}, http: {{listen: '127.0.0.1:0'}}", broker.outputs("")));
+    let webhook = format!("webhook: {{url: 'http://127.0.0.1:{}/'}}", free_port());
+    let servers = "http: {listen: '127.0.0.1:0'}, rtsp: {listen: '127.0.0.1:0'}";
+    rig.configure(&format!("{}, {webhook}, {servers}", broker.outputs("")));
     let daemon = rig.launch_on_jetson();
     let lint = || {
         let text = get(&daemon.address(), "/metrics").text();
@@ -60,6 +62,8 @@ fn promtool_accepts_the_metrics_and_they_have_all_that_is_used_or_documented() {
     assert!(value("zone_occupancy", r#"zone="por\"ch\\""#) >= 0.0);
     assert_eq!(value("camera_state", r#"camera="visible",state="streaming""#), 1.0);
     assert_eq!(value("jetson_temperature_celsius", "cpu"), 48.5);
+    assert!((10.0..40.0).contains(&value("zone_temperature_celsius", "por")));
+    assert_eq!(value("alarm_armed", r#"alarm="intruder""#), 1.0);
     assert_eq!(value("mqtt_connected", ""), 0.0);
 }
 

@@ -1,7 +1,5 @@
 //! The spool through crashes, overflow, damage and a full disk.
 
-use std::process::Command;
-
 use serde_json::Value;
 
 use crate::support::*;
@@ -98,18 +96,8 @@ fn a_damaged_spool_is_set_aside_and_an_empty_one_is_survived() {
 fn a_full_disk_stops_nothing_else() {
     require!("mosquitto", "mosquitto_sub", "unshare");
     let (mut broker, subscriber, rig) = outage();
-    // The daemon gets a small disk that only it can see.
-    let on_small_disk = |then: &[&str]| {
-        let mut command = Command::new("unshare");
-        let script = "mkdir -p state && mount -t tmpfs -o size=48m tmpfs state && exec \"$@\"";
-        command.args(["-rm", "sh", "-c", script, "sh"]).args(then).current_dir(rig.path(""));
-        command
-    };
-    if !on_small_disk(&["true"]).status().unwrap().success() {
-        return skip("a mount namespace").unwrap_or_default();
-    }
     rig.configure(&format!("{}, http: {{listen: '127.0.0.1:0'}}", broker.outputs("")));
-    let daemon = rig.launch(&mut on_small_disk(&[&binary(), "run", "--config", "rig.yaml"]));
+    let Some(daemon) = rig.launch_on_small_disk("48m") else { return };
     spools(&daemon, 1);
     let filler = daemon.process.proc_path("cwd/state/filler");
     assert_eq!(std::fs::write(&filler, vec![1; 49 << 20]).unwrap_err().kind(), std::io::ErrorKind::StorageFull);

@@ -6,20 +6,6 @@ use crate::support::*;
 
 const PASSWORD: &str = "correct horse battery";
 
-fn certify(rig: &Rig, name: &str, issuer: Option<&str>) {
-    let mut line = format!(
-        "req -x509 -newkey ec -pkeyopt ec_paramgen_curve:prime256v1 -nodes -days 2 -subj /CN={name} \
-         -keyout {name}.key -out {name}.pem"
-    );
-    if let Some(issuer) = issuer {
-        line += &format!(
-            " -CA {issuer}.pem -CAkey {issuer}.key -addext basicConstraints=CA:FALSE \
-             -addext subjectAltName=DNS:localhost"
-        );
-    }
-    run(Command::new("openssl").args(line.split_whitespace()).current_dir(rig.path("")));
-}
-
 #[test]
 fn the_right_certificates_and_password_connect_and_each_wrong_one_is_refused() {
     require!("mosquitto", "mosquitto_sub", "mosquitto_passwd", "openssl");
@@ -28,7 +14,7 @@ fn the_right_certificates_and_password_connect_and_each_wrong_one_is_refused() {
     for (name, issuer) in
         [("ca", None), ("other", None), ("broker", Some("ca")), ("rig", Some("ca")), ("stranger", Some("other"))]
     {
-        certify(&rig, name, issuer);
+        rig.certify(name, issuer);
     }
     run(Command::new("mosquitto_passwd").args(["-c", "-b"]).arg(rig.path("users")).args(["gate", PASSWORD]));
     let broker = Broker::new(&format!(

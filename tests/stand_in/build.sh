@@ -21,5 +21,6 @@ build() {
 # GStreamer finds a plugin by its file's name, and takes the first file of each name.
 build argus_source.c nvidia/libgstnvarguscamerasrc.so "${gstreamer[@]}"
 build converter.c nvidia/libgstnvvidconv.so "${gstreamer[@]}"
+build encoder.c nvidia/libgstnvencoder.so "${gstreamer[@]}"
 build webcam.c webcam/libgstvideo4linux2.so "${gstreamer[@]}"
 build mode_list.c mode_list.so -ldl

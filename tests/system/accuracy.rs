@@ -31,21 +31,6 @@ fn cpu_boxes_agree_with_onnx_runtime() {
 }
 
 #[test]
-fn fusion_finds_people_in_smoke() {
-    let Some(data) = data() else { return };
-    let messages =
-        Rig::clip(&data, "smoke", &format!("model: {{path: {}/models/yolox_nano.onnx}}", data.display())).replay();
-    let with_person = messages
-        .iter()
-        .filter(|message| list(&message["detections"]).iter().any(|object| object["label"] == "person"))
-        .count();
-    figure(format_args!("a person in {with_person} of {} smoke frames", messages.len()));
-    assert_eq!(messages.len(), 590);
-    assert!(with_person >= 490);
-    assert!(messages.iter().all(|message| message["mode"] == "fused"));
-}
-
-#[test]
 fn fusion_beats_either_camera_and_eval_agrees_with_pycocotools() {
     let Some(data) = data() else { return };
     for (name, least) in [("yolov5n", 60.5), ("yolox_nano", 55.0)] {

@@ -1,6 +1,7 @@
 //! Tests of the built binary, as an operator uses it.
 
 mod accuracy;
+mod alarms;
 mod alignment;
 mod argus;
 mod board;

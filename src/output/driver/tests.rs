@@ -4,7 +4,7 @@ use serde_json::json;
 
 use super::*;
 use crate::config::Config;
-use crate::domain::{Message};
+use crate::domain::Message;
 use crate::output::contract::{Launcher, Style};
 use crate::output::queue::Offer;
 use crate::output::report::{Report, ReportFrames};

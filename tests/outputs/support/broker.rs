@@ -75,7 +75,11 @@ impl Broker {
 /// Reads lines of a topic, a tab and a payload. A line that is still being written is left out.
 pub fn parse_publications(text: &str) -> Vec<(String, Value)> {
     let whole = text.split_inclusive('\n').filter_map(|line| line.strip_suffix('\n')?.split_once('\t'));
-    whole.map(|(topic, payload)| (topic.to_owned(), serde_json::from_str(payload).unwrap_or_default())).collect()
+    let value = |payload: &str| match payload {
+        "" => Value::Null,
+        _ => serde_json::from_str(payload).unwrap_or_else(|_| payload.into()),
+    };
+    whole.map(|(topic, payload)| (topic.to_owned(), value(payload))).collect()
 }
 
 /// A `mosquitto_sub` for every topic, and the file that it writes to.

@@ -4,6 +4,8 @@ mod broker;
 mod browser;
 mod camera;
 mod client;
+mod furnace;
+mod hook;
 mod limited_broker;
 mod rig;
 #[path = "../../common/skip.rs"]
@@ -21,6 +23,8 @@ pub use broker::{Broker, Cable, Subscriber, parse_publications};
 pub use browser::Browser;
 pub use camera::{Feed, NetworkCamera};
 pub use client::{Answer, get, open, send};
+pub use furnace::Furnace;
+pub use hook::Hook;
 pub use limited_broker::LimitedBroker;
 pub use rig::{Daemon, Rig, binary};
 pub use rustix::process::Signal;
@@ -81,6 +85,17 @@ pub fn run(command: &mut Command) -> String {
     let stderr = String::from_utf8_lossy(&output.stderr);
     assert!(output.status.success(), "{command:?} failed: {stdout}{stderr}");
     stdout
+}
+
+/// The length of a clip of H.264, every picture of which ffprobe decodes without complaint.
+#[track_caller]
+pub fn clip_seconds(clip: &[u8]) -> f64 {
+    let file = tempfile::NamedTempFile::new().unwrap();
+    std::fs::write(&file, clip).unwrap();
+    let arguments = "-v warning -count_frames -show_entries stream=codec_name,duration -of csv=p=0";
+    let output = Command::new("ffprobe").args(arguments.split(' ')).arg(file.path()).output().unwrap();
+    assert_eq!(String::from_utf8_lossy(&output.stderr), "");
+    String::from_utf8_lossy(&output.stdout).trim().strip_prefix("h264,").unwrap().parse().unwrap()
 }
 
 /// A child that ends with the test.

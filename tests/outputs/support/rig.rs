@@ -5,7 +5,7 @@ use std::process::{Command, Stdio};
 
 use serde_json::Value;
 
-use super::{Process, Signal, run, wait_for, wait_until};
+use super::{Process, Signal, run, skip, wait_for, wait_until};
 
 /// The binary under test, unless `PITVIPER_BINARY` names another.
 pub fn binary() -> String {
@@ -61,6 +61,21 @@ impl Rig {
         std::fs::write(self.path(name), content).unwrap();
     }
 
+    /// Makes NAME.pem and NAME.key: of an authority, or with an `issuer`, for localhost.
+    pub fn certify(&self, name: &str, issuer: Option<&str>) {
+        let mut line = format!(
+            "req -x509 -newkey ec -pkeyopt ec_paramgen_curve:prime256v1 -nodes -days 2 -subj /CN={name} \
+         -keyout {name}.key -out {name}.pem"
+        );
+        if let Some(issuer) = issuer {
+            line += &format!(
+                " -CA {issuer}.pem -CAkey {issuer}.key -addext basicConstraints=CA:FALSE \
+             -addext subjectAltName=DNS:localhost"
+            );
+        }
+        run(Command::new("openssl").args(line.split_whitespace()).current_dir(self.path("")));
+    }
+
     pub fn configure(&self, outputs: &str) {
         self.write("rig.yaml", &format!("{}  backend: cpu\nstate_dir: state\noutputs: {{{outputs}}}\n", self.text));
     }
@@ -81,6 +96,20 @@ impl Rig {
             self.write(&format!("root/{file}"), content);
         }
         self.launch(self.command("run").env("PITVIPER_SYSROOT", self.path("root")))
+    }
+
+    /// The state folder is a disk of this size, which only the daemon can see.
+    pub fn launch_on_small_disk(&self, size: &str) -> Option<Daemon> {
+        let on_small_disk = |then: &[&str]| {
+            let mut command = Command::new("unshare");
+            let script = format!("mkdir -p state && mount -t tmpfs -o size={size} tmpfs state && exec \"$@\"");
+            command.args(["-rm", "sh", "-c", &script, "sh"]).args(then).current_dir(self.path(""));
+            command
+        };
+        if !on_small_disk(&["true"]).status().unwrap().success() {
+            return skip("a mount namespace");
+        }
+        Some(self.launch(&mut on_small_disk(&[&binary(), "run", "--config", "rig.yaml"])))
     }
 
     pub fn launch(&self, command: &mut Command) -> Daemon {
@@ -110,6 +139,10 @@ impl Daemon {
         command.env_remove("NOTIFY_SOCKET").env_remove("JOURNAL_STREAM");
         let process = Process::spawn(adjust(command.stdout(Stdio::null()).stderr(log.reopen().unwrap())));
         Self { process, rig_file, log }
+    }
+
+    pub fn state_folder(&self) -> PathBuf {
+        self.rig_file.with_file_name("state")
     }
 
     pub fn log(&self) -> String {

@@ -4,11 +4,9 @@ use std::collections::{BTreeMap, VecDeque};
 
 use super::desk::{Desk, Shortfall};
 use super::observation::Observation;
-use super::subject::{Glimpse, HIDDEN_AFTER_S, Subject};
+use super::subject::{Glimpse, HIDDEN_AFTER_S, Subject, is_person};
 use crate::config::AlarmRule;
-use crate::domain::{
-    BoundingBox, Camera, Condition, EndReason, Homography, Object, PerCamera, Timestamp, applies_to, is_same_class,
-};
+use crate::domain::{BoundingBox, Camera, Condition, EndReason, Homography, Object, PerCamera, Timestamp, applies_to};
 
 /// Past this many, the subjects without an alarm that were seen longest ago are forgotten.
 const MAX_SUBJECTS: usize = 1024;
@@ -50,23 +48,29 @@ pub struct ObjectWatch {
     fixtures: VecDeque<BoundingBox>,
     vigils: PerCamera<Option<Vigil>>,
     last_message: Option<Timestamp>,
+    /// The time between the latest message and the one before.
+    interval_s: f32,
 }
 
 impl ObjectWatch {
     pub fn observe(&mut self, seen: &Observation, desk: &mut Desk) {
-        let interval_s = self.last_message.replace(seen.now).map_or(0.0, |last| seen.now.since(last).as_secs_f32());
-        self.keep_vigil(seen, interval_s);
+        self.interval_s = self.last_message.replace(seen.now).map_or(0.0, |last| seen.now.since(last).as_secs_f32());
+        self.keep_vigil(seen);
         let mut present = Vec::new();
         for object in seen.objects.iter().filter(|object| applies_to(&desk.rule.classes, &object.label)) {
             let Some(track) = object.track else { continue };
-            self.follow(track, object, seen, interval_s, desk.rule);
-            present.push(track);
+            self.follow(track, object, seen, desk.rule);
+            present.push((track, object.bounds.area()));
         }
-        for track in present {
-            self.identify(track, desk);
-            self.judge(track, desk);
+        // Of a whole and its part, the whole gets the alarm.
+        present.sort_by(|(_, first), (_, second)| second.total_cmp(first));
+        for (track, _) in present {
+            if !self.is_a_part(track, seen.now) {
+                self.identify(track, desk);
+                self.judge(track, desk);
+            }
         }
-        self.retire(interval_s, desk);
+        self.retire(desk);
     }
 
     /// Ends every alarm. The subjects stay, so that one who is still there when the rule is armed again has an alarm.
@@ -92,11 +96,11 @@ impl ObjectWatch {
         self.subjects.values().filter(|subject| subject.alarm.is_some()).map(|subject| subject.track)
     }
 
-    fn keep_vigil(&mut self, seen: &Observation, interval_s: f32) {
+    fn keep_vigil(&mut self, seen: &Observation) {
         let now = seen.now;
         for camera in Camera::BOTH {
             let vigil = &mut self.vigils[camera];
-            vigil.take_if(|vigil| now.since(vigil.latest).as_secs_f32() > WATCH_LAPSES_S + interval_s);
+            vigil.take_if(|vigil| now.since(vigil.latest).as_secs_f32() > WATCH_LAPSES_S + self.interval_s);
             if seen.seeing[camera] {
                 vigil.get_or_insert(Vigil { began: now, latest: now }).latest = now;
             }
@@ -104,11 +108,12 @@ impl ObjectWatch {
     }
 
     /// Adds one sighting to its subject, and notes whether that is in the rule's place.
-    fn follow(&mut self, track: u64, object: &Object, seen: &Observation, interval_s: f32, rule: &AlarmRule) {
+    fn follow(&mut self, track: u64, object: &Object, seen: &Observation, rule: &AlarmRule) {
         let now = seen.now;
         let bounds = Homography::stretch(seen.size, seen.scene).bounds(&object.bounds);
-        let is_covered = self.is_covered(track, object, &bounds, now, interval_s);
-        let glimpse = Glimpse { object, bounds, picture: seen.scene.bounds(), now, interval_s, is_covered };
+        let is_covered = self.is_covered(track, &object.label, &bounds, now);
+        let glimpse =
+            Glimpse { object, bounds, picture: seen.scene.bounds(), now, interval_s: self.interval_s, is_covered };
         if !self.subjects.contains_key(&track) {
             let has_arrived = self.is_arrival(&glimpse);
             self.subjects.entry(track).or_insert(Subject::new(track, &glimpse)).has_arrived = has_arrived;
@@ -131,15 +136,24 @@ impl ObjectWatch {
         }
     }
 
-    /// Whether an object lies within a larger one that has an alarm.
-    fn is_covered(&self, track: u64, object: &Object, bounds: &BoundingBox, now: Timestamp, interval_s: f32) -> bool {
-        let covers = |other: &Subject| {
-            let is_in_view = now.since(other.last_seen).as_secs_f32() <= interval_s + HIDDEN_AFTER_S;
+    /// Whether a box lies within that of another subject with an alarm, and may show the same object or a part of it,
+    /// such as a bag. Of two that both have alarms, only the smaller is covered.
+    fn is_covered(&self, track: u64, label: &str, bounds: &BoundingBox, now: Timestamp) -> bool {
+        let has_alarm = self.subjects.get(&track).is_some_and(|subject| subject.alarm.is_some());
+        let covers = |other: &&Subject| {
+            let is_in_view = now.since(other.last_seen).as_secs_f32() <= self.interval_s + HIDDEN_AFTER_S;
             let holds_it = bounds.within(&other.bounds).area() >= COVERED_SHARE * bounds.area();
-            let is_larger = other.track != track && other.bounds.area() > bounds.area();
-            other.alarm.is_some() && is_in_view && other.label == object.label && holds_it && is_larger
+            let outranks_it = !has_alarm || other.bounds.area() > bounds.area();
+            other.track != track && is_in_view && holds_it && outranks_it
         };
-        self.subjects.values().any(covers)
+        let mut covering = self.subjects.values().filter(|other| other.alarm.is_some()).filter(covers);
+        covering.any(|other| !is_person(label) || is_person(&other.label))
+    }
+
+    /// Whether a subject has no alarm, and lies within one that has.
+    fn is_a_part(&self, track: u64, now: Timestamp) -> bool {
+        let unalarmed = self.subjects.get(&track).filter(|subject| subject.alarm.is_none());
+        unalarmed.is_some_and(|subject| self.is_covered(track, &subject.label, &subject.bounds, now))
     }
 
     /// Someone may step out of a door, or rise behind a wall, and never be seen to move. Only the infrared camera can
@@ -148,7 +162,7 @@ impl ObjectWatch {
         let has_settled = |vigil: Vigil| glimpse.now.since(vigil.began).as_secs_f32() >= SETTLING_S;
         let unproven = self.subjects.values().filter(|subject| !subject.is_identified);
         let mut places = self.fixtures.iter().chain(unproven.map(|subject| &subject.bounds));
-        is_same_class("person", &glimpse.object.label)
+        is_person(&glimpse.object.label)
             && self.vigils.infrared.is_some_and(has_settled)
             && !places.any(|place| place.iou(&glimpse.bounds) >= SAME_PLACE_IOU)
     }
@@ -162,9 +176,7 @@ impl ObjectWatch {
         let is_real = subject.check_is_real(desk.rule).is_ok();
         let mut nearest: Option<(f32, u64)> = None;
         for hidden in self.subjects.values().filter(|other| other.is_identified) {
-            // Someone who stands still proves nothing under a new track, but is known by the place.
-            let is_in_its_place = subject.last_sure == desk.now && hidden.bounds.iou(&subject.bounds) >= 0.5;
-            if (is_real || is_in_its_place)
+            if (is_real || subject.stands_in_place_of(hidden, desk.now))
                 && hidden.is_hidden(desk.now)
                 && let Some(distance) = subject.distance_from_hidden(hidden)
                 && nearest.is_none_or(|(least, _)| distance < least)
@@ -214,7 +226,8 @@ impl ObjectWatch {
     }
 
     /// Ends what has left, has been hidden for too long, or has become part of the scene.
-    fn retire(&mut self, interval_s: f32, desk: &mut Desk) {
+    fn retire(&mut self, desk: &mut Desk) {
+        let interval_s = self.interval_s;
         let now = desk.now;
         // A slow rig still gets its next message to find the subject in.
         let has_passed =

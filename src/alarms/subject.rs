@@ -5,7 +5,7 @@ use std::sync::Arc;
 use super::desk::{Active, Shortfall};
 use super::travel::{self, Travel};
 use crate::config::AlarmRule;
-use crate::domain::{BoundingBox, Camera, Cause, Condition, Direction, Object, PerCamera, Timestamp};
+use crate::domain::{BoundingBox, Camera, Cause, Condition, Direction, Object, PerCamera, Timestamp, is_same_class};
 
 /// The default of `min_score`.
 const USUAL_SCORE: f32 = 0.5;
@@ -19,10 +19,14 @@ const ARRIVAL_SCORE: f32 = 0.7;
 const ARRIVAL_S: f32 = 1.25;
 /// A subject is standing still while it stays within this share of its height of one place.
 const STILL_HEIGHTS: f32 = 0.5;
+const SAME_PLACE_IOU: f32 = 0.5;
+/// What was lost after it had been still for this long is looked for in the same place.
+const RESTED_S: f32 = 1.5;
 /// A subject is hidden when it has not been plain to see for this long.
 pub const HIDDEN_AFTER_S: f32 = 0.2;
-/// The same object is never this many times as tall under its next track.
-const MAX_HEIGHT_RATIO: f32 = 3.0;
+/// The same object is never this many times as tall under its next track. In a crowd, its last box may have taken in
+/// someone nearer.
+const MAX_HEIGHT_RATIO: f32 = 4.0;
 /// A hidden object may be this many of its heights from where it was last seen, and so many more each second.
 const REACH_HEIGHTS: f32 = 0.75;
 const REACH_HEIGHTS_PER_S: f32 = 1.0;
@@ -260,6 +264,13 @@ impl Subject {
         now.since(self.last_plain.time).as_secs_f32() >= HIDDEN_AFTER_S
     }
 
+    /// Whether it is plain to see where the `hidden` subject was standing still. Such a one proves nothing under its
+    /// new track, but is known by the place. What was moving must not be mistaken for the parked thing that it passed.
+    pub fn stands_in_place_of(&self, hidden: &Self, now: Timestamp) -> bool {
+        let had_rested = hidden.last_plain.time.since(hidden.resting_since).as_secs_f32() >= RESTED_S;
+        had_rested && self.last_sure == now && hidden.bounds.iou(&self.bounds) >= SAME_PLACE_IOU
+    }
+
     /// If this may be the `hidden` subject under a new track: how much of that one's reach it is away, from 0 to 1.
     pub fn distance_from_hidden(&self, hidden: &Self) -> Option<f32> {
         let came = self.emergence;
@@ -269,7 +280,12 @@ impl Subject {
         // Either may have been half hidden, so their fuller views count too.
         let is_too_tall = came.bounds.height() > MAX_HEIGHT_RATIO * hidden.tallest;
         let is_too_short = went.bounds.height() > MAX_HEIGHT_RATIO * self.tallest;
-        if self.label != hidden.label || gap_s < -MAX_OVERLAP_S || has_walked_in || is_too_tall || is_too_short {
+        if !may_be_confused(&self.label, &hidden.label)
+            || gap_s < -MAX_OVERLAP_S
+            || has_walked_in
+            || is_too_tall
+            || is_too_short
+        {
             return None;
         }
         let [x, y] = came.bounds.centre();
@@ -291,6 +307,10 @@ impl Subject {
         self.travel.add(&earlier.travel);
         if let Some((came, was_there)) = earlier.stay {
             self.stay = Some((came, self.stay.map_or(was_there, |(_, is_there)| is_there)));
+        }
+        if earlier.resting_place.iou(&self.bounds) >= SAME_PLACE_IOU {
+            self.resting_place = earlier.resting_place;
+            self.resting_since = earlier.resting_since;
         }
         self.crossed = self.crossed.or(earlier.crossed);
         self.alarm = earlier.alarm;
@@ -318,4 +338,13 @@ impl Subject {
 
 fn is_warm(object: &Object) -> bool {
     object.seen_by.contains(&Camera::Infrared)
+}
+
+pub fn is_person(label: &str) -> bool {
+    is_same_class("person", label)
+}
+
+/// A detector may call one van a car and then a truck, but knows a person from either.
+fn may_be_confused(first: &str, second: &str) -> bool {
+    is_person(first) == is_person(second)
 }

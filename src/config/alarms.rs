@@ -136,7 +136,7 @@ impl AlarmRule {
                 Some(similar) => format!("write `{similar}`"),
                 None => format!("add it under `{kind}s`"),
             };
-            return Err(InvalidValue::at(kind, format!("there is no {kind} `{}`; {fix}", quotable(name))));
+            return Err(InvalidValue::at(kind, format!("`{}` is not among the {kind}s; {fix}", quotable(name))));
         };
         let is_admitted = |class: &&String| admitted.iter().any(|other| folded(other) == folded(class));
         match self.classes.iter().find(|class| !admitted.is_empty() && !is_admitted(class)) {

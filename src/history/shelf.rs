@@ -23,7 +23,7 @@ pub const BATCH: &str = "near-misses.json";
 const NUMBER_DIGITS: usize = 10;
 const MAX_FILE_BYTES: u64 = 4 << 20;
 /// Only so many of the newest alarms are searched for ends that are owed.
-const MAX_INTERRUPTED: usize = 2000;
+const MAX_INTERRUPTED: usize = 500;
 
 /// Near misses that were stored together, oldest first.
 #[derive(Serialize, Deserialize)]

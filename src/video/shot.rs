@@ -33,11 +33,12 @@ impl Shot {
         let mut marks = Vec::new();
         for object in &message.detections {
             let has_alarm = object.track.is_some_and(|track| alarmed.tracks.contains(&track));
-            marks.push(Mark {
-                bounds: object.bounds,
-                label: format!("{} {:.2}", object.label, object.score),
-                has_alarm,
-            });
+            // An alarm names its track, by which it is told from others in the same picture.
+            let label = match object.track.filter(|_| has_alarm) {
+                Some(track) => format!("{} #{track}", object.label),
+                None => format!("{} {:.2}", object.label, object.score),
+            };
+            marks.push(Mark { bounds: object.bounds, label, has_alarm });
         }
         for spot in &alarmed.spots {
             marks.push(Mark { bounds: spot.bounds, label: format!("{:.1} °C", spot.celsius), has_alarm: true });

@@ -21,8 +21,8 @@ fn gstreamer_plays(url: &str) -> bool {
 }
 
 /// A viewer who asks for the stream, and then reads nothing.
-fn stalled_viewer(address: &str) -> TcpStream {
-    let url = format!("rtsp://{address}/visible");
+fn stalled_viewer(address: &str, stream: &str) -> TcpStream {
+    let url = format!("rtsp://{address}/{stream}");
     let transport = "Transport: RTP/AVP/TCP;unicast;interleaved=0-1";
     let mut connection = open(address, &format!("SETUP {url}/stream=0 RTSP/1.0\r\nCSeq: 1\r\n{transport}\r\n\r\n"));
     rustix::net::sockopt::set_socket_recv_buffer_size(&connection, 4096).unwrap();
@@ -50,7 +50,7 @@ fn both_players_play_every_stream_beside_ten_stalled_viewers_and_nothing_is_enco
     assert!(!is_encoding(&daemon));
 
     let stalled: Vec<TcpStream> = std::thread::scope(|scope| {
-        let viewers: Vec<_> = (0..10).map(|_| scope.spawn(|| stalled_viewer(&address))).collect();
+        let viewers: Vec<_> = (0..10).map(|_| scope.spawn(|| stalled_viewer(&address, "visible"))).collect();
         viewers.into_iter().map(|viewer| viewer.join().unwrap()).collect()
     });
     daemon.status_when("ten viewers", |status| status["rtsp"]["viewers"] == 10);
@@ -69,7 +69,7 @@ fn both_players_play_every_stream_beside_ten_stalled_viewers_and_nothing_is_enco
     drop(stalled);
     daemon.status_when("the viewers to go", |status| status["rtsp"]["viewers"] == 0);
     wait_until("the encoder to stop", || !is_encoding(&daemon));
-    let _watching = stalled_viewer(&address);
+    let _watching = stalled_viewer(&address, "visible");
     assert_eq!(daemon.process.end(Signal::TERM), Some(0));
 }
 
@@ -100,7 +100,7 @@ fn a_password_is_asked_for_and_changed_by_a_reload_and_a_lost_camera_is_shown_as
 }
 
 #[test]
-fn a_busy_port_fails_the_start_and_a_flood_of_connections_is_cut() {
+fn a_busy_port_fails_the_start_and_a_flood_of_idle_connections_ousts_no_viewer() {
     let rig = Rig::light();
     let busy = std::net::TcpListener::bind("127.0.0.1:0").unwrap();
     let address = busy.local_addr().unwrap().to_string();
@@ -109,9 +109,11 @@ fn a_busy_port_fails_the_start_and_a_flood_of_connections_is_cut() {
     drop(busy);
     let daemon = rig.start(&outputs);
     daemon.makes(1);
+    let _viewer = stalled_viewer(&address, "infrared");
     let is_answered = |connection: &mut TcpStream| connection.read(&mut [0; 64]).is_ok_and(|length| length > 0);
-    let mut connections: Vec<TcpStream> = (0..40).map(|_| open(&address, "")).collect();
-    assert!(!is_answered(&mut connections[39]));
-    write!(connections[0], "OPTIONS * RTSP/1.0\r\nCSeq: 1\r\n\r\n").unwrap();
-    assert!(is_answered(&mut connections[0]));
+    let mut connections: Vec<TcpStream> = (0..70).map(|_| open(&address, "")).collect();
+    assert!(!is_answered(&mut connections[0]));
+    write!(connections[69], "OPTIONS * RTSP/1.0\r\nCSeq: 1\r\n\r\n").unwrap();
+    assert!(is_answered(&mut connections[69]));
+    assert_eq!(daemon.status()["rtsp"]["viewers"], 1);
 }

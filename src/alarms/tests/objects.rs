@@ -165,6 +165,31 @@ fn a_box_on_a_part_of_someone_is_no_second_intruder() {
 }
 
 #[test]
+fn a_van_that_is_called_a_car_and_a_truck_is_one_alarm_and_someone_in_front_of_it_another() {
+    let van = |track, label: &str, time_s: f32| Object {
+        label: label.into(),
+        bounds: BoundingBox::around([150.0 + 40.0 * time_s, 240.0], 200.0, 120.0),
+        ..person(track, 0.0)
+    };
+    let scene = |time_s: f32| {
+        let car = (time_s < 4.0).then(|| van(1, "car", time_s));
+        let truck = (time_s < 2.0 || time_s > 5.0).then(|| van(2 + (time_s / 5.0) as u64, "truck", time_s));
+        showing(car.into_iter().chain(truck).chain([person(9, 150.0 + 40.0 * time_s)]))
+    };
+    assert_eq!(Trial::new("").play(9.0, scene).starts().len(), 2);
+}
+
+#[test]
+fn what_passes_in_front_of_a_parked_thing_does_not_leave_it_its_travel() {
+    // The parked one is in the zone, and is not seen while the other, who is not in it, is in the way.
+    let scene = |time_s: f32| {
+        let passing = (time_s < 5.1).then(|| Object { zones: Vec::new(), ..person(1, 50.0 + 50.0 * time_s) });
+        showing(passing.into_iter().chain((!(4.0..5.5).contains(&time_s)).then(|| person(2, 305.0))))
+    };
+    assert_eq!(Trial::new("zone: yard").play(20.0, scene).alarms, []);
+}
+
+#[test]
 fn a_line_alarms_only_in_its_direction() {
     let crossing = |keys: &str| {
         let event = ZoneEvent {

@@ -20,8 +20,8 @@ use crate::output::queue::Waker;
 use crate::sync::Task;
 use crate::video::{PACKET_CAPS, View};
 
-/// Connections at once, and sessions. A further one is closed.
-const MAX_CLIENTS: usize = 32;
+const MAX_VIEWERS: u32 = 32;
+const MAX_CONNECTIONS: usize = 64;
 /// A new viewer's request waits for a key frame, and holds one of these meanwhile.
 const CLIENT_THREADS: i32 = 8;
 /// How often the sessions of viewers who have gone without a word are ended.
@@ -131,18 +131,21 @@ fn source_of(media: &RTSPMedia) -> Option<AppSrc> {
 }
 
 fn limit_clients(server: &RTSPServer) {
+    server.set_backlog(MAX_CONNECTIONS as i32);
     if let Some(threads) = server.thread_pool() {
         threads.set_max_threads(CLIENT_THREADS);
     }
     if let Some(sessions) = server.session_pool() {
-        sessions.set_max_sessions(MAX_CLIENTS as u32);
+        sessions.set_max_sessions(MAX_VIEWERS);
     }
 }
 
-/// The server lists its newest client first.
+/// The oldest connections that watch nothing go, so that idle ones can neither keep viewers out nor push them out.
 fn turn_away_excess(server: &RTSPServer) {
-    let clients = server.client_filter(None);
-    let excess = &clients[..clients.len().saturating_sub(MAX_CLIENTS)];
+    let mut excess = server.client_filter(None);
+    let count = excess.len().saturating_sub(MAX_CONNECTIONS);
+    excess.retain(|client| count > 0 && client.session_filter(None).is_empty());
+    excess.truncate(count);
     if !excess.is_empty() {
         let verdict = |client| if excess.contains(&client) { RTSPFilterResult::Remove } else { RTSPFilterResult::Keep };
         server.client_filter(Some(&mut |_, client| verdict(client.clone())));

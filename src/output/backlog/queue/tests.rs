@@ -119,7 +119,7 @@ fn without_a_spool_memory_is_bounded() {
     for number in 0..3 {
         backlog.push(Topic::Events, vec![number; MAX_TAIL_BYTES / 2], START);
     }
-    backlog.close(START);
+    backlog.maintain(Duration::ZERO, START);
     assert!(!backlog.spool_file.exists());
     assert_eq!(lost(&backlog), 1);
     assert_eq!(send_all(&mut backlog, START), [1, 2]);

@@ -1,8 +1,8 @@
 //! A daemon that detects objects with a visible and an infrared camera. Its interface is the command line, the rig
 //! file and the message; the library has only the entry point.
 //!
-//! A frame goes one way: `capture`, `pairing`, `detect`, `fusion`, `alarms`, `output`. `rig` joins those stages. The modules
-//! stand in rows, and each imports only from the rows below its own: `docs/architecture.md` has the map.
+//! A frame goes one way: `capture`, `pairing`, `detect`, `fusion`, `alarms`, `output`. `rig` joins those stages. The
+//! modules stand in rows, and each imports only from the rows below its own: `docs/architecture.md` has the map.
 
 mod alarms;
 mod calibrate;

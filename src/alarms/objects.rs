@@ -169,22 +169,18 @@ impl ObjectWatch {
 
     /// Once a subject has proved real, finds out whether it is one that was hidden.
     fn identify(&mut self, track: u64, desk: &Desk) {
-        let Some(subject) = self.subjects.get(&track) else { return };
-        if subject.is_identified {
+        let now = desk.now;
+        let Some(subject) = self.subjects.get(&track).filter(|subject| !subject.is_identified) else { return };
+        let is_real = subject.check_is_real(desk.rule).is_ok();
+        let missing = self.subjects.values().filter(|other| other.is_identified && !other.is_plain(now));
+        let candidates = missing.filter(|other| is_real || subject.stands_in_place_of(other, now));
+        let reachable = candidates.filter_map(|other| Some((subject.distance_from_hidden(other)?, other)));
+        let nearest = reachable.min_by(|(first, _), (second, _)| first.total_cmp(second)).map(|(_, other)| other);
+        // One that has been missing for only a moment may yet come back, and the answer can wait for that.
+        if nearest.is_some_and(|other| !other.is_hidden(now)) {
             return;
         }
-        let is_real = subject.check_is_real(desk.rule).is_ok();
-        let mut nearest: Option<(f32, u64)> = None;
-        for hidden in self.subjects.values().filter(|other| other.is_identified) {
-            if (is_real || subject.stands_in_place_of(hidden, desk.now))
-                && hidden.is_hidden(desk.now)
-                && let Some(distance) = subject.distance_from_hidden(hidden)
-                && nearest.is_none_or(|(least, _)| distance < least)
-            {
-                nearest = Some((distance, hidden.track));
-            }
-        }
-        let earlier = nearest.and_then(|(_, hidden_track)| self.subjects.remove(&hidden_track));
+        let earlier = nearest.map(|hidden| hidden.track).and_then(|track| self.subjects.remove(&track));
         let Some(subject) = self.subjects.get_mut(&track) else { return };
         subject.is_identified = is_real || earlier.is_some();
         if let Some(earlier) = earlier {
@@ -205,7 +201,7 @@ impl ObjectWatch {
         let is_real = if subject.is_identified { Ok(()) } else { subject.check_is_real(desk.rule) };
         let verdict = is_real.and_then(|()| subject.check_is_wanted(desk.rule, watching, now));
         // The alarm's picture is of this frame, so it waits for one in which the object is plain.
-        if verdict.is_ok() && subject.last_sure != now {
+        if verdict.is_ok() && (subject.last_sure != now || !subject.is_identified) {
             return;
         }
         match verdict.and_then(|()| desk.start(subject.cause(), view)) {

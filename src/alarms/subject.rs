@@ -260,6 +260,10 @@ impl Subject {
         self.last_plain.is_at_edge
     }
 
+    pub fn is_plain(&self, now: Timestamp) -> bool {
+        self.last_plain.time == now
+    }
+
     pub fn is_hidden(&self, now: Timestamp) -> bool {
         now.since(self.last_plain.time).as_secs_f32() >= HIDDEN_AFTER_S
     }

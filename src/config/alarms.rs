@@ -116,7 +116,7 @@ impl AlarmRule {
             return Err(InvalidValue::at("line", "an alarm has a `zone` or a `line`; write a second alarm for this"));
         }
         if self.direction.is_some() && self.line.is_none() {
-            return Err(InvalidValue::at("direction", "only a line has a direction; add `line`, or remove this"));
+            return Err(InvalidValue::at("direction", "this is for crossings; add `line`, or remove this"));
         }
         if let Some(name) = &self.zone {
             let zones = rig.zones.iter().map(|zone| (&*zone.name, zone.classes.as_slice()));

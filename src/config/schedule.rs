@@ -115,7 +115,7 @@ impl Schedule {
     pub(super) fn check(&self, location: Option<Location>) -> Checked {
         for (key, time) in [("from", self.from), ("to", self.to)] {
             if !matches!(time, TimeOfDay::Clock(_)) && location.is_none() {
-                let fix = "add a line such as `location: {latitude: 48.2, longitude: 16.4}` at the top of the file";
+                let fix = "at the top of the file, write yours as in `location: {latitude: 48.2, longitude: 16.4}`";
                 return Err(InvalidValue::at(key, format!("{time} depends on the place; {fix}")));
             }
         }

@@ -11,7 +11,7 @@ use std::time::Duration;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::{Alarm, BoundingBox, Camera, NearMiss, word_enum};
+use super::{Alarm, BoundingBox, Camera, Direction, NearMiss, word_enum};
 
 /// The value of [`Message::schema`].
 pub const MESSAGE_SCHEMA: u32 = 1;
@@ -140,14 +140,6 @@ word_enum! {
         Leave = "leave",
         Dwell = "dwell",
         Cross = "cross",
-    }
-}
-
-word_enum! {
-    /// As seen by someone who stands at a line's first point and faces its second.
-    Direction {
-        LeftToRight = "left_to_right",
-        RightToLeft = "right_to_left",
     }
 }
 

@@ -4,6 +4,7 @@ mod alarm;
 mod camera;
 mod classes;
 mod detection;
+mod direction;
 mod frame;
 mod geometry;
 mod grid;
@@ -24,6 +25,7 @@ pub use alarm::{Alarm, AlarmState, Alarmed, Arming, Cause, Condition, EndReason,
 pub use camera::{Camera, CameraState, PerCamera};
 pub use classes::{applies_to, is_same_class};
 pub use detection::{Detection, Findings, Sighting, StageTimes};
+pub use direction::Direction;
 pub use frame::{DropCause, Frame, FrameSet, Orientation, Radiometry, Slot, Window};
 pub use geometry::{BoundingBox, FrameSizes, Homography, Size};
 pub use grid::Grid;

@@ -61,6 +61,25 @@ pub fn encoder_names() -> Result<Vec<&'static str>> {
     Ok(names)
 }
 
+/// The encoder with its settings, and the form that it takes pictures in. `bitrate` is in bits a second.
+fn description(name: &str, bitrate: u32, fps: u32) -> String {
+    let kilobits = bitrate / 1000;
+    match name {
+        HARDWARE => format!(
+            "video/x-raw,format=NV12,{COLOURS} ! nvvidconv ! video/x-raw(memory:NVMM),format=NV12 ! \
+             {name} name=encoder bitrate={bitrate} iframeinterval={fps} idrinterval={fps} insert-sps-pps=true"
+        ),
+        "x264enc" => format!(
+            "video/x-raw,format=I420,{COLOURS} ! {name} speed-preset=ultrafast tune=zerolatency threads=1 \
+             pass=qual quantizer=25 bitrate={kilobits} key-int-max={fps}"
+        ),
+        _ => format!(
+            "video/x-raw,format=I420,{COLOURS} ! \
+             {name} complexity=low rate-control=bitrate bitrate={bitrate} gop-size={fps}"
+        ),
+    }
+}
+
 /// A running encoder, for pictures of one size.
 pub struct Encoder {
     stream: Stream,
@@ -75,22 +94,8 @@ impl Encoder {
     /// `name` is one of [`encoder_names`]. `fps` is the most pictures a second.
     pub fn start(name: &str, size: Size, fps: u32) -> Result<Self> {
         let Size { width, height } = size;
-        let bitrate = (size.area() as f32 * fps as f32 * BITS_PER_PIXEL) as u32;
-        let encoder = match name {
-            HARDWARE => format!(
-                "video/x-raw,format=NV12,{COLOURS} ! nvvidconv ! video/x-raw(memory:NVMM),format=NV12 ! {name} name=encoder bitrate={bitrate} \
-                 iframeinterval={fps} idrinterval={fps} insert-sps-pps=true"
-            ),
-            "x264enc" => format!(
-                "video/x-raw,format=I420,{COLOURS} ! {name} speed-preset=ultrafast tune=zerolatency threads=1 pass=qual quantizer=25 bitrate={} \
-                 key-int-max={fps}",
-                bitrate / 1000
-            ),
-            _ => format!(
-                "video/x-raw,format=I420,{COLOURS} ! {name} complexity=low rate-control=bitrate bitrate={bitrate} gop-size={fps}"
-            ),
-        };
         let caps = format!("video/x-raw,format=RGB,width={width},height={height},framerate={fps}/1");
+        let encoder = description(name, (size.area() as f32 * fps as f32 * BITS_PER_PIXEL) as u32, fps);
         let elements = format!("videoconvert ! {encoder} ! h264parse config-interval=-1 ! {PACKET_CAPS}");
         let stream = Stream::start(&caps, &elements)?;
         Ok(Self { stream, size, start: None, owed: VecDeque::new(), last_key_frame: Timestamp::default() })
@@ -145,5 +150,30 @@ impl Encoder {
             packets.push(Packet { bytes: bytes.as_slice().into(), time, is_key_frame, size: self.size });
         }
         packets
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn every_installed_encoder_gives_a_packet_for_each_picture_and_a_key_frame_each_second_at_any_rate() {
+        let size = Size::new(320, 240);
+        for name in encoder_names().unwrap() {
+            let mut encoder = Encoder::start(name, size, 30).unwrap();
+            let times: Vec<Timestamp> =
+                (0..8).map(|index| Timestamp::default().shifted(0.5 * f64::from(index))).collect();
+            let mut packets = Vec::new();
+            for &time in &times {
+                packets.extend(encoder.encode(RgbImage::new(size.width, size.height), time).unwrap());
+            }
+            packets.extend(encoder.finish());
+            assert_eq!(packets.iter().map(|packet| packet.time).collect::<Vec<_>>(), times, "{name}");
+            assert!(
+                packets[0].is_key_frame && packets.iter().filter(|packet| packet.is_key_frame).count() >= 3,
+                "{name}"
+            );
+        }
     }
 }

@@ -4,6 +4,7 @@ mod annotate;
 mod preprocess;
 mod render;
 mod sample;
+mod scale;
 
 #[cfg(test)]
 pub mod tests;

@@ -3,13 +3,15 @@
 use image::{GrayImage, RgbImage};
 
 use super::fill_tensor;
-use super::sample::{Pixel, Sampler};
+use super::sample::Sampler;
+use super::scale::scale;
 use crate::domain::{DataType, Frame, Homography, Size};
-use crate::netspec::{Fit, InputLayout, NetworkInput, Position, Shading};
+use crate::netspec::{Fit, InputLayout, NetworkInput, Position, SampledImage, Shading};
 
 const HOT_BRIGHT: Shading = Shading { stretched: true, hot_dark: false };
-/// In an overlay, the hottest level covers this share of the visible picture, and the coldest none of it.
-const HEAT_COVER: f32 = 0.75;
+/// In an overlay, the hottest level covers this many 256ths of the visible picture, and the coldest none of it.
+const HEAT_COVER: i32 = 192;
+const HEAT_PIXELS: usize = 2;
 
 /// The frame, reduced until no side is longer than `longest`. Thermal frames are stretched, with hot things bright.
 pub fn render(frame: &Frame, longest: u32) -> RgbImage {
@@ -39,36 +41,35 @@ pub fn render_at(frame: &Frame, size: Size, channels: u32) -> Vec<u8> {
 /// The frame in the middle of a black picture of `size`, and the map from its pixels to that picture's. `heat` is an
 /// infrared frame to lay over it, with the map from this frame's pixels to that one's.
 pub fn render_fitted(frame: &Frame, heat: Option<(&Frame, &Homography)>, size: Size) -> (RgbImage, Homography) {
-    let mut input = NetworkInput::new(frame, Position::First, size, Fit::Centre, HOT_BRIGHT);
+    let input = NetworkInput::new(frame, Position::First, size, Fit::Centre, HOT_BRIGHT);
+    let to_picture = input.to_input();
+    let mut picture = input.images[0].as_ref().map(|image| scale(image, size)).unwrap_or_default();
     if let Some((infrared, to_infrared)) = heat {
-        input = input.with_second(infrared, to_infrared, HOT_BRIGHT);
+        let to_coarse = Homography::scale_and_shift([HEAT_PIXELS as f64; 2], [0.0; 2]);
+        let [_, heat] = input.with_second(infrared, to_infrared, HOT_BRIGHT).moved(&to_coarse).images;
+        heat.inspect(|heat| tint(&mut picture, heat));
     }
-    let [base, heat] = input.images.each_ref().map(|image| image.as_ref().map(|image| Sampler::new(image, size.width)));
-    let mut picture = RgbImage::new(size.width, size.height);
-    let mut colours = vec![None; size.width as usize];
-    let mut levels = colours.clone();
-    for (y, row) in picture.chunks_exact_mut(3 * size.width as usize).enumerate() {
-        if let Some(base) = &base {
-            base.sample_row(y, &mut colours);
-        }
-        if let Some(heat) = &heat {
-            heat.sample_row(y, &mut levels);
-            tint_row(&mut colours, &levels);
-        }
-        for (pixel, colour) in row.as_chunks_mut::<3>().0.iter_mut().zip(&colours) {
-            *pixel = colour.unwrap_or_default().map(|level| level as u8);
-        }
-    }
-    (picture, input.to_input())
+    (picture, to_picture)
 }
 
-/// What is warm glows from red to yellow.
-fn tint_row(colours: &mut [Option<Pixel>], levels: &[Option<Pixel>]) {
-    for (colour, level) in colours.iter_mut().zip(levels) {
-        let (Some(colour), Some([level, ..])) = (colour, level) else { continue };
-        let warmth = level / 255.0;
-        let glow = [255.0, 255.0 * warmth * warmth, 0.0];
-        let cover = HEAT_COVER * warmth * warmth;
-        *colour = std::array::from_fn(|channel| colour[channel] + (glow[channel] - colour[channel]) * cover);
+/// What is warm glows from red to yellow. `heat` is sampled once for each square of [`HEAT_PIXELS`].
+fn tint(picture: &mut RgbImage, heat: &SampledImage) {
+    let width = picture.width() as usize;
+    let mut levels = vec![None; width.div_ceil(HEAT_PIXELS)];
+    let sampler = Sampler::new(heat, levels.len() as u32);
+    for (y, row) in picture.chunks_exact_mut(3 * width).enumerate() {
+        if y % HEAT_PIXELS == 0 {
+            sampler.sample_row(y / HEAT_PIXELS, &mut levels);
+        }
+        for (pixels, level) in row.as_chunks_mut::<3>().0.chunks_mut(HEAT_PIXELS).zip(&levels) {
+            let level = level.map_or(0, |[level, ..]| level as i32);
+            let warmth = level * level / 255;
+            let cover = warmth * HEAT_COVER / 255;
+            for pixel in pixels {
+                for (value, glow) in pixel.iter_mut().zip([255, warmth, 0]) {
+                    *value = (i32::from(*value) + (glow - i32::from(*value)) * cover / 256) as u8;
+                }
+            }
+        }
     }
 }

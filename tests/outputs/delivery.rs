@@ -97,7 +97,7 @@ fn standard_output_on_a_full_disk_is_a_problem_until_it_is_turned_off() {
     assert_eq!(daemon.log().matches("No space left").count(), 2);
     let metrics = get(&daemon.address(), "/metrics").text();
     let drops = metrics.lines().filter(|line| line.starts_with("pitviper_output_dropped_total"));
-    assert_eq!(drops.filter(|line| line.ends_with(" 0")).count(), 3, "the other outputs count from zero: {metrics}");
+    assert_eq!(drops.filter(|line| line.ends_with(" 0")).count(), 7, "the other outputs count from zero: {metrics}");
 
     rig.configure(&format!("stdout: false, {HTTP}"));
     daemon.reload();

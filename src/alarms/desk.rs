@@ -3,6 +3,7 @@
 use std::collections::VecDeque;
 use std::sync::Arc;
 
+use super::place::Place;
 use crate::config::AlarmRule;
 use crate::domain::{Alarm, AlarmState, BoundingBox, Cause, Condition, EndReason, NearMiss, Timestamp, rounded};
 
@@ -90,6 +91,7 @@ pub struct Ledger {
 /// One rule's way to the outcome of one message.
 pub struct Desk<'a> {
     pub rule: &'a AlarmRule,
+    pub place: &'a Place,
     pub now: Timestamp,
     pub ledger: &'a mut Ledger,
     pub ids: &'a mut Ids,

@@ -7,8 +7,9 @@ use super::heat::HeatWatch;
 use super::hours::Almanac;
 use super::objects::ObjectWatch;
 use super::observation::Observation;
+use super::place::Place;
 use super::symptoms::{self, Obstacle};
-use crate::config::{AlarmRule, Location};
+use crate::config::{AlarmRule, Line, Zone};
 use crate::domain::{Alarm, Alarmed, Arming, Condition, EndReason, RuleStatus, Symptom, Timestamp};
 
 /// The schedules are looked at this often.
@@ -22,6 +23,7 @@ enum Watch {
 /// One rule, with all that it remembers.
 struct Post {
     rule: AlarmRule,
+    place: Place,
     watch: Watch,
     ledger: Ledger,
     obstacle: Option<Obstacle>,
@@ -43,10 +45,10 @@ pub struct Judge {
 }
 
 impl Post {
-    fn new(rule: &AlarmRule) -> Self {
+    fn new(rule: &AlarmRule, place: Place) -> Self {
         let watch =
             if rule.is_on_heat() { Watch::Heat(HeatWatch::new(rule)) } else { Watch::Objects(ObjectWatch::default()) };
-        Self { rule: rule.clone(), watch, ledger: Ledger::default(), obstacle: None }
+        Self { rule: rule.clone(), place, watch, ledger: Ledger::default(), obstacle: None }
     }
 
     fn at_desk(
@@ -56,7 +58,10 @@ impl Post {
         now: Timestamp,
         work: impl FnOnce(&mut Watch, &mut Desk),
     ) {
-        work(&mut self.watch, &mut Desk { rule: &self.rule, now, ledger: &mut self.ledger, ids, outcome });
+        work(
+            &mut self.watch,
+            &mut Desk { rule: &self.rule, place: &self.place, now, ledger: &mut self.ledger, ids, outcome },
+        );
     }
 }
 
@@ -100,14 +105,15 @@ impl Judge {
         }
     }
 
-    /// A rule that is as it was goes on undisturbed. The alarms of the others end.
-    pub fn configure(&mut self, rules: &[AlarmRule], location: Option<Location>, time_zone: TimeZone) {
-        self.almanac = Almanac { time_zone, location };
+    /// A rule that is as it was, in the same place, goes on undisturbed. The alarms of the others end.
+    pub fn configure(&mut self, rules: &[AlarmRule], zones: &[Zone], lines: &[Line], almanac: Almanac) {
+        self.almanac = almanac;
         self.armed_at = None;
         let mut old_posts = std::mem::take(&mut self.posts);
         for rule in rules {
-            let unchanged = old_posts.extract_if(.., |post| post.rule == *rule).next();
-            self.posts.push(unchanged.unwrap_or_else(|| Post::new(rule)));
+            let place = Place::of(rule, zones, lines);
+            let unchanged = old_posts.extract_if(.., |post| post.rule == *rule && post.place == place).next();
+            self.posts.push(unchanged.unwrap_or_else(|| Post::new(rule, place)));
         }
         for mut post in old_posts {
             let close = |watch: &mut Watch, desk: &mut Desk| watch.close(EndReason::Reloaded, desk);
@@ -165,7 +171,7 @@ impl Judge {
         for post in &self.posts {
             match &post.watch {
                 Watch::Objects(watch) => alarmed.tracks.extend(watch.alarmed_tracks()),
-                Watch::Heat(watch) => alarmed.spots.extend(watch.alarmed_spot()),
+                Watch::Heat(watch) => alarmed.spots.extend(watch.alarmed_spots()),
             }
         }
         alarmed

@@ -9,13 +9,15 @@ mod hours;
 mod judge;
 mod objects;
 mod observation;
+mod place;
 mod rise;
+mod stay;
 mod subject;
 mod symptoms;
 #[cfg(test)]
 mod tests;
 mod travel;
 
-pub use hours::is_clock_set;
+pub use hours::{Almanac, is_clock_set};
 pub use judge::Judge;
 pub use observation::{Infrared, Observation};

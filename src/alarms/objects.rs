@@ -4,8 +4,8 @@ use std::collections::{BTreeMap, VecDeque};
 
 use super::desk::{Desk, Shortfall};
 use super::observation::Observation;
-use super::subject::{Glimpse, HIDDEN_AFTER_S, Subject, is_person};
-use crate::config::AlarmRule;
+use super::stay::Stay;
+use super::subject::{Glimpse, HIDDEN_AFTER_S, Subject, feet, is_person};
 use crate::domain::{BoundingBox, Camera, Condition, EndReason, Homography, Object, PerCamera, Timestamp, applies_to};
 
 /// Past this many, the subjects without an alarm that were seen longest ago are forgotten.
@@ -15,8 +15,6 @@ const HIDDEN_LASTS_S: f32 = 8.0;
 const LEAVING_LASTS_S: f32 = 3.0;
 /// A subject has left the zone, and is not merely hidden, if it was seen this long after it was last inside.
 const SEEN_OUTSIDE_S: f32 = 0.5;
-/// After a crossing, a subject has this long to prove itself.
-const CROSSING_LASTS_S: f32 = 2.0;
 /// A subject that rests for this long has become part of the scene: with an alarm, and when its alarm was withheld.
 const ALARM_RESTS_S: f32 = 600.0;
 const WITHHELD_RESTS_S: f32 = 60.0;
@@ -59,7 +57,7 @@ impl ObjectWatch {
         let mut present = Vec::new();
         for object in seen.objects.iter().filter(|object| applies_to(&desk.rule.classes, &object.label)) {
             let Some(track) = object.track else { continue };
-            self.follow(track, object, seen, desk.rule);
+            self.follow(track, object, seen, desk);
             present.push((track, object.bounds.area()));
         }
         // Of a whole and its part, the whole gets the alarm.
@@ -108,7 +106,8 @@ impl ObjectWatch {
     }
 
     /// Adds one sighting to its subject, and notes whether that is in the rule's place.
-    fn follow(&mut self, track: u64, object: &Object, seen: &Observation, rule: &AlarmRule) {
+    fn follow(&mut self, track: u64, object: &Object, seen: &Observation, desk: &Desk) {
+        let rule = desk.rule;
         let now = seen.now;
         let bounds = Homography::stretch(seen.size, seen.scene).bounds(&object.bounds);
         let is_covered = self.is_covered(track, &object.label, &bounds, now);
@@ -123,17 +122,14 @@ impl ObjectWatch {
 
         let crossings = seen.events.iter().filter(|event| event.track == track && event.line == rule.line);
         for direction in crossings.filter_map(|event| event.direction) {
-            let is_wanted = rule.direction.is_none_or(|wanted| wanted == direction);
-            if is_wanted || subject.stay.is_none() {
-                subject.crossed = Some((direction, now));
-            }
-            if !is_wanted && subject.stay.is_none() {
-                subject.shortfall = Some(Shortfall::new(Condition::Direction, "it crossed the line the other way"));
-            }
+            subject.shortfall = subject.whereabouts.cross(direction, rule, now).or(subject.shortfall.take());
         }
-        if is_in_place(subject, object, rule, now) {
-            subject.stay = Some((subject.stay.map_or(now, |(came, _)| came), now));
+        let is_inside = rule.zone.as_ref().is_some_and(|zone| object.zones.contains(zone));
+        // A predicted box runs on when its object stops.
+        if is_inside || !object.held {
+            subject.whereabouts.step(desk.place, is_inside, feet(&bounds), bounds.height(), now);
         }
+        subject.whereabouts.settle(rule, subject.alarm.is_some(), now);
     }
 
     /// Whether a box lies within that of another subject with an alarm, and may show the same object or a part of it,
@@ -184,7 +180,7 @@ impl ObjectWatch {
         let Some(subject) = self.subjects.get_mut(&track) else { return };
         subject.is_identified = is_real || earlier.is_some();
         if let Some(earlier) = earlier {
-            subject.take_over(earlier);
+            subject.take_over(earlier, desk.rule, desk.place);
         }
     }
 
@@ -193,7 +189,7 @@ impl ObjectWatch {
         let now = desk.now;
         let watching = PerCamera::from_fn(|camera| self.vigils[camera].is_some());
         let Some(subject) = self.subjects.get_mut(&track) else { return };
-        let Some((came, _)) = subject.stay.filter(|&(_, latest)| latest == now) else { return };
+        let Some(Stay { came, .. }) = subject.whereabouts.stay.filter(|stay| stay.latest == now) else { return };
         let view = subject.view();
         if let Some(alarm) = &mut subject.alarm {
             return desk.offer_view(alarm, view);
@@ -238,7 +234,7 @@ impl ObjectWatch {
                 done.push((subject.track, EndReason::Gone));
             } else if (subject.alarm.is_some() || was_withheld) && has_passed(subject.resting_since, rest_s) {
                 done.push((subject.track, EndReason::Still));
-            } else if let Some((_, was_there)) = subject.stay
+            } else if let Some(Stay { latest: was_there, .. }) = subject.whereabouts.stay
                 && has_passed(was_there, LEAVING_LASTS_S)
                 && subject.last_seen.since(was_there).as_secs_f32() > SEEN_OUTSIDE_S
             {
@@ -279,23 +275,13 @@ impl ObjectWatch {
     }
 }
 
-/// A subject is in a line's place for a moment after it has crossed the right way.
-fn is_in_place(subject: &Subject, object: &Object, rule: &AlarmRule, now: Timestamp) -> bool {
-    if rule.line.is_some() {
-        return subject.crossed.is_some_and(|(direction, when)| {
-            rule.direction.is_none_or(|wanted| wanted == direction) && now.since(when).as_secs_f32() <= CROSSING_LASTS_S
-        });
-    }
-    rule.zone.as_ref().is_none_or(|zone| object.zones.contains(zone))
-}
-
 /// The stay ends with the end of its alarm, or else as a near miss.
 fn end_stay(subject: &mut Subject, reason: EndReason, desk: &mut Desk) {
     match subject.alarm.take() {
         Some(alarm) => desk.end(alarm, subject.cause(), reason),
         None => tell_near_miss(subject, desk),
     }
-    subject.stay = None;
+    subject.whereabouts.stay = None;
     subject.shortfall = None;
     subject.told = None;
 }

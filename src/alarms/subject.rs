@@ -3,9 +3,11 @@
 use std::sync::Arc;
 
 use super::desk::{Active, Shortfall};
-use super::travel::{self, Travel};
+use super::place::Place;
+use super::stay::Whereabouts;
+use super::travel::{self, Build, Travel};
 use crate::config::AlarmRule;
-use crate::domain::{BoundingBox, Camera, Cause, Condition, Direction, Object, PerCamera, Timestamp, is_same_class};
+use crate::domain::{BoundingBox, Camera, Cause, Condition, Object, PerCamera, Timestamp, is_same_class};
 
 /// The default of `min_score`.
 const USUAL_SCORE: f32 = 0.5;
@@ -94,9 +96,7 @@ pub struct Subject {
     pub has_arrived: bool,
     /// It has been compared with the hidden subjects, and is none of them.
     pub is_identified: bool,
-    /// When it came into the rule's place, and when it was last there.
-    pub stay: Option<(Timestamp, Timestamp)>,
-    pub crossed: Option<(Direction, Timestamp)>,
+    pub whereabouts: Whereabouts,
     pub alarm: Option<Active>,
     /// Why it had no alarm when it was last in the rule's place.
     pub shortfall: Option<Shortfall>,
@@ -123,13 +123,12 @@ impl Subject {
             sure_s: 0.0,
             warm_s: 0.0,
             seen_by: PerCamera::default(),
-            travel: Travel::default(),
+            travel: Travel::new(if is_person(&glimpse.object.label) { Build::Person } else { Build::Rigid }),
             resting_place: glimpse.bounds,
             resting_since: glimpse.now,
             has_arrived: false,
             is_identified: false,
-            stay: None,
-            crossed: None,
+            whereabouts: Whereabouts::default(),
             alarm: None,
             shortfall: None,
             told: None,
@@ -160,7 +159,7 @@ impl Subject {
             let witnesses = if object.seen_by.len() > 1 { 2 } else { usize::from(is_warm(object)) };
             self.travel.observe(&bounds, witnesses, &picture, rule.min_travel, now);
         }
-        if travel::distance(&self.resting_place, &bounds, &picture) > STILL_HEIGHTS * bounds.height() {
+        if self.travel.distance(&self.resting_place, &bounds, &picture) > STILL_HEIGHTS * bounds.height() {
             self.resting_place = bounds;
             self.resting_since = now;
         }
@@ -247,7 +246,7 @@ impl Subject {
         if let Some(camera) = witnesses.find(|&camera| watching[camera] && !self.seen_by[camera]) {
             return Err(Shortfall::new(Condition::SeenBy, format!("the {camera} camera did not see it")));
         }
-        let came = self.stay.filter(|_| rule.line.is_none()).map_or(self.first_seen, |(came, _)| came);
+        let came = self.whereabouts.stay.filter(|_| rule.line.is_none()).map_or(self.first_seen, |stay| stay.came);
         let stayed_s = now.since(came).as_secs_f32();
         if let Some(needed_s) = rule.min_duration_s.filter(|&needed_s| stayed_s < needed_s) {
             let why = format!("it was there for {stayed_s:.1} s, and {needed_s} s are needed");
@@ -299,7 +298,7 @@ impl Subject {
     }
 
     /// Goes on with the life of the `earlier` subject, and with its alarm.
-    pub fn take_over(&mut self, earlier: Self) {
+    pub fn take_over(&mut self, earlier: Self, rule: &AlarmRule, place: &Place) {
         self.first_seen = earlier.first_seen;
         self.best_score = self.best_score.max(earlier.best_score);
         self.tallest = self.tallest.max(earlier.tallest);
@@ -309,14 +308,14 @@ impl Subject {
         self.has_arrived |= earlier.has_arrived;
         self.seen_by = PerCamera::from_fn(|camera| self.seen_by[camera] || earlier.seen_by[camera]);
         self.travel.add(&earlier.travel);
-        if let Some((came, was_there)) = earlier.stay {
-            self.stay = Some((came, self.stay.map_or(was_there, |(_, is_there)| is_there)));
-        }
         if earlier.resting_place.iou(&self.bounds) >= SAME_PLACE_IOU {
             self.resting_place = earlier.resting_place;
             self.resting_since = earlier.resting_since;
         }
-        self.crossed = self.crossed.or(earlier.crossed);
+        let way = [feet(&earlier.last_plain.bounds), feet(&self.emergence.bounds)];
+        self.whereabouts.take_over(earlier.whereabouts);
+        self.whereabouts.leap(place, way, self.bounds.height(), rule, self.last_seen);
+        self.whereabouts.settle(rule, earlier.alarm.is_some(), self.last_seen);
         self.alarm = earlier.alarm;
         self.shortfall = earlier.shortfall;
         self.told = earlier.told;
@@ -330,7 +329,7 @@ impl Subject {
 
     pub fn cause(&self) -> Cause {
         Cause {
-            direction: self.crossed.map(|(direction, _)| direction),
+            direction: self.whereabouts.direction,
             track: Some(self.track),
             label: Some(self.label.clone()),
             score: Some(self.best_score.max(self.score)),
@@ -338,6 +337,11 @@ impl Subject {
             ..Cause::at(self.published)
         }
     }
+}
+
+/// The middle of the lower edge, and just inside the box.
+pub fn feet(bounds: &BoundingBox) -> [f32; 2] {
+    [bounds.centre()[0], bounds.bottom - 1.0]
 }
 
 fn is_warm(object: &Object) -> bool {

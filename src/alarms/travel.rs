@@ -10,12 +10,23 @@ const USUAL_HEIGHTS: f32 = 0.25;
 const STRIDE_LASTS_S: f32 = 10.0;
 /// Coming nearer shows as growth. Growing by a tenth counts as moving this many tenths of the height.
 const HEIGHTS_PER_GROWTH: f32 = 1.5;
+/// A rigid object's growth counts for this share of that.
+const RIGID_GROWTH_SHARE: f32 = 0.45;
 /// An edge within this many pixels of the picture's is not the object's own.
 const BORDER_PX: f32 = 2.0;
 
+/// What kind of outline an object has.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Build {
+    /// Its box changes its width with every step.
+    Person,
+    /// It keeps its shape as it comes nearer. What passes in front may cut its sloping outline in both directions.
+    Rigid,
+}
+
 /// How far one object has moved, in pixels of the scene.
-#[derive(Clone, Default)]
 pub struct Travel {
+    build: Build,
     /// For the boxes of the visible camera, the infrared one and both. Each places the same object a little elsewhere.
     paths: [Option<Path>; 3],
     /// The greatest distance from an origin that was reached in strides.
@@ -26,16 +37,21 @@ pub struct Travel {
     pub apparent_pixels: f32,
 }
 
-#[derive(Clone)]
+#[derive(Clone, Copy)]
 struct Path {
     origin: BoundingBox,
     strides: u32,
-    /// The distance at the last stride, and its time.
+    /// The box at the last stride, its distance from the origin, and its time.
+    stride_end: BoundingBox,
     reached: f32,
     last_stride: Timestamp,
 }
 
 impl Travel {
+    pub fn new(build: Build) -> Self {
+        Self { build, paths: [None; 3], pixels: 0.0, heights: 0.0, apparent_pixels: 0.0 }
+    }
+
     /// `witnesses` is 0, 1 or 2, as in `paths`. `needed` is the rule's `min_travel`.
     pub fn observe(
         &mut self,
@@ -47,11 +63,19 @@ impl Travel {
     ) {
         let slot = &mut self.paths[witnesses];
         slot.take_if(|path| path.strides < STRIDES && now.since(path.last_stride).as_secs_f32() > STRIDE_LASTS_S);
-        let path = slot.get_or_insert(Path { origin: *bounds, strides: 0, reached: 0.0, last_stride: now });
+        let path = slot.get_or_insert(Path {
+            origin: *bounds,
+            strides: 0,
+            stride_end: *bounds,
+            reached: 0.0,
+            last_stride: now,
+        });
         let height = (path.origin.height().midpoint(bounds.height())).max(1.0);
-        let pixels = distance(&path.origin, bounds, picture);
+        let pixels = distance(self.build, &path.origin, bounds, picture);
         let stride = needed.unwrap_or(f32::MAX).min(USUAL_HEIGHTS * height) / STRIDES as f32;
-        if pixels > path.reached + stride {
+        // After a hop, a box that only grows gets further from the origin too.
+        if pixels > path.reached + stride && distance(self.build, &path.stride_end, bounds, picture) > stride {
+            path.stride_end = *bounds;
             path.strides = path.strides.saturating_add(1);
             path.reached = pixels;
             path.last_stride = now;
@@ -66,6 +90,10 @@ impl Travel {
     /// `needed` is the rule's `min_travel`.
     pub fn suffices(&self, needed: Option<f32>) -> bool {
         needed.map_or(self.heights >= USUAL_HEIGHTS, |pixels| self.pixels >= pixels)
+    }
+
+    pub fn distance(&self, from: &BoundingBox, to: &BoundingBox, picture: &BoundingBox) -> f32 {
+        distance(self.build, from, to, picture)
     }
 
     /// Adds what the same object travelled under an earlier track.
@@ -83,7 +111,7 @@ pub fn usual_pixels(height: f32) -> f32 {
 
 /// How far a box has moved across the picture and into it. Something that passes in front moves only one edge of a
 /// box, and changes only its width or its height, so each measure takes the lesser of two.
-pub fn distance(from: &BoundingBox, to: &BoundingBox, picture: &BoundingBox) -> f32 {
+fn distance(build: Build, from: &BoundingBox, to: &BoundingBox, picture: &BoundingBox) -> f32 {
     let inner = picture.grown(-BORDER_PX);
     let both = from.joined(to);
     let left = (both.left > inner.left).then_some(to.left - from.left);
@@ -93,7 +121,10 @@ pub fn distance(from: &BoundingBox, to: &BoundingBox, picture: &BoundingBox) -> 
 
     let widening = (to.width().max(1.0) / from.width().max(1.0)).ln();
     let heightening = (to.height().max(1.0) / from.height().max(1.0)).ln();
-    let growth = common_part(Some(widening), Some(heightening));
+    let mut growth = common_part(Some(widening), Some(heightening));
+    if build == Build::Rigid {
+        growth = RIGID_GROWTH_SHARE * (growth - (widening - heightening).abs());
+    }
     let depth = HEIGHTS_PER_GROWTH * growth * from.height().midpoint(to.height());
     common_part(left, right).hypot(common_part(top, bottom)).max(depth)
 }

@@ -122,9 +122,9 @@ fn alarm_warnings(config: &Config) -> Result<Vec<String>> {
 
 /// A device that was never given a time zone keeps its schedules in UTC, so the zone is named.
 fn alarm_text(rule: &AlarmRule) -> String {
-    let Some(schedule) = &rule.schedule else { return format!("{}: armed at all hours", rule.name) };
+    let Some(schedule) = &rule.schedule else { return format!("{}: {rule}, at all hours", rule.name) };
     let now = jiff::ZonedDateTime::now();
-    format!("{}: armed {schedule}. The device's clock says {}", rule.name, now.strftime("%a %H:%M %Z"))
+    format!("{}: {rule}, {schedule}. The device's clock says {}", rule.name, now.strftime("%a %H:%M %Z"))
 }
 
 fn idle_zoom(config: &Config, mode: FusionMode) -> Option<String> {

@@ -4,7 +4,7 @@ use std::collections::HashSet;
 use std::sync::Arc;
 
 use schemars::JsonSchema;
-use serde::{Deserialize, Serialize};
+use serde::{Deserialize, Deserializer, Serialize};
 
 use super::regions::{Line, Zone};
 use super::schedule::{Location, Schedule};
@@ -43,8 +43,10 @@ pub struct AlarmRule {
     /// The cameras that must have seen the object. The default is either.
     pub seen_by: Option<Witnesses>,
     /// The temperature that the hottest spot must pass.
+    #[serde(deserialize_with = "not_blank", skip_serializing_if = "Option::is_none")]
     pub above_c: Option<f32>,
     /// How quickly the hottest spot must warm up.
+    #[serde(deserialize_with = "not_blank", skip_serializing_if = "Option::is_none")]
     pub rise_c_per_min: Option<f32>,
     /// How long the heat must last. The default is 2.
     pub for_s: Option<f32>,
@@ -54,6 +56,14 @@ pub struct AlarmRule {
     pub schedule: Option<Schedule>,
     /// `disarm` leaves this alarm armed.
     pub always_armed: bool,
+}
+
+/// A blank limit would make a fire alarm one on objects.
+fn not_blank<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Option<f32>, D::Error> {
+    let value = Option::deserialize(deserializer)?;
+    value
+        .map(Some)
+        .ok_or_else(|| serde::de::Error::custom("a limit of heat is blank; write a number, or remove the key"))
 }
 
 /// The rest of the rig file, as far as the rules refer to it.
@@ -78,6 +88,21 @@ pub(super) fn check(rules: &[AlarmRule], rig: &Surroundings) -> Checked {
         }
     }
     Ok(())
+}
+
+/// What it watches for, such as `person in yard`.
+impl std::fmt::Display for AlarmRule {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        let mut causes = self.classes.clone();
+        causes.extend(self.above_c.map(|celsius| format!("heat above {celsius} °C")));
+        causes.extend(self.rise_c_per_min.map(|rate| format!("a rise of {rate} °C a minute")));
+        f.write_str(&if causes.is_empty() { "any object".into() } else { causes.join(" or ") })?;
+        match (&self.zone, &self.line) {
+            (Some(zone), _) => write!(f, " in {zone}"),
+            (_, Some(line)) => write!(f, " crossing {line}"),
+            _ => f.write_str(" anywhere"),
+        }
+    }
 }
 
 impl AlarmRule {

@@ -146,6 +146,7 @@ fn an_alarm_that_could_never_work_is_refused_with_its_fix() {
         ("direction: left_to_right", "add `line`"),
         ("above_c: 80", "add `cameras.infrared`"),
         ("above_c: 80, classes: [car]", "second alarm"),
+        ("above_c: ", "is blank"),
         ("for_s: 3", "`min_duration_s`"),
         ("seen_by: both", "no infrared camera"),
         ("seen_by: radar", "any, both, visible, infrared"),

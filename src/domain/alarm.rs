@@ -21,7 +21,7 @@ word_enum! {
     EndReason {
         /// The object has left the zone, or has not been seen for some seconds.
         Gone = "gone",
-        /// The object has not moved for ten minutes.
+        /// The object has not moved for ten minutes, or the spot has stopped rising and not cooled.
         Still = "still",
         Cooled = "cooled",
         /// The cameras give no frames.

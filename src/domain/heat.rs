@@ -13,13 +13,22 @@ pub struct Hotspot {
     pub bounds: BoundingBox,
 }
 
+/// The temperatures in one area.
+#[derive(Clone, Debug, PartialEq)]
+pub struct HeatMap {
+    pub hottest: Hotspot,
+    /// The hottest spot in each cell of a grid over the area, which is the same from frame to frame. The grid has one
+    /// cell unless an alarm watches for a rise there.
+    pub cells: Vec<Option<Hotspot>>,
+}
+
 /// The temperatures in one infrared frame.
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Temperatures {
     /// By the zone's name. A zone that the infrared camera does not see is absent.
-    pub zones: BTreeMap<Arc<str>, Hotspot>,
+    pub zones: BTreeMap<Arc<str>, HeatMap>,
     /// Measured only if an alarm watches the whole picture.
-    pub whole_picture: Option<Hotspot>,
+    pub whole_picture: Option<HeatMap>,
     /// The highest temperature that the frame's levels can express.
     pub ceiling_c: f32,
 }

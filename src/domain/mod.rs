@@ -12,6 +12,7 @@ mod health;
 mod heat;
 mod image;
 mod message;
+pub mod polygon;
 mod redact;
 mod series;
 mod settings;
@@ -30,7 +31,7 @@ pub use frame::{DropCause, Frame, FrameSet, Orientation, Radiometry, Slot, Windo
 pub use geometry::{BoundingBox, FrameSizes, Homography, Size};
 pub use grid::Grid;
 pub use health::{Health, Lateness, Problem, Rate, Symptom};
-pub use heat::{Hotspot, Temperatures};
+pub use heat::{HeatMap, Hotspot, Temperatures};
 pub use message::*;
 pub use redact::{HIDDEN, names_a_secret, quotable, redact, remember_secret};
 pub use series::{centred, correlation, dot};

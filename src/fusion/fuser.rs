@@ -7,7 +7,7 @@ use std::time::Duration;
 
 use super::Geometry;
 use super::drift::Drift;
-use super::hotspots::hotspot;
+use super::hotspots::heat_map;
 use super::merge::{Merged, merge};
 use super::regions::{RegionWatch, Regions, is_masked};
 use super::scene::Scene;
@@ -21,6 +21,8 @@ use crate::domain::{
 
 /// Boxes from a frame that is at least this much older than the newest of its set are moved along their tracks.
 const MIN_CATCH_UP_AGE: Duration = Duration::from_millis(2);
+/// A zone that is watched for a rise is measured in this many cells each way.
+const RISE_DIVISIONS: usize = 10;
 const SCORE_DECIMALS: i32 = 4;
 const PIXEL_DECIMALS: i32 = 1;
 
@@ -129,16 +131,18 @@ impl Fuser {
         let ceiling_c = infrared.radiometry?.celsius(u16::MAX);
         let to_space = self.geometry.infrared_to_space();
         let mut temperatures = Temperatures { ceiling_c, ..Temperatures::default() };
+        let divisions = |zone| if self.settings.watched_for_rise.contains(&zone) { RISE_DIVISIONS } else { 1 };
         if self.settings.watches_all_heat {
             let [_, _, right, bottom] = infrared.size().bounds().edges();
             let corners = [[0.0, 0.0], [right, 0.0], [right, bottom], [0.0, bottom]];
-            temperatures.whole_picture = hotspot(infrared, &corners, &to_space);
+            temperatures.whole_picture = heat_map(infrared, &corners, divisions(None), &to_space);
         }
         let Some(scene_to_space) = self.scene_to_space() else { return Some(temperatures) };
         let to_infrared = scene_to_space.then(&self.geometry.to_infrared());
         for zone in &self.settings.zones {
             let polygon: Vec<_> = zone.polygon.iter().map(|&corner| to_infrared.point(corner)).collect();
-            temperatures.zones.extend(hotspot(infrared, &polygon, &to_space).map(|spot| (zone.name.clone(), spot)));
+            let map = heat_map(infrared, &polygon, divisions(Some(zone.name.clone())), &to_space);
+            temperatures.zones.extend(map.map(|map| (zone.name.clone(), map)));
         }
         Some(temperatures)
     }

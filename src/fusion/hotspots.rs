@@ -1,11 +1,12 @@
-//! Finds the hottest spot of an area in a radiometric infrared frame.
+//! Finds the hottest spots of an area in a radiometric infrared frame.
 
 use std::ops::Range;
 
-use super::regions::crossings_of_row;
-use crate::domain::{BoundingBox, Frame, Homography, Hotspot, Image, rounded};
+use crate::domain::polygon::{Point, crossings_of_row};
+use crate::domain::{BoundingBox, Frame, HeatMap, Homography, Hotspot, Image, rounded};
 
 const CELSIUS_DECIMALS: i32 = 1;
+const MIN_CELL_PIXELS: usize = 4;
 /// The side of the box that marks a spot, as a share of the frame's height.
 const MARK_SHARE: f32 = 0.08;
 
@@ -16,36 +17,49 @@ struct Strip {
     level: u16,
 }
 
-/// `polygon` is in pixels of the upright frame, and `to_space` maps those to the pixels of the message's boxes.
+/// `polygon` is in pixels of the upright frame, and `to_space` maps those to the pixels of the message's boxes. The
+/// grid has up to `divisions` cells each way.
 ///
-/// A square of four pixels must reach the temperature, so that no dead pixel, row or column is taken for heat. It is
+/// A square of four pixels must reach a temperature, so that no dead pixel, row or column is taken for heat. It is
 /// `None` if the frame is not radiometric, or the area holds no such square.
-pub fn hotspot(frame: &Frame, polygon: &[[f32; 2]], to_space: &Homography) -> Option<Hotspot> {
+pub fn heat_map(frame: &Frame, polygon: &[Point], divisions: usize, to_space: &Homography) -> Option<HeatMap> {
     let radiometry = frame.radiometry?;
     let to_sensor = frame.to_sensor();
+    let sensor_to_space = to_sensor.inverse()?.then(to_space);
     let polygon: Vec<_> = polygon.iter().map(|&corner| to_sensor.point(corner)).collect();
-    let strip = hottest_strip(&frame.image, &polygon)?;
-    let offset = squares(&frame.image, strip.top, &strip.columns).position(|level| level == strip.level)?;
-    let centre = [(strip.columns.start + offset + 1) as f32, (strip.top + 1) as f32];
     let side = MARK_SHARE * frame.size().height as f32;
-    let bounds = to_sensor.inverse()?.then(to_space).bounds(&BoundingBox::around(centre, side, side));
-    let celsius = rounded(radiometry.celsius(strip.level), CELSIUS_DECIMALS);
-    Some(Hotspot { celsius, bounds: bounds.edges().map(f32::round).into() })
+    let spot = |strip: Strip| {
+        let offset = squares(&frame.image, strip.top, &strip.columns).position(|level| level == strip.level)?;
+        let centre = [(strip.columns.start + offset + 1) as f32, (strip.top + 1) as f32];
+        let bounds = sensor_to_space.bounds(&BoundingBox::around(centre, side, side));
+        let celsius = rounded(radiometry.celsius(strip.level), CELSIUS_DECIMALS);
+        Some(Hotspot { celsius, bounds: bounds.edges().map(f32::round).into() })
+    };
+    let strips = hottest_strips(&frame.image, &polygon, divisions);
+    let cells: Vec<_> = strips.into_iter().map(|strip| spot(strip?)).collect();
+    let hottest = *cells.iter().flatten().max_by(|first, second| first.celsius.total_cmp(&second.celsius))?;
+    Some(HeatMap { hottest, cells })
 }
 
-fn hottest_strip(image: &Image, polygon: &[[f32; 2]]) -> Option<Strip> {
-    let size = image.size();
+/// One for each cell, row by row. A square belongs to the cell of its upper left pixel.
+fn hottest_strips(image: &Image, polygon: &[Point], divisions: usize) -> Vec<Option<Strip>> {
     let extent = polygon.iter().fold(BoundingBox::EMPTY, |extent, &corner| extent.including(corner));
-    let last_row = (extent.bottom.round() as usize).min(size.height as usize).saturating_sub(1);
-    let mut hottest: Option<Strip> = None;
-    for top in extent.top.round() as usize..last_row {
-        let crossings = crossings_of_row(polygon, top as f32 + 1.0);
-        for &[left, right] in crossings.as_chunks::<2>().0 {
-            let columns = left.round() as usize..(right.round() as usize).min(size.width as usize);
-            if let Some(level) = squares(image, top, &columns).max()
-                && hottest.as_ref().is_none_or(|strip| level > strip.level)
-            {
-                hottest = Some(Strip { top, columns, level });
+    let [left, top, right, bottom] = extent.within(&image.size().bounds()).edges().map(|edge| edge.round() as usize);
+    let cell_width = right.saturating_sub(left).div_ceil(divisions).max(MIN_CELL_PIXELS);
+    let cell_height = bottom.saturating_sub(top).div_ceil(divisions).max(MIN_CELL_PIXELS);
+    let mut hottest: Vec<Option<Strip>> = (0..divisions * divisions).map(|_| None).collect();
+    for y in top..bottom.saturating_sub(1) {
+        let row_of_cells = &mut hottest[(y - top) / cell_height * divisions..][..divisions];
+        for &[from, to] in crossings_of_row(polygon, y as f32 + 1.0).as_chunks::<2>().0 {
+            for (index, cell) in row_of_cells.iter_mut().enumerate() {
+                let cell_left = left + index * cell_width;
+                let cell_right = (cell_left + cell_width + 1).min(right);
+                let columns = (from.round() as usize).max(cell_left)..(to.round() as usize).min(cell_right);
+                if let Some(level) = squares(image, y, &columns).max()
+                    && cell.as_ref().is_none_or(|strip| level > strip.level)
+                {
+                    *cell = Some(Strip { top: y, columns, level });
+                }
             }
         }
     }
@@ -78,7 +92,19 @@ mod tests {
     }
 
     fn measure(frame: &Frame, polygon: &[[f32; 2]]) -> Option<(f32, [f32; 2])> {
-        hotspot(frame, polygon, &Homography::IDENTITY).map(|spot| (spot.celsius, spot.bounds.centre()))
+        let hottest = |divisions| heat_map(frame, polygon, divisions, &Homography::IDENTITY).map(|map| map.hottest);
+        assert_eq!(hottest(1).map(|spot| spot.celsius), hottest(7).map(|spot| spot.celsius));
+        hottest(7).map(|spot| (spot.celsius, spot.bounds.centre()))
+    }
+
+    #[test]
+    fn a_spot_is_found_wherever_it_lies_among_the_cells() {
+        for corner in 0..49 {
+            let is_hot = |at: usize| (corner..corner + 2).contains(&at);
+            let frame = frame(|x, y| if is_hot(x) && is_hot(y) { BOILING } else { ROOM });
+            let found = measure(&frame, &[[0.0, 0.0], [100.0, 0.0], [100.0, 50.0], [0.0, 50.0]]);
+            assert_eq!(found, Some((100.0, [corner as f32 + 1.0; 2])));
+        }
     }
 
     #[test]

@@ -13,7 +13,7 @@ mod scene;
 mod settings;
 mod temperature;
 #[cfg(test)]
-mod testing;
+pub mod testing;
 #[cfg(test)]
 mod tests;
 mod tracker;

@@ -31,14 +31,18 @@ pub struct Settings {
     pub whole_picture_alarms: Vec<Arc<str>>,
     /// Whether an alarm is on the heat of the whole picture.
     pub watches_all_heat: bool,
+    /// The zone of each alarm on a rise. `None` is the whole picture.
+    pub watched_for_rise: Vec<Option<Arc<str>>>,
 }
 
 impl Settings {
     pub fn of(config: &Config) -> Self {
         let unplaced = || config.alarms.iter().filter(|rule| rule.zone.is_none() && rule.line.is_none());
+        let on_a_rise = config.alarms.iter().filter(|rule| rule.rise_c_per_min.is_some());
         Self {
             whole_picture_alarms: unplaced().filter(|rule| !rule.is_on_heat()).map(|rule| rule.name.clone()).collect(),
             watches_all_heat: unplaced().any(|rule| rule.is_on_heat()),
+            watched_for_rise: on_a_rise.map(|rule| rule.zone.clone()).collect(),
             follows_objects: config.has_model(),
             calibration: config.calibration.clone(),
             visible_size: config.visible_size(),

@@ -27,6 +27,7 @@ fn settings(right: f32) -> Settings {
     Settings {
         whole_picture_alarms: Vec::new(),
         watches_all_heat: false,
+        watched_for_rise: Vec::new(),
         follows_objects: true,
         calibration: None,
         visible_size: None,

@@ -11,7 +11,7 @@ use rustix::fs::Access;
 use super::record::{Record, VERSION};
 use super::shelf::{BATCH, BATCH_ID, Batch, CLIP, Entry, RECORD, SNAPSHOT, Shelf};
 use crate::alarms::is_clock_set;
-use crate::domain::TimedNearMiss;
+use crate::domain::{TimedNearMiss, Timestamp};
 use crate::store;
 use crate::video::playable_length;
 
@@ -25,6 +25,9 @@ const HEADROOM_SHARE: u64 = 4;
 const MAX_HEADROOM_BYTES: u64 = 2 << 20;
 /// A power cut can have cut short the clips of only the newest entries.
 const MAX_REPAIRED: usize = 256;
+/// If even the newest entry is this much too old, the clock may be wrong, and a time server gets this long to mend it.
+const LIKELY_PAUSE: Duration = Duration::from_hours(365 * 24);
+const DOUBT_LASTS: Duration = Duration::from_hours(24);
 
 /// How much is kept, and for how long.
 #[derive(Clone, Copy)]
@@ -40,6 +43,8 @@ struct Holding {
     written: SystemTime,
     /// Its alarm or its clip is going on.
     is_in_use: bool,
+    /// This run has begun its clip.
+    has_clip: bool,
 }
 
 /// The daemon's hold on a shelf.
@@ -49,6 +54,7 @@ pub struct Archive {
     /// Oldest first.
     holdings: VecDeque<Holding>,
     next_number: u64,
+    opened: Timestamp,
     /// Grows with every change that shows in a listing.
     pub revision: u64,
 }
@@ -65,7 +71,7 @@ impl Archive {
         }
         let next_number = entries.last().map_or(1, |entry| entry.number + 1);
         let holdings = entries.into_iter().map(Holding::measure).collect();
-        Self { shelf, limits, holdings, next_number, revision: 0 }
+        Self { shelf, limits, holdings, next_number, opened: Timestamp::now(), revision: 0 }
     }
 
     pub fn folder(&self) -> &Path {
@@ -105,7 +111,13 @@ impl Archive {
     pub fn begin(&mut self, id: &str) {
         let entry = Entry::new(&self.shelf.folder, self.next_number, id);
         self.next_number += 1;
-        self.holdings.push_back(Holding { entry, bytes: 0, written: SystemTime::now(), is_in_use: true });
+        self.holdings.push_back(Holding {
+            entry,
+            bytes: 0,
+            written: SystemTime::now(),
+            is_in_use: true,
+            has_clip: false,
+        });
     }
 
     pub fn release(&mut self, id: &str) {
@@ -123,8 +135,9 @@ impl Archive {
     pub fn extend_clip(&mut self, id: &str, fragments: &[u8]) -> io::Result<()> {
         let headroom = (self.limits.max_bytes / HEADROOM_SHARE).min(MAX_HEADROOM_BYTES);
         self.make_room(in_blocks(fragments.len() as u64) + headroom)?;
-        let path = self.holding(id)?.entry.folder.join(CLIP);
-        let written = if path.exists() {
+        let holding = self.holding(id)?;
+        let path = holding.entry.folder.join(CLIP);
+        let written = if std::mem::replace(&mut holding.has_clip, true) {
             append(&path, fragments)
         } else {
             self.revision += 1;
@@ -142,7 +155,14 @@ impl Archive {
             let age = now.duration_since(holding.written).unwrap_or_default();
             !holding.is_in_use && is_clock_set(holding.written) && age > max_age
         };
-        while let Some(index) = self.holdings.iter().position(has_expired) {
+        let newest = self.holdings.iter().map(|holding| holding.written).max().unwrap_or(now);
+        let has_leapt = now.duration_since(newest).is_ok_and(|age| age > max_age + LIKELY_PAUSE);
+        let doubts_the_clock = has_leapt && self.opened.elapsed() < DOUBT_LASTS;
+        while let Some(index) = self.holdings.iter().position(|holding| !doubts_the_clock && has_expired(holding)) {
+            log::info!(
+                "{} is older than `evidence.keep_days`, and is deleted",
+                self.holdings[index].entry.folder.display()
+            );
             self.delete(index)?;
         }
         while self.used_bytes() > self.limits.max_bytes && self.delete_oldest()? {}
@@ -211,7 +231,7 @@ impl Archive {
 
 impl Holding {
     fn measure(entry: Entry) -> Self {
-        let mut holding = Self { entry, bytes: 0, written: SystemTime::UNIX_EPOCH, is_in_use: false };
+        let mut holding = Self { entry, bytes: 0, written: SystemTime::UNIX_EPOCH, is_in_use: false, has_clip: false };
         holding.refresh();
         holding
     }

@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use jiff::tz::TimeZone;
 
-use crate::alarms::{Infrared, Judge, Observation};
+use crate::alarms::{Almanac, Infrared, Judge, Observation};
 use crate::config::Config;
 use crate::domain::{FaultKind, FrameSet, Message, PerCamera, Size, Temperatures, Timestamp};
 use crate::fusion::Fuser;
@@ -32,7 +32,12 @@ impl AlarmStage {
     pub fn configure(&mut self, config: &Config) {
         let has_schedule = config.alarms.iter().any(|rule| rule.schedule.is_some());
         let time_zone = if has_schedule { TimeZone::system() } else { TimeZone::UTC };
-        self.judge.configure(&config.alarms, config.location, time_zone);
+        self.judge.configure(
+            &config.alarms,
+            &config.zones,
+            &config.lines,
+            Almanac { time_zone, location: config.location },
+        );
     }
 
     /// Adds the temperatures, alarms and near misses to a message that has everything else.
@@ -45,7 +50,7 @@ impl AlarmStage {
         }
         let temperatures = self.temperatures.as_ref().map(|(_, temperatures)| temperatures);
         let zones = temperatures.iter().flat_map(|temperatures| &temperatures.zones);
-        message.zone_temperatures_c = zones.map(|(zone, spot)| (zone.clone(), spot.celsius)).collect();
+        message.zone_temperatures_c = zones.map(|(zone, map)| (zone.clone(), map.hottest.celsius)).collect();
 
         let is_faulty =
             |camera| message.faults.iter().any(|fault| fault.camera == camera && fault.kind != FaultKind::Shutter);

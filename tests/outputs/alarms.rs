@@ -109,6 +109,28 @@ fn the_webhook_needs_the_right_authority_and_token_and_its_advice_works() {
 }
 
 #[test]
+fn a_self_signed_certificate_works_once_it_is_made_as_the_advice_says() {
+    require!("openssl");
+    let furnace = Furnace::new();
+    let serve = |extension: &str| {
+        let line = "req -x509 -newkey ec -pkeyopt ec_paramgen_curve:prime256v1 -nodes -subj /CN=own -keyout own.key \
+                    -out own.pem -addext subjectAltName=DNS:localhost";
+        let arguments = line.split_whitespace().chain(extension.split_whitespace());
+        run(Command::new("openssl").args(arguments).current_dir(furnace.rig.path("")));
+        let port = free_port();
+        furnace.configure(&format!("outputs: {{webhook: {{url: 'https://localhost:{port}/', ca_file: own.pem}}}}"));
+        Hook::start(port, Some(&furnace.rig.path("own")))
+    };
+    serve("");
+    let daemon = furnace.rig.launch(&mut furnace.rig.command("run"));
+    furnace.ignite(&daemon);
+    let problem = daemon.has_problem("webhook", "certificate");
+    let hook = serve(problem["fix"].as_str().unwrap().split('`').nth(1).unwrap());
+    daemon.reload();
+    wait_until("the delivery", || !hook.taken().is_empty());
+}
+
+#[test]
 fn arming_works_by_command_and_over_mqtt_and_survives_a_restart() {
     require!("mosquitto", "mosquitto_sub", "mosquitto_pub");
     let furnace = Furnace::new();
@@ -129,6 +151,8 @@ fn arming_works_by_command_and_over_mqtt_and_survives_a_restart() {
     assert_eq!(furnace.stored(&["--near-misses"])[0]["failed"], "disarmed");
     assert!(!furnace.rig.path("state/alarms/demo").read_dir().unwrap().any(|entry| entry.unwrap().path().is_dir()));
 
+    publish(&["-m", "sleep"]);
+    daemon.logs("a command is ignored");
     publish(&["-m", "ARM"]);
     daemon.logs("ALARM hot");
     run(&mut furnace.rig.command("disarm"));
@@ -157,6 +181,7 @@ fn home_assistant_gets_each_alarm_its_picture_the_temperature_and_the_arming() {
     furnace.rig.text = furnace.rig.text.replace("name: hot", "name: 'hot/#1'");
     let broker = Broker::new("");
     let daemon = furnace.start(&format!("outputs: {{{}}}", broker.outputs("home_assistant: true")));
+    daemon.status_when("a healthy rig", |status| status["health"]["healthy"] == true);
     furnace.ignite(&daemon);
     let state_of = |name: &str, topic_key: &str| {
         let retained = broker.retained();

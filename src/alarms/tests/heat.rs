@@ -1,19 +1,28 @@
 //! Alarms on heat.
 
 use super::*;
-use crate::domain::{BoundingBox, Hotspot};
+use crate::domain::{BoundingBox, HeatMap, Hotspot};
 
 /// The sensor has noise, and a shutter that closes for 1.5 s in every 50 and shifts the readings by 2 °C. `celsius`
-/// gives the truth.
-fn heat(keys: &str, seconds: f32, celsius: impl Fn(f32) -> f32) -> Trial {
+/// gives the truth at two places that are far apart.
+fn heat_at_two_places(keys: &str, seconds: f32, celsius: impl Fn(f32) -> [f32; 2]) -> Trial {
     let mut noise = fastrand::Rng::with_seed(3);
     Trial::new(keys).play(seconds, |time_s| {
         let offset = 2.0 * ((time_s / 50.0) as u32 % 2) as f32;
-        let celsius = celsius(time_s) + offset + 0.6 * (noise.f32() - 0.5);
-        let whole_picture = Some(Hotspot { celsius, bounds: BoundingBox::new(0.0, 0.0, 9.0, 9.0) });
+        let mut spot = |place: usize| Hotspot {
+            celsius: celsius(time_s)[place] + offset + 0.6 * (noise.f32() - 0.5),
+            bounds: BoundingBox::around([400.0 * place as f32, 0.0], 40.0, 40.0),
+        };
+        let spots = [spot(0), spot(1)];
+        let hottest = spots[usize::from(spots[1].celsius > spots[0].celsius)];
+        let whole_picture = Some(HeatMap { hottest, cells: spots.map(Some).into() });
         let temperatures = Temperatures { whole_picture, ceiling_c: 382.0, ..Temperatures::default() };
         Moment { temperatures: (time_s % 50.0 < 48.5).then_some(temperatures), ..Moment::default() }
     })
+}
+
+fn heat(keys: &str, seconds: f32, celsius: impl Fn(f32) -> f32) -> Trial {
+    heat_at_two_places(keys, seconds, |time_s| [celsius(time_s), 10.0])
 }
 
 fn hot_during(seconds: std::ops::Range<f32>) -> impl Fn(f32) -> f32 {
@@ -45,8 +54,8 @@ fn brief_heat_is_a_near_miss_and_one_frame_is_never_an_alarm() {
 #[test]
 fn a_rise_alarms_at_its_rate_and_not_below() {
     let ramp = |c_per_min: f32| move |time_s: f32| 20.0 + c_per_min * (time_s - 5.0).clamp(0.0, 90.0) / 60.0;
-    heat("rise_c_per_min: 10", 95.0, ramp(15.0)).starts_once_within(15.0..25.0);
-    heat("rise_c_per_min: 60", 95.0, ramp(300.0)).starts_once_within(7.0..11.0);
+    heat("rise_c_per_min: 10", 95.0, ramp(15.0)).starts_once_within(30.0..38.0);
+    heat("rise_c_per_min: 60", 95.0, ramp(300.0)).starts_once_within(9.0..12.0);
     assert_eq!(heat("rise_c_per_min: 10", 300.0, ramp(2.0)).alarms, []);
 }
 
@@ -57,6 +66,30 @@ fn someone_who_walks_in_is_no_rise_and_a_sudden_flame_is_until_it_goes_out() {
     let fire = heat("rise_c_per_min: 8", 320.0, hot_during(10.0..300.0));
     fire.starts_once_within(12.0..12.5);
     assert!(fire.alarms[1].0 > 300.0);
+}
+
+#[test]
+fn someone_who_walks_up_and_something_warm_that_was_hidden_are_no_rise() {
+    assert_eq!(heat("rise_c_per_min: 15", 90.0, |time_s| 22.0 + 0.7 * (time_s - 30.0).clamp(0.0, 19.0)).alarms, []);
+    assert_eq!(heat("rise_c_per_min: 15", 200.0, |time_s| if time_s % 70.0 > 40.0 { 34.0 } else { 60.0 }).alarms, []);
+}
+
+#[test]
+fn something_warm_hides_neither_a_rise_nor_a_fire_elsewhere() {
+    let beside_a_boiler = heat_at_two_places("rise_c_per_min: 15", 60.0, |time_s| [70.0, 25.0 + time_s * 40.0 / 60.0]);
+    beside_a_boiler.starts_once_within(20.0..28.0);
+    let kettle_and_fire = |time_s| [if time_s > 5.0 { 62.0 } else { 25.0 }, if time_s > 90.0 { 300.0 } else { 25.0 }];
+    let trial = heat_at_two_places("above_c: 80, rise_c_per_min: 15", 720.0, kettle_and_fire);
+    assert!(matches!(trial.starts()[..], [..8.0, 92.0..93.0]), "{:?}", trial.starts());
+    assert_eq!(trial.ends(), [EndReason::Still]);
+}
+
+#[test]
+fn a_fire_that_first_rises_and_then_passes_the_limit_is_one_alarm_and_the_next_fire_another() {
+    let fire = |time_s: f32| if time_s % 100.0 < 70.0 { 25.0 + 2.0 * (time_s % 100.0 - 10.0).max(0.0) } else { 25.0 };
+    let trial = heat("above_c: 80, rise_c_per_min: 15", 200.0, fire);
+    assert_eq!((trial.starts().len(), trial.ends()), (2, vec![EndReason::Cooled; 2]));
+    assert!(trial.starts()[1] < 125.0);
 }
 
 #[test]
@@ -72,5 +105,7 @@ fn a_rule_that_cannot_fire_is_a_symptom() {
     assert_eq!(cause("above_c: 380"), "");
     assert!(cause("above_c: 400").contains("no more than 382"));
     assert!(cause("above_c: 80, zone: elsewhere").contains("of its zone"));
-    assert!(cause("min_height: 481").contains("`min_height`"));
+    for keys in ["min_height: 481", "min_travel: 801", "min_score: 1"] {
+        assert!(cause(keys).contains("cannot fire"), "{keys}");
+    }
 }

@@ -7,8 +7,8 @@ use std::time::{Duration, SystemTime};
 
 use jiff::tz::TimeZone;
 
-use super::{Infrared, Judge, Observation};
-use crate::config::AlarmRule;
+use super::{Almanac, Infrared, Judge, Observation};
+use crate::config::{AlarmRule, Line, Zone};
 use crate::domain::{
     Alarm, AlarmState, Condition, EndReason, NearMiss, Object, PerCamera, Size, Temperatures, Timestamp, ZoneEvent,
 };
@@ -36,14 +36,20 @@ struct Trial {
     best_views: usize,
 }
 
-fn rule(keys: &str) -> AlarmRule {
-    serde_saphyr::from_str(&format!("{{name: test, {keys}}}")).unwrap()
+/// The zone `yard` lies to the right of x = 300, and `strip` from there to 340. The line `gate` runs up at x = 250.
+fn configure(judge: &mut Judge, keys: &str) {
+    let rule: AlarmRule = serde_saphyr::from_str(&format!("{{name: test, {keys}}}")).unwrap();
+    let zones = "[{name: yard, polygon: [[300, 0], [640, 0], [640, 480], [300, 480]]},
+                  {name: strip, polygon: [[300, 0], [340, 0], [340, 480], [300, 480]]}]";
+    let zones: Vec<Zone> = serde_saphyr::from_str(zones).unwrap();
+    let lines: Vec<Line> = serde_saphyr::from_str("[{name: gate, from: [250, 480], to: [250, 0]}]").unwrap();
+    judge.configure(&[rule], &zones, &lines, Almanac { time_zone: TimeZone::UTC, location: None });
 }
 
 impl Trial {
     fn new(keys: &str) -> Self {
         let mut judge = Judge::new("5523bd1afd157652");
-        judge.configure(&[rule(keys)], None, TimeZone::UTC);
+        configure(&mut judge, keys);
         Self { judge, fps: 10.0, frame: 0, alarms: Vec::new(), near_misses: Vec::new(), best_views: 0 }
     }
 

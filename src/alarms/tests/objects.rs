@@ -173,7 +173,7 @@ fn a_van_that_is_called_a_car_and_a_truck_is_one_alarm_and_someone_in_front_of_i
     };
     let scene = |time_s: f32| {
         let car = (time_s < 4.0).then(|| van(1, "car", time_s));
-        let truck = (time_s < 2.0 || time_s > 5.0).then(|| van(2 + (time_s / 5.0) as u64, "truck", time_s));
+        let truck = (!(2.0..=5.0).contains(&time_s)).then(|| van(2 + (time_s / 5.0) as u64, "truck", time_s));
         showing(car.into_iter().chain(truck).chain([person(9, 150.0 + 40.0 * time_s)]))
     };
     assert_eq!(Trial::new("").play(9.0, scene).starts().len(), 2);
@@ -211,7 +211,48 @@ fn a_line_alarms_only_in_its_direction() {
     }
     let wrong_way = crossing("line: gate, direction: right_to_left");
     assert_eq!((wrong_way.starts(), wrong_way.failures()), (vec![], vec![Condition::Direction]));
-    assert_eq!(crossing("line: other").alarms, []);
+}
+
+#[test]
+fn someone_too_quick_for_the_zones_events_or_hidden_on_the_way_still_alarms() {
+    let runner = |time_s: f32| (time_s < 1.2).then(|| person(1, 80.0 + 450.0 * time_s));
+    assert_eq!(Trial::new("zone: strip").play(9.0, |time_s| showing(runner(time_s))).starts().len(), 1);
+    let loitering = Trial::new("zone: strip, min_duration_s: 1").play(12.0, |time_s| showing(runner(time_s)));
+    assert_eq!((loitering.starts(), loitering.failures()), (vec![], vec![Condition::MinDuration]));
+
+    let hidden = |time_s: f32| walker(time_s).filter(|_| !(3.0..7.0).contains(&time_s));
+    let scene =
+        |time_s| showing(hidden(time_s).map(|object| Object { track: Some(1 + (time_s / 5.0) as u64), ..object }));
+    for keys in ["zone: strip", "line: gate, direction: left_to_right"] {
+        Trial::new(keys).play(12.0, scene).starts_once_within(7.0..8.5);
+    }
+    assert_eq!(Trial::new("line: gate, direction: right_to_left").play(12.0, scene).alarms, []);
+
+    let along_the_border = |time_s: f32| {
+        let x = if ((time_s * 10.0) as u32).is_multiple_of(4) { 302.0 } else { 297.0 };
+        showing([Object { bounds: BoundingBox::around([x, 60.0 + 60.0 * time_s], 40.0, 100.0), ..person(1, 0.0) }])
+    };
+    assert_eq!(Trial::new("zone: strip").play(6.0, along_the_border).alarms, []);
+}
+
+#[test]
+fn a_parked_car_that_someone_walks_past_does_not_move_but_one_that_drives_up_does() {
+    let car = |edges: [f32; 4]| Object { label: "car".into(), bounds: edges.into(), ..person(1, 0.0) };
+    let between = |from: [f32; 4], to: [f32; 4], share: f32| {
+        std::array::from_fn(|edge| from[edge] + (to[edge] - from[edge]) * share.min(1.0))
+    };
+    // Boxes that a detector gave: a car being covered, one being uncovered, and a hop to a neighbour that is.
+    let whole = [364.0, 206.0, 466.0, 286.0];
+    let half = [396.0, 206.0, 460.0, 262.0];
+    for (first, from, to) in [(whole, whole, half), (half, half, whole), ([466.0, 210.0, 558.0, 299.0], half, whole)] {
+        let scene = |time_s: f32| showing([car(if time_s < 1.0 { first } else { between(from, to, time_s - 1.0) })]);
+        assert_eq!(Trial::new("").play(4.0, scene).alarms, [], "{first:?}");
+    }
+    let driving_up = |time_s: f32| {
+        let height = 2000.0 / (50.0 - 5.0 * time_s);
+        showing([car(BoundingBox::around([320.0, 240.0], 1.2 * height, height).edges())])
+    };
+    Trial::new("").play(8.0, driving_up).starts_once_within(2.0..4.0);
 }
 
 #[test]
@@ -241,7 +282,7 @@ fn a_reload_ends_only_the_alarms_whose_rule_has_changed() {
     let scene = |time_s| showing(walker(time_s));
     for (keys, ends) in [("", vec![]), ("min_height: 5", vec![EndReason::Reloaded])] {
         let mut trial = Trial::new("").play(3.0, scene);
-        trial.judge.configure(&[rule(keys)], None, TimeZone::UTC);
+        configure(&mut trial.judge, keys);
         assert_eq!(trial.play(6.0, scene).ends(), ends);
     }
 }

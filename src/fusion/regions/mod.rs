@@ -4,7 +4,6 @@
 //! Everything here is in the scene's pixels, and only published objects are shown to it.
 
 mod crossing;
-mod polygon;
 mod reach;
 #[cfg(test)]
 mod tests;
@@ -14,12 +13,11 @@ mod watch;
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-pub use self::polygon::crossings_of_row;
 pub use self::watch::RegionWatch;
 
-use self::polygon::{Point, contains};
 use self::visitor::{Presence, Visitor};
 use crate::config::{Line, Mask, Zone};
+use crate::domain::polygon::{Point, contains};
 use crate::domain::{BoundingBox, Timestamp, ZoneEvent, applies_to};
 
 /// An object that is missing from the messages stays in its zones for this long after it was last published.

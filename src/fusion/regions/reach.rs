@@ -2,8 +2,8 @@
 
 use std::sync::Arc;
 
-use super::polygon::{Point, contains, crossings_of_row};
 use crate::config::{Calibration, Line, Mask, Zone};
+use crate::domain::polygon::{Point, contains, crossings_of_row};
 use crate::domain::{BoundingBox, Homography, Size, applies_to, is_same_class};
 
 /// A zone is tried on this many rows, and at this many places in each stretch of a row.

@@ -8,9 +8,9 @@ use proptest::collection::vec;
 use proptest::prelude::*;
 
 use super::Regions;
-use super::polygon::Point;
 use crate::config::{Line, Zone};
 use crate::domain::EventKind::{Cross, Dwell, Enter, Leave};
+use crate::domain::polygon::Point;
 use crate::domain::{BoundingBox, Direction, EventKind, ZoneEvent};
 use crate::fusion::testing::{at, repeatable};
 

@@ -4,9 +4,9 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 use std::time::Duration;
 
-use super::crossing::{crossing, is_clear_of};
-use super::polygon::Point;
+use super::crossing::is_clear_of;
 use crate::config::{Line, Zone};
+use crate::domain::polygon::{Point, crossing};
 use crate::domain::{EventKind, Timestamp, ZoneEvent, rounded};
 
 /// An object is in or out of a zone once it has been so for this long, so that a box that jitters on the border gives
@@ -109,7 +109,7 @@ impl Visitor {
         }
         let previous_place = self.last_clear_places.insert(line.name.clone(), feet);
         if let Some(before) = previous_place
-            && let Some(direction) = crossing(line, before, feet)
+            && let Some(direction) = crossing([line.from, line.to], before, feet)
         {
             events.push(ZoneEvent {
                 kind: EventKind::Cross,

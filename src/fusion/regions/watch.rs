@@ -48,7 +48,10 @@ impl RegionWatch {
             _ if !settings.has_regions() => {}
             Some(scene) => {
                 symptoms.extend(other_shape(settings, geometry, scene));
-                symptoms.extend_from_slice(self.survey(settings, scene, detected));
+                // A zone that serves only for temperatures is the concern of its alarm.
+                if settings.follows_objects {
+                    symptoms.extend_from_slice(self.survey(settings, scene, detected));
+                }
             }
             None => symptoms.push(unknown_size(settings)),
         }

@@ -53,7 +53,7 @@ fn the_oldest_go_first_also_after_a_restart_but_not_one_that_is_going_on() {
 }
 
 #[test]
-fn old_alarms_expire_unless_they_were_stored_under_an_unset_clock() {
+fn old_alarms_expire_unless_they_were_stored_under_an_unset_clock_or_the_clock_has_leapt() {
     let folder = TempDir::new().unwrap();
     let mut archive = open(&folder);
     raise(&mut archive, "a-1");
@@ -63,6 +63,7 @@ fn old_alarms_expire_unless_they_were_stored_under_an_unset_clock() {
     }
     let mut archive = open(&folder);
     archive.expire(SystemTime::now() + DAY / 2).unwrap();
+    archive.expire(SystemTime::now() + DAY * 3650).unwrap();
     assert_eq!(ids(&archive), ["a-2", "a-1"]);
     archive.expire(SystemTime::now() + DAY * 2).unwrap();
     assert_eq!(ids(&archive), ["a-1"]);

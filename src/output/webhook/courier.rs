@@ -120,7 +120,10 @@ fn explain(error: &ureq::Error) -> Failure {
         ureq::Error::HostNotFound => "its name is not known".into(),
         _ => "it does not answer in HTTP".into(),
     };
-    let fix = if cause.contains("certificate") {
+    let fix = if cause.contains("CaUsedAsEndEntity") {
+        "its certificate is marked as an authority's. Make it again with `-addext basicConstraints=CA:FALSE`, and name \
+         it in `outputs.webhook.ca_file`"
+    } else if cause.contains("certificate") {
         "name the authority that signed its certificate in `outputs.webhook.ca_file`, use the name that the \
          certificate is for, and check this device's clock"
     } else {

@@ -1,4 +1,6 @@
-//! Which side of a line a point is on, and whether it is in a polygon.
+//! Which side of a line a point is on, whether a step crosses it, and whether a point is in a polygon.
+
+use super::Direction;
 
 /// `[x, y]` in pixels; y points down.
 pub type Point = [f32; 2];
@@ -7,6 +9,17 @@ pub type Point = [f32; 2];
 /// is the point's distance from the line, times the distance between `from` and `to`.
 pub fn side(from: Point, to: Point, point: Point) -> f32 {
     (to[0] - from[0]) * (point[1] - from[1]) - (to[1] - from[1]) * (point[0] - from[0])
+}
+
+/// The direction in which a straight step crosses a line, or `None` if it stays on one side or passes an end.
+pub fn crossing([from, to]: [Point; 2], before: Point, after: Point) -> Option<Direction> {
+    let side_after = side(from, to, after);
+    let changes_side = side(from, to, before) * side_after < 0.0;
+    let passes_between_the_ends = side(before, after, from) * side(before, after, to) <= 0.0;
+    if !changes_side || !passes_between_the_ends {
+        return None;
+    }
+    Some(if side_after > 0.0 { Direction::LeftToRight } else { Direction::RightToLeft })
 }
 
 /// By the even-odd rule: a point is inside if a ray from it to the right crosses an odd number of edges.

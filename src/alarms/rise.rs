@@ -7,7 +7,7 @@ use crate::domain::{Hotspot, Timestamp};
 
 /// Someone's skin may be this warm, and seems to warm up as they come nearer.
 const WARMEST_PERSON_C: f32 = 40.0;
-/// Only from this temperature on does a single step count.
+/// Only from this temperature on do steps count.
 const JUMP_FROM_C: f32 = 50.0;
 /// A steady rise is measured over the time in which it gains this much, so that the sensor's noise does not count.
 const MEASURABLE_C: f32 = 3.0;
@@ -16,7 +16,7 @@ const MEASURABLE_C: f32 = 3.0;
 const HOT_SPAN: Span = Span { seconds: 3.0, parts: 3 };
 const COOL_SPAN: Span = Span { seconds: 30.0, parts: 6 };
 const MINUTE_S: f32 = 60.0;
-/// A temperature that a cell has had within this time is nothing new there.
+/// A temperature that a cell has had within this time, before the rise, is nothing new there.
 const FAMILIAR_S: f32 = 120.0;
 /// What has stopped rising and stays hot has become familiar after this long.
 const RISEN_LASTS_S: f32 = 600.0;
@@ -89,13 +89,16 @@ impl Cell {
         let measurable_s = MEASURABLE_C / c_per_min * MINUTE_S;
         let at_least = |span: Span| Span { seconds: span.seconds.max(measurable_s), ..span };
         let span = at_least(if reading.celsius > WARMEST_PERSON_C { HOT_SPAN } else { COOL_SPAN });
-        self.remember(reading, at_least(COOL_SPAN).seconds + FAMILIAR_S);
+        self.remember(reading, measurable_s.max(MINUTE_S) + FAMILIAR_S);
 
         let familiar_c = self.familiar_c(span.seconds, now);
-        // A flame may come in one step. That counts where it cannot be a person, and is a whole minute's rise.
-        let has_jumped = reading.celsius >= JUMP_FROM_C.max(familiar_c + c_per_min.max(MEASURABLE_C));
+        let a_minute_ago_c = self.familiar_c(MINUTE_S, now);
+        // A flame may come in steps. That counts where it cannot be a person, and is a whole minute's rise.
+        let has_jumped = reading.celsius >= JUMP_FROM_C.max(a_minute_ago_c + c_per_min.max(MEASURABLE_C));
         if has_jumped || (reading.celsius > familiar_c && self.rises_steadily(reading, span, c_per_min)) {
-            self.rise.get_or_insert(Rise { began: now, last_rising: now, from_c: familiar_c }).last_rising = now;
+            self.rise
+                .get_or_insert(Rise { began: now, last_rising: now, from_c: familiar_c.min(a_minute_ago_c) })
+                .last_rising = now;
         } else if let Some(rise) = self.rise {
             // What has stopped rising because it burns is not over.
             let stays_hot = reading.celsius >= JUMP_FROM_C.max(rise.from_c + MEASURABLE_C);

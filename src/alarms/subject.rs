@@ -137,6 +137,8 @@ impl Subject {
 
     pub fn observe(&mut self, glimpse: &Glimpse, rule: &AlarmRule) {
         let Glimpse { object, bounds, picture, now, .. } = *glimpse;
+        let missing_s = now.since(self.last_seen).as_secs_f32() - glimpse.interval_s;
+        self.travel.notice_break(&self.bounds, &bounds, missing_s);
         self.published = object.bounds;
         self.bounds = bounds;
         self.last_seen = now;

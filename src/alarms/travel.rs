@@ -12,6 +12,9 @@ const STRIDE_LASTS_S: f32 = 10.0;
 const HEIGHTS_PER_GROWTH: f32 = 1.5;
 /// A rigid object's growth counts for this share of that.
 const RIGID_GROWTH_SHARE: f32 = 0.45;
+/// A rigid object's way is broken if it is missing for longer, or the ratio of its sides changes by 1.4 times.
+const MAX_MISSING_S: f32 = 0.4;
+const MAX_SHAPE_CHANGE: f32 = 0.34;
 /// An edge within this many pixels of the picture's is not the object's own.
 const BORDER_PX: f32 = 2.0;
 
@@ -84,6 +87,15 @@ impl Travel {
         if path.strides >= STRIDES {
             self.pixels = self.pixels.max(pixels);
             self.heights = self.heights.max(pixels / height);
+        }
+    }
+
+    /// Takes note of what lay between two sightings. A rigid object that was missing, or has changed its shape at a
+    /// stroke, may be its own neighbour, and must prove its travel afresh.
+    pub fn notice_break(&mut self, before: &BoundingBox, after: &BoundingBox, missing_s: f32) {
+        let shape_change = (after.width() * before.height() / (after.height() * before.width())).ln().abs();
+        if self.build == Build::Rigid && (missing_s > MAX_MISSING_S || shape_change > MAX_SHAPE_CHANGE) {
+            self.paths.iter_mut().for_each(|slot| _ = slot.take_if(|path| path.strides < STRIDES));
         }
     }
 

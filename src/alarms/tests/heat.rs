@@ -56,6 +56,7 @@ fn a_rise_alarms_at_its_rate_and_not_below() {
     let ramp = |c_per_min: f32| move |time_s: f32| 20.0 + c_per_min * (time_s - 5.0).clamp(0.0, 90.0) / 60.0;
     heat("rise_c_per_min: 10", 95.0, ramp(15.0)).starts_once_within(30.0..38.0);
     heat("rise_c_per_min: 60", 95.0, ramp(300.0)).starts_once_within(9.0..12.0);
+    heat("rise_c_per_min: 15", 95.0, |time_s| 22.0 + 5.0 * (time_s / 10.0).floor()).starts_once_within(60.0..63.0);
     assert_eq!(heat("rise_c_per_min: 10", 300.0, ramp(2.0)).alarms, []);
 }
 
@@ -79,7 +80,7 @@ fn something_warm_hides_neither_a_rise_nor_a_fire_elsewhere() {
     let beside_a_boiler = heat_at_two_places("rise_c_per_min: 15", 60.0, |time_s| [70.0, 25.0 + time_s * 40.0 / 60.0]);
     beside_a_boiler.starts_once_within(20.0..28.0);
     let kettle_and_fire = |time_s| [if time_s > 5.0 { 62.0 } else { 25.0 }, if time_s > 90.0 { 300.0 } else { 25.0 }];
-    let trial = heat_at_two_places("above_c: 80, rise_c_per_min: 15", 720.0, kettle_and_fire);
+    let trial = heat_at_two_places("above_c: 80, rise_c_per_min: 15", 780.0, kettle_and_fire);
     assert!(matches!(trial.starts()[..], [..8.0, 92.0..93.0]), "{:?}", trial.starts());
     assert_eq!(trial.ends(), [EndReason::Still]);
 }

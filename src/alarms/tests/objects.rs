@@ -248,6 +248,14 @@ fn a_parked_car_that_someone_walks_past_does_not_move_but_one_that_drives_up_doe
         let scene = |time_s: f32| showing([car(if time_s < 1.0 { first } else { between(from, to, time_s - 1.0) })]);
         assert_eq!(Trial::new("").play(4.0, scene).alarms, [], "{first:?}");
     }
+    let hopping = |time_s: f32| match (10.0 * time_s).round() as u32 {
+        0..10 => Some([466.0, 210.0, 558.0, 299.0]),
+        10 => Some([459.0, 214.0, 504.0, 271.0]),
+        20 => Some([412.0, 204.0, 459.0, 244.0]),
+        21.. => Some([395.0, 206.0, 450.0, 264.0]),
+        _ => None,
+    };
+    assert_eq!(Trial::new("").play(4.0, |time_s| showing(hopping(time_s).map(car))).alarms, []);
     let driving_up = |time_s: f32| {
         let height = 2000.0 / (50.0 - 5.0 * time_s);
         showing([car(BoundingBox::around([320.0, 240.0], 1.2 * height, height).edges())])

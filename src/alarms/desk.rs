@@ -5,7 +5,9 @@ use std::sync::Arc;
 
 use super::place::Place;
 use crate::config::AlarmRule;
-use crate::domain::{Alarm, AlarmState, BoundingBox, Cause, Condition, EndReason, NearMiss, Timestamp, rounded};
+use crate::domain::{
+    Alarm, AlarmState, BestView, BoundingBox, Cause, Condition, EndReason, NearMiss, Timestamp, rounded,
+};
 
 /// How many digits of the run's id begin an alarm's id.
 const RUN_DIGITS: usize = 8;
@@ -22,8 +24,7 @@ const MAX_REMEMBERED_MISSES: usize = 256;
 pub struct Outcome {
     pub alarms: Vec<Alarm>,
     pub near_misses: Vec<NearMiss>,
-    /// The ids of the alarms of which these frames give the best picture so far.
-    pub best_views: Vec<Arc<str>>,
+    pub best_views: Vec<BestView>,
 }
 
 /// Gives each alarm of a run its id.
@@ -113,16 +114,16 @@ impl Desk<'_> {
         self.ledger.active += 1;
         self.ledger.raised += 1;
         let active = Active { id: self.ids.next(), started: self.now, view, viewed: self.now };
-        self.outcome.best_views.push(active.id.clone());
+        self.outcome.best_views.push(BestView { id: active.id.clone(), bounds: cause.bounds });
         self.outcome.alarms.push(self.alarm(&active, AlarmState::Start, cause));
         Ok(active)
     }
 
-    pub fn offer_view(&mut self, active: &mut Active, view: f32) {
+    pub fn offer_view(&mut self, active: &mut Active, view: f32, bounds: BoundingBox) {
         if view > BETTER_VIEW * active.view && self.now.since(active.viewed).as_secs_f32() >= VIEW_EVERY_S {
             active.view = view;
             active.viewed = self.now;
-            self.outcome.best_views.push(active.id.clone());
+            self.outcome.best_views.push(BestView { id: active.id.clone(), bounds });
         }
     }
 

@@ -149,7 +149,7 @@ impl Spell {
     fn judge(&mut self, twin: Option<&mut Spell>, desk: &mut Desk) {
         let view = self.spot.celsius.max(1.0);
         if let Some(alarm) = &mut self.alarm {
-            return desk.offer_view(alarm, view);
+            return desk.offer_view(alarm, view, self.spot.bounds);
         }
         if !self.is_met || twin.as_ref().is_some_and(|twin| twin.alarm.is_some()) {
             return;

@@ -192,7 +192,7 @@ impl ObjectWatch {
         let Some(Stay { came, .. }) = subject.whereabouts.stay.filter(|stay| stay.latest == now) else { return };
         let view = subject.view();
         if let Some(alarm) = &mut subject.alarm {
-            return desk.offer_view(alarm, view);
+            return desk.offer_view(alarm, view, subject.published);
         }
         let is_real = if subject.is_identified { Ok(()) } else { subject.check_is_real(desk.rule) };
         let verdict = is_real.and_then(|()| subject.check_is_wanted(desk.rule, watching, now));

@@ -71,7 +71,7 @@ impl Glimpse<'_> {
 pub struct Subject {
     pub track: u64,
     pub label: Arc<str>,
-    published: BoundingBox,
+    pub published: BoundingBox,
     pub bounds: BoundingBox,
     /// The first and the last of its latest run of plain sightings. Its track may be older, and have been on something
     /// else.

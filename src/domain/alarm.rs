@@ -189,6 +189,12 @@ pub struct TimedNearMiss {
     pub near_miss: NearMiss,
 }
 
+/// An alarm of which the latest frames give the best picture so far, and its box in them.
+pub struct BestView {
+    pub id: Arc<str>,
+    pub bounds: BoundingBox,
+}
+
 /// What has an alarm at this moment, for marking it in pictures.
 #[derive(Clone, Debug, Default)]
 pub struct Alarmed {

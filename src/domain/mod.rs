@@ -22,7 +22,9 @@ mod verdict;
 mod words;
 
 pub use self::image::{Colour, Image, PixelFormat, Plane};
-pub use alarm::{Alarm, AlarmState, Alarmed, Arming, Cause, Condition, EndReason, NearMiss, RuleStatus, TimedNearMiss};
+pub use alarm::{
+    Alarm, AlarmState, Alarmed, Arming, BestView, Cause, Condition, EndReason, NearMiss, RuleStatus, TimedNearMiss,
+};
 pub use camera::{Camera, CameraState, PerCamera};
 pub use classes::{applies_to, is_same_class};
 pub use detection::{Detection, Findings, Sighting, StageTimes};

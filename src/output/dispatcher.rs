@@ -10,7 +10,7 @@ use super::picture::Darkroom;
 use super::queue::{Offer, Queue};
 use super::report::{Report, ReportFrames};
 use super::vitals::symptom_name;
-use crate::domain::{AlarmState, Message, Timestamp};
+use crate::domain::{AlarmState, BestView, Message, Timestamp};
 use crate::sync::lock;
 use crate::telemetry::{Event, Monitor};
 
@@ -28,8 +28,8 @@ impl Dispatcher {
     }
 
     /// Offers a report to every output, without waiting for any. `message` is absent while no model serves.
-    /// `best_views` has the ids of the alarms whose picture these frames are to be.
-    pub fn publish(&self, message: Option<Message>, frames: ReportFrames, best_views: Vec<Arc<str>>) {
+    /// `best_views` has the alarms whose picture these frames are to be.
+    pub fn publish(&self, message: Option<Message>, frames: ReportFrames, best_views: Vec<BestView>) {
         let mut report = Report::new(message, frames, Timestamp::now());
         if !best_views.is_empty()
             && let Some(shot) = report.shot()

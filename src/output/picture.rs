@@ -4,6 +4,7 @@
 
 use std::sync::{Arc, Mutex, OnceLock};
 
+use crate::domain::BestView;
 use crate::sync::lock;
 use crate::video::{self, Shot};
 
@@ -19,11 +20,13 @@ pub struct Darkroom {
 
 impl Darkroom {
     /// `None` if the outputs are too far behind.
-    pub fn accept(&self, shot: Shot, alarm_ids: Vec<Arc<str>>, is_of_a_start: bool) -> Option<AlarmPicture> {
+    pub fn accept(&self, mut shot: Shot, views: Vec<BestView>, is_of_a_start: bool) -> Option<AlarmPicture> {
         let waiting = Arc::strong_count(&self.tickets) - 1;
         if waiting >= if is_of_a_start { MAX_WAITING_STARTS } else { MAX_WAITING_VIEWS } {
             return None;
         }
+        shot.single_out(&views);
+        let alarm_ids = views.into_iter().map(|view| view.id).collect();
         let negative = Negative { shot: shot.copied(), _ticket: self.tickets.clone() };
         Some(AlarmPicture { alarm_ids, negative: Mutex::new(Some(negative)), jpeg: OnceLock::new() })
     }

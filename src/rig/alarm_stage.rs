@@ -1,13 +1,12 @@
 //! The pipeline's last stage: measures the zones' temperatures, and shows each message to the alarms' judge.
 
-use std::sync::Arc;
 use std::time::Duration;
 
 use jiff::tz::TimeZone;
 
 use crate::alarms::{Almanac, Infrared, Judge, Observation};
 use crate::config::Config;
-use crate::domain::{FaultKind, FrameSet, Message, PerCamera, Size, Temperatures, Timestamp};
+use crate::domain::{BestView, FaultKind, FrameSet, Message, PerCamera, Size, Temperatures, Timestamp};
 use crate::fusion::Fuser;
 
 /// Messages without a new infrared frame repeat the last temperatures for this long, which outlasts a shutter.
@@ -18,8 +17,8 @@ pub struct AlarmStage {
     pub judge: Judge,
     /// With the time of the message that first had them.
     temperatures: Option<(Timestamp, Temperatures)>,
-    /// The ids of the alarms of which the last message's frames give the best picture so far.
-    pub best_views: Vec<Arc<str>>,
+    /// Of the last message.
+    pub best_views: Vec<BestView>,
 }
 
 impl AlarmStage {

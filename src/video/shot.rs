@@ -1,6 +1,6 @@
 //! One message's frames, and what is to be drawn on them.
 
-use crate::domain::{Alarmed, BoundingBox, FrameSet, Homography, Message, Timestamp};
+use crate::domain::{Alarmed, BestView, BoundingBox, FrameSet, Homography, Message, Timestamp};
 
 /// One box, in the pixels of the message's boxes.
 #[derive(Clone)]
@@ -51,6 +51,15 @@ impl Shot {
     pub fn without_frames(time: Timestamp) -> Self {
         let caption = humantime::format_rfc3339_seconds(time.wall()).to_string();
         Self { set: FrameSet::default(), time, from_infrared: Homography::IDENTITY, marks: Vec::new(), caption }
+    }
+
+    /// Leaves the colour and the label only to these alarms, so that a picture shows whose it is.
+    pub fn single_out(&mut self, views: &[BestView]) {
+        for mark in self.marks.iter_mut().filter(|mark| views.iter().all(|view| view.bounds != mark.bounds)) {
+            mark.has_alarm = false;
+            mark.label.clear();
+        }
+        self.marks.sort_by_key(|mark| mark.has_alarm);
     }
 
     /// The same in memory of its own, which lets go of the cameras' buffers.

@@ -42,7 +42,8 @@ fn a_clip_runs_from_before_to_after_and_nothing_is_written_between_alarms() {
     assert!((2.9..4.8).contains(&beyond_the_alarm), "{beyond_the_alarm}");
     let part = send(&address, &format!("GET /alarms/{id}/clip.mp4 HTTP/1.1\r\nHost: {address}\r\nRange: bytes=4-7"));
     assert_eq!((part.code, part.body.as_slice()), (206, b"ftyp".as_slice()));
-    image::load_from_memory(&get(&address, &format!("/alarms/{id}/snapshot.jpg")).body).unwrap();
+    let picture = image::load_from_memory(&get(&address, &format!("/alarms/{id}/snapshot.jpg")).body).unwrap();
+    assert!(picture.into_rgb8().pixels().filter(|pixel| pixel[0] > pixel[1].saturating_add(100)).count() > 200);
     for path in [format!("/alarms/{id}/alarm.json"), "/alarms/..%2F..%2F/clip.mp4".into(), "/alarms/0/clip.mp4".into()]
     {
         assert_eq!(get(&address, &path).code, 404, "{path}");

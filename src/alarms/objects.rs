@@ -15,7 +15,7 @@ const HIDDEN_LASTS_S: f32 = 8.0;
 const LEAVING_LASTS_S: f32 = 3.0;
 /// A subject has left the zone, and is not merely hidden, if it was seen this long after it was last inside.
 const SEEN_OUTSIDE_S: f32 = 0.5;
-/// A subject that rests for this long has become part of the scene: with an alarm, and when its alarm was withheld.
+/// A subject that rests for this long has become part of the scene: usually, and when its alarm was withheld.
 const ALARM_RESTS_S: f32 = 600.0;
 const WITHHELD_RESTS_S: f32 = 60.0;
 /// What stays in the rule's place without an alarm is told as a near miss after this long.
@@ -230,9 +230,12 @@ impl ObjectWatch {
             let patience_s = if subject.was_at_edge() { LEAVING_LASTS_S } else { HIDDEN_LASTS_S };
             let was_withheld = subject.shortfall.as_ref().is_some_and(Shortfall::is_withheld);
             let rest_s = if was_withheld { WITHHELD_RESTS_S } else { ALARM_RESTS_S };
+            // Someone who stands in the place may still be on the way to `min_duration_s`.
+            let is_elsewhere = subject.is_identified && subject.whereabouts.stay.is_none();
+            let may_settle = subject.alarm.is_some() || was_withheld || is_elsewhere;
             if has_passed(last_proof, patience_s) {
                 done.push((subject.track, EndReason::Gone));
-            } else if (subject.alarm.is_some() || was_withheld) && has_passed(subject.resting_since, rest_s) {
+            } else if may_settle && has_passed(subject.resting_since, rest_s) {
                 done.push((subject.track, EndReason::Still));
             } else if let Some(Stay { latest: was_there, .. }) = subject.whereabouts.stay
                 && has_passed(was_there, LEAVING_LASTS_S)

@@ -94,7 +94,7 @@ pub struct Subject {
     pub resting_since: Timestamp,
     /// It is a person, who appeared where nothing had stood while the rig was watching.
     pub has_arrived: bool,
-    /// It has been compared with the hidden subjects, and is none of them.
+    /// It has proved real and been compared with the hidden subjects, or has taken over from one.
     pub is_identified: bool,
     pub whereabouts: Whereabouts,
     pub alarm: Option<Active>,

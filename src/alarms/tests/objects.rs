@@ -118,6 +118,12 @@ fn someone_who_walks_in_and_stands_still_has_one_alarm_until_part_of_the_scene()
 }
 
 #[test]
+fn what_came_to_rest_beside_the_zone_long_ago_does_not_alarm_when_its_box_strays_in() {
+    let scene = |time_s: f32| showing([person(1, if time_s < 700.0 { (50.0 * time_s).min(297.0) } else { 301.0 })]);
+    assert_eq!(Trial::new("zone: yard").play(720.0, scene).alarms, []);
+}
+
+#[test]
 fn someone_who_appears_alarms_only_on_the_infrared_cameras_word() {
     let appearing = |change: fn(Object) -> Object| {
         Trial::new("").play(20.0, |time_s| showing((time_s >= 5.0).then(|| change(person(1, 200.0)))))

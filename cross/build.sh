@@ -46,5 +46,8 @@ if [[ $(cat "$cache/checkout" 2>/dev/null) != "$repo" ]]; then
     echo "$repo" >"$cache/checkout"
 fi
 
-cargo zigbuild --locked --release --target "$target.$glibc" >&2
+# The sysroot's libraries use a newer glibc than the binary does. What they need is theirs to find
+# on the device, so the linker does not look for it.
+cargo-zigbuild rustc --locked --release --target "$target.$glibc" --bin pitviper \
+    -- -C link-arg=-Wl,--allow-shlib-undefined >&2
 echo "$CARGO_TARGET_DIR/$target/release/pitviper"

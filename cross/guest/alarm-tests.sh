@@ -7,13 +7,13 @@ has_a_clip() {
     [[ $(pitviper alarms --json | jq 'any(.clip and .snapshot)') == true ]]
 }
 
-# The test camera's levels are no real temperatures, but some are above this limit.
+# The brightest bar of the test camera, at three quarters of the range, reads as about 70 °C.
 an_alarm_leaves_evidence_and_root_can_disarm_it() {
     trap restore_rig EXIT
     cat >"$rig" <<RIG
 name: guest
 cameras:
-  infrared: { source: $infrared, format: gray16, width: 320, height: 180, fps: 1, frozen_s: 0, kelvin_per_count: 0.005 }
+  infrared: { source: $infrared, format: gray16, width: 320, height: 180, fps: 1, frozen_s: 0, kelvin_per_count: 0.007 }
 alarms: [{ name: hot, above_c: 0 }]
 outputs: { stdout: true, rtsp: true }
 RIG

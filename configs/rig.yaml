@@ -1,4 +1,5 @@
-# A pitviper rig file with every key. Only the cameras and the model's path are required.
+# A pitviper rig file with every key, except that docs/outputs.md and docs/heads.md have those of outputs and heads.
+# Only a camera and the model's path are required, and a rig whose alarms are all on heat needs no model.
 # `#key: value` shows a default, and `# key: value` an example. Relative paths start at this file's folder,
 # and `~` is not expanded.
 # After a change: `pitviper check`, then `sudo systemctl reload pitviper`.
@@ -69,7 +70,7 @@ model:                           # docs/models.md has the details
 #fusion:                         # docs/fusion.md has the details
   # calibration: gate-east.calibration.yaml   # without it, both cameras are taken to show the same view
   # mode: late                   # or blend, model; default: model for a network that takes both cameras, else late
-  # infrared_model: {path: thermal.onnx}      # in late mode; takes the keys of `model`
+  # infrared_model: {path: thermal.onnx}      # in late mode; the keys of `model`, but not backend, classes, merge, min_score
   # max_skew_ms: 100             # default: 1.5 frame intervals of the slower camera
 
 #tracking:
@@ -98,7 +99,7 @@ model:                           # docs/models.md has the details
 #     above_c: 80
 #     rise_c_per_min: 15         # either of the two raises the alarm
 #     for_s: 2
-#     always_armed: true         # `disarm` leaves it armed
+#     always_armed: true         # `disarm` leaves it armed; not with `schedule`
 # evidence: {pre_s: 5, post_s: 10, keep_days: 30, max_mb: 2048}   # the defaults; or false: docs/evidence.md
 
 #outputs:                        # docs/outputs.md has the details, and every key

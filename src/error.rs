@@ -94,6 +94,12 @@ impl Error {
         Self { blame, message: format!("cannot read {what}: {error}. {fix}") }
     }
 
+    /// A file or folder that a command was asked for cannot be written.
+    pub fn unwritable(path: &std::path::Path, error: &io::Error) -> Self {
+        let message = format!("cannot write {}: {error}. Check the free space and the permissions", path.display());
+        Self { blame: Blame::System, message }
+    }
+
     /// A library failed on a model. `message` holds the library's own words.
     pub fn from_library(message: String) -> Self {
         Self { blame: Blame::of_library_text(&message), message }

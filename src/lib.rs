@@ -10,6 +10,7 @@ mod capture;
 mod cli;
 mod config;
 mod daemon;
+mod dataset;
 mod detect;
 mod domain;
 mod engine;

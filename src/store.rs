@@ -100,6 +100,11 @@ pub fn create_folder(path: &Path) -> io::Result<()> {
     Ok(())
 }
 
+/// Whether there is nothing at `path`, or only an empty folder.
+pub fn is_vacant(path: &Path) -> bool {
+    fs::read_dir(path).map_or_else(|_| !path.exists(), |mut entries| entries.next().is_none())
+}
+
 /// The room that is left on the disk that holds `folder`. Some file systems give no size, and then have no limit.
 pub fn free_bytes(folder: &Path) -> io::Result<u64> {
     let disk = rustix::fs::statvfs(folder)?;

@@ -30,6 +30,7 @@ pub fn build_and_report(mut config: Config, json: bool) -> Result<()> {
         ));
     }
     config.model.backend = Backend::Tensorrt;
+    super::arguments::share_the_services_engines(&mut config);
     warn_if_the_service_reads_another_folder(&config);
 
     let engines = terminal::supervised(|control| build_and_trim_cache(&config, control))?;
@@ -42,8 +43,8 @@ fn warn_if_the_service_reads_another_folder(config: &Config) {
     let Some(unit) = super::init::service_name(&config.path) else { return };
     if config.state_dir.ends_with(".local/state/pitviper") {
         log::warn!(
-            "this builds into your own state folder, which the service does not read; add \
-             `state_dir: /var/lib/{unit}` to the rig file"
+            "this builds into your own state folder, which the service does not read; run it with sudo, which builds \
+             into /var/lib/{unit}"
         );
     }
 }

@@ -5,14 +5,17 @@ use std::process::ExitCode;
 use clap::{CommandFactory, Parser, Subcommand};
 
 use super::arguments::{RigFile, RigReport};
-use super::{alarms, arm, bench, build, calibrate, check, demo, doctor, eval, generate, init, inspect, replay, status};
+use super::{
+    alarms, arm, bench, build, calibrate, check, demo, doctor, eval, export, generate, init, inspect, record, replay,
+    status,
+};
 use crate::domain::HIDDEN;
 use crate::error::{Result, failure};
 use crate::output::Style;
 use crate::telemetry::{Event, jetson, logging};
 use crate::{daemon, engine, process};
 
-/// Detects objects with a visible and an infrared camera, on NVIDIA Jetson.
+/// Detects objects and raises alarms with a visible and an infrared camera, on NVIDIA Jetson.
 #[derive(Parser)]
 #[command(
     name = "pitviper",
@@ -38,11 +41,15 @@ enum Command {
     Build(RigReport),
     /// Find the alignment of the two cameras from ordinary scenes
     Calibrate(calibrate::Arguments),
-    /// Measure the accuracy of each camera and of the fusion on labelled pictures
+    /// Save synchronised pairs with the model's boxes, to measure and train with
+    Record(record::Arguments),
+    /// Write labelled pairs as a network is fed them, in Ultralytics' layout
+    Export(export::Arguments),
+    /// Measure the accuracy of each camera and of the fusion on labelled pictures, and compare models
     Eval(eval::Arguments),
     /// Time each stage beside the bare engine
     Bench(bench::Arguments),
-    /// Write a rig file for the cameras found
+    /// Write a rig file for the cameras found or named
     Init(init::Arguments),
     /// Diagnose this device
     Doctor(doctor::Arguments),
@@ -113,6 +120,8 @@ fn run(command: Command) -> Result<()> {
         Command::Inspect(arguments) => inspect::run(&arguments),
         Command::Build(arguments) => build::run(&arguments),
         Command::Calibrate(arguments) => calibrate::run(&arguments),
+        Command::Record(arguments) => record::run(&arguments),
+        Command::Export(arguments) => export::run(&arguments),
         Command::Eval(arguments) => eval::run(&arguments),
         Command::Bench(arguments) => bench::run(&arguments),
         Command::Init(arguments) => init::run(&arguments),

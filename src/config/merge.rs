@@ -25,6 +25,16 @@ impl Merge {
         self.groups.values().flatten()
     }
 
+    /// Without the classes that are not among `classes`.
+    pub fn among(&self, classes: &[String]) -> Self {
+        let mut groups = self.groups.clone();
+        for members in groups.values_mut() {
+            members.retain(|member| classes.iter().any(|class| folded(class) == folded(member)));
+        }
+        groups.retain(|_, members| !members.is_empty());
+        Self { groups }
+    }
+
     /// The name under which one of the model's classes is reported.
     pub fn reported<'a>(&'a self, class: &'a str) -> &'a str {
         let key = folded(class);

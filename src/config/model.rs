@@ -164,8 +164,13 @@ impl EngineConfig {
 impl ModelConfig {
     /// What a rig without a model has: no path, and the defaults.
     pub(super) fn absent() -> Self {
+        Self::at(PathBuf::new())
+    }
+
+    /// A model with no settings but its path.
+    pub fn at(path: PathBuf) -> Self {
         Self {
-            path: PathBuf::new(),
+            path,
             backend: default_backend(),
             labels: None,
             classes: Vec::new(),

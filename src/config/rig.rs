@@ -184,6 +184,11 @@ impl Config {
         alarms::check(&self.alarms, &surroundings)
     }
 
+    /// The same rig without zones, lines and alarms, which only name classes and change no detection.
+    pub fn without_rules(&self) -> Self {
+        Self { zones: Vec::new(), lines: Vec::new(), alarms: Vec::new(), ..self.clone() }
+    }
+
     pub fn has_model(&self) -> bool {
         !self.model.is_absent()
     }

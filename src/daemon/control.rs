@@ -31,7 +31,7 @@ struct Unsaved {
     near_misses: Vec<TimedNearMiss>,
 }
 
-fn address(rig_file: &Path, subject: &str) -> std::io::Result<SocketAddr> {
+pub(super) fn address(rig_file: &Path, subject: &str) -> std::io::Result<SocketAddr> {
     let path = rig_file.canonicalize().or_else(|_| std::path::absolute(rig_file))?;
     SocketAddr::from_abstract_name(format!("pitviper/{}{subject}", store::key_of(&path.to_string_lossy())))
 }
@@ -53,10 +53,14 @@ pub fn serve(config: &Config, monitor: Arc<Monitor>) -> std::io::Result<()> {
     tell(&address(&config.path, NEAR_MISSES)?, unsaved)
 }
 
-fn tell<T: Serialize>(address: &SocketAddr, answer: impl Fn() -> T + Send + 'static) -> std::io::Result<()> {
+pub(super) fn listen(address: &SocketAddr) -> std::io::Result<tokio::net::UnixListener> {
     let listener = UnixListener::bind_addr(address)?;
     listener.set_nonblocking(true)?;
-    let listener = tokio::net::UnixListener::from_std(listener)?;
+    tokio::net::UnixListener::from_std(listener)
+}
+
+fn tell<T: Serialize>(address: &SocketAddr, answer: impl Fn() -> T + Send + 'static) -> std::io::Result<()> {
+    let listener = listen(address)?;
     tokio::spawn(async move {
         loop {
             if let Ok((mut client, _)) = listener.accept().await {

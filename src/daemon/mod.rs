@@ -3,6 +3,7 @@
 mod arming;
 mod control;
 mod heap;
+mod lending;
 mod reload;
 mod restart;
 mod service;
@@ -10,4 +11,5 @@ mod systemd;
 mod verdict;
 
 pub use control::{ask_near_misses, ask_status};
+pub use lending::{Loan, borrow_frames};
 pub use service::run;

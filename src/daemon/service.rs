@@ -13,7 +13,7 @@ use super::heap::Heap;
 use super::reload::{self, ReloadRefusal};
 use super::restart::{RestartBudget, restart};
 use super::verdict::HealthReporter;
-use super::{control, systemd};
+use super::{control, lending, systemd};
 use crate::config::Config;
 use crate::domain::{FrameSet, FrameSizes, Symptom, Timestamp};
 use crate::error::{Error, Result, failure};
@@ -208,7 +208,8 @@ impl Service {
     fn start(&mut self) -> Result<()> {
         let version = env!("CARGO_PKG_VERSION");
         Event::Started.entry().info(format_args!("pitviper {version} starts the rig `{}`", self.config.name));
-        if let Err(error) = control::serve(&self.config, self.monitor.clone()) {
+        let listening = control::serve(&self.config, self.monitor.clone());
+        if let Err(error) = listening.and_then(|()| lending::serve(&self.config.path, self.rig.sampler())) {
             Event::Started.entry().warn(format_args!(
                 "`pitviper status` will not reach this daemon; another may be running with the same rig file: {error}"
             ));

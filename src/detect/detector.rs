@@ -8,7 +8,7 @@ use super::network::Network;
 use super::planner::Planner;
 use super::zoom::Zoom;
 use crate::config::Merge;
-use crate::domain::{Findings, FrameSet, FusionMode, Homography, PerCamera, Polarity, Timestamp, folded};
+use crate::domain::{Camera, Findings, FrameSet, FusionMode, Homography, PerCamera, Polarity, Size, Timestamp, folded};
 use crate::error::Result;
 
 /// What the rig file and the models together decide about detection.
@@ -68,6 +68,11 @@ impl Detector {
     /// All the main model's class names, in its own order.
     pub fn model_classes(&self) -> &[String] {
         &self.backend.main.description.classes
+    }
+
+    /// Whether closer looks would show the network more of the camera's frames than it sees in the whole.
+    pub fn gains_from_zoom(&self, camera: Camera, frame: Size) -> bool {
+        Zoom::shows_more(frame, self.planner.input_size(camera))
     }
 
     pub fn set_overlap(&mut self, overlap: bool) {

@@ -60,6 +60,10 @@ impl Planner {
         Self { mode, polarity, infrared_network, input_sizes, remembered: PerCamera::default() }
     }
 
+    pub fn input_size(&self, camera: Camera) -> Size {
+        self.input_sizes[camera]
+    }
+
     /// How often `network` runs for a pair of new frames like the last.
     pub fn runs_for_a_pair(&self, network: NetworkId, zoom: &Zoom) -> u32 {
         let runs = |camera: Camera, is_its_network: bool| u32::from(is_its_network) * (1 + zoom.per_frame(camera));

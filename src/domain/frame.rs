@@ -3,19 +3,21 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use super::{FrameSizes, Homography, Image, PerCamera, PixelFormat, Size, Symptom, Timestamp, word_enum};
+use serde::{Deserialize, Serialize};
+
+use super::{Camera, FrameSizes, Homography, Image, PerCamera, PixelFormat, Size, Symptom, Timestamp, word_enum};
 
 const ZERO_CELSIUS_IN_KELVIN: f32 = 273.15;
 
 /// The sensor levels that are shown as black and as white.
-#[derive(Clone, Copy, Debug, PartialEq)]
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Window {
     pub low: f32,
     pub high: f32,
 }
 
 /// Turns a 16-bit level into a temperature.
-#[derive(Clone, Copy, Debug, PartialEq)]
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Radiometry {
     pub kelvin_per_count: f32,
 }
@@ -27,7 +29,7 @@ impl Radiometry {
 }
 
 /// How the sensor's image is turned upright: clockwise quarter turns, then a left-right mirror.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Orientation {
     /// From 0 to 3.
     pub quarter_turns: u8,
@@ -167,6 +169,21 @@ impl FrameSet {
     /// The upright size of each frame.
     pub fn sizes(&self) -> FrameSizes {
         PerCamera::from_fn(|camera| self[camera].as_ref().map(|slot| slot.frame.size()))
+    }
+
+    /// The same frames in memory of their own, which lets go of the cameras' buffers.
+    pub fn copied(mut self) -> Self {
+        for slot in [&mut self.visible, &mut self.infrared].into_iter().flatten() {
+            slot.frame.image = slot.frame.image.copied();
+        }
+        self
+    }
+
+    /// The same set, as if the other camera were lost.
+    pub fn only(&self, camera: Camera) -> Self {
+        let mut set = self.clone();
+        set[camera.other()] = None;
+        set
     }
 
     pub fn is_still(&self) -> bool {

@@ -2,11 +2,13 @@
 
 use std::sync::Arc;
 
+use serde::{Deserialize, Serialize};
+
 use super::Size;
 use crate::error::{Result, failure};
 
 /// How pixels are laid out in memory. The numbers are shared with the CUDA kernels.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub enum PixelFormat {
     Nv12 = 1,
     Yuyv = 2,
@@ -49,7 +51,7 @@ impl PixelFormat {
 }
 
 /// How YUV values become RGB.
-#[derive(Clone, Copy, Debug, PartialEq)]
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Colour {
     /// The share of red in luma.
     pub kr: f32,
@@ -66,7 +68,7 @@ impl Colour {
 }
 
 /// Where one plane lies in an image's buffer.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Plane {
     /// In bytes, from the start of the buffer to the first row.
     pub offset: usize,

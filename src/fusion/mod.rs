@@ -18,6 +18,7 @@ pub mod testing;
 mod tests;
 mod tracker;
 
+pub use assignment::assign;
 pub use fuser::{Fuser, Vacated};
 pub use geometry::Geometry;
 pub use settings::Settings;

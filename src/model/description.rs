@@ -5,7 +5,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use crate::domain::{Size, TensorInfo};
+use crate::domain::{Polarity, Size, TensorInfo};
 use crate::error::{Result, bad_input};
 use crate::netspec::{ChannelOrder, Columns, Content, Family, Fit, InputKind, InputLayout, IoSpec, OutputLayout};
 
@@ -50,6 +50,9 @@ pub struct Description {
     /// Set if the graph is tailored: the input size that it had before. Its outputs are then its head maps.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub tailored_from: Option<Size>,
+    /// How the model was trained to be shown thermal frames, if its file says so.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub thermal: Option<Polarity>,
 }
 
 /// A part of a description that neither the file, the rig file nor the model's values have settled.

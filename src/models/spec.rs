@@ -124,13 +124,13 @@ impl DetectorSpec {
     /// How the model at `index` is shown thermal frames.
     ///
     /// A model that takes infrared as such was trained on it. So was one that is set aside for that camera, unless its
-    /// classes show it to be an ordinary COCO model.
+    /// classes show it to be an ordinary COCO model. The model's file overrules that, and the rig file both.
     pub fn polarity(&self, index: usize, description: &Description) -> Polarity {
         let set_aside = index == 1 || description.is_grey();
         let trained_on_infrared =
             description.takes_both_cameras() || (set_aside && !model::is_coco(&description.classes));
         let default = if trained_on_infrared { Polarity::HotBright } else { Polarity::HotDark };
-        self.models[index].thermal.unwrap_or(default)
+        self.models[index].thermal.or(description.thermal).unwrap_or(default)
     }
 
     /// A warning, if the main model takes a camera that the rig does not have.

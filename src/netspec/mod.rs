@@ -14,4 +14,4 @@ pub use io::IoSpec;
 pub use network_input::{NetworkInput, Position};
 pub use output::{Activation, Candidate, Columns, OutputLayout};
 pub use overrides::{ChannelOrder, Family, Fit, InputOverrides, OutputOverrides, Overrides};
-pub use sampling::{Conversion, SampledImage, SampledImages, Shading};
+pub use sampling::{Conversion, SampledImage, SampledImages, Shading, stored_range};

@@ -70,6 +70,13 @@ pub struct InputOverrides {
     pub infrared: Option<String>,
 }
 
+impl InputOverrides {
+    /// Whether it says how levels become values.
+    pub fn has_scale(&self) -> bool {
+        self.range.is_some() || self.mean.is_some() || self.std.is_some()
+    }
+}
+
 /// How the model's outputs are read, where its file does not tell.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]

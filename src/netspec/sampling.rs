@@ -6,6 +6,11 @@ use crate::domain::{Colour, Frame, Homography, Image, PixelFormat, Polarity, Siz
 const LIMITED_RANGE: Window = Window { low: 16.0, high: 235.0 };
 const FULL_RANGE: Window = Window { low: 0.0, high: 255.0 };
 
+/// The levels of black and white in an 8-bit image.
+pub fn stored_range(image: &Image) -> Window {
+    if image.format().is_yuv() && !image.colour.full_range { LIMITED_RANGE } else { FULL_RANGE }
+}
+
 /// How the levels of a thermal image become greys.
 #[derive(Clone, Copy)]
 pub struct Shading {
@@ -35,8 +40,7 @@ pub enum Conversion {
 impl Conversion {
     fn of(frame: &Frame, shading: Shading) -> Self {
         let format = frame.image.format();
-        let limited = format.is_yuv() && !frame.image.colour.full_range;
-        let range = if limited { LIMITED_RANGE } else { FULL_RANGE };
+        let range = stored_range(&frame.image);
         let window = match (format, frame.window) {
             (PixelFormat::Gray16, window) => window,
             (_, Some(_)) if !shading.stretched => Some(range),

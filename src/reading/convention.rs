@@ -75,7 +75,7 @@ impl<'a> Conventions<'a> {
 
     /// Whether the rig file says how levels become values.
     pub fn has_given_scale(&self) -> bool {
-        self.overrides.range.is_some() || self.overrides.mean.is_some() || self.overrides.std.is_some()
+        self.overrides.has_scale()
     }
 
     /// Whether the rig file allows the model to be fed in this way.

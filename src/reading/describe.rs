@@ -16,8 +16,8 @@ use super::trial::Trial;
 use crate::domain::{Size, TensorInfo};
 use crate::error::{Blame, Result, bad_input};
 use crate::model::{
-    COCO_CLASS_COUNTS, ClassNames, Description, Graph, Guess, Head, InputRoles, ModelFile, ModelInput, Unrolled,
-    in_metadata, is_coco, size_choices,
+    COCO_CLASS_COUNTS, ClassNames, Description, Graph, Guess, Head, InputRoles, ModelFile, ModelInput, Stated,
+    Unrolled, in_metadata, is_coco, size_choices,
 };
 use crate::netspec::{Fit, HeadSpec, Overrides, Part};
 
@@ -29,13 +29,18 @@ pub fn describe(file: &ModelFile, overrides: &Overrides, evidence: &Evidence) ->
             "this model gives rotated boxes, which are not supported; train or export it for `detect`"
         ));
     }
+    let stated = Stated::read(graph)?;
+    let is_feed_stated = stated.is_some() && !overrides.input.has_scale() && overrides.input.channel_order.is_none();
+    let overrides = &stated.as_ref().map_or_else(|| overrides.clone(), |stated| stated.beneath(overrides));
     let roles = InputRoles::new(graph, overrides)?;
     let mut latest = Err(bad_input!("the model has no usable input size"));
     for choice in size_choices(&roles.images, graph, overrides)? {
         let inputs = roles.at_size(graph, choice.size)?;
-        latest =
-            Model { sha256: &file.sha256, graph, overrides, evidence, inputs: &inputs, size: choice.size }.describe();
+        let sha256 = &file.sha256;
+        let model = Model { sha256, graph, overrides, is_feed_stated, evidence, inputs: &inputs, size: choice.size };
+        latest = model.describe();
         if let Ok(description) = &mut latest {
+            description.thermal = stated.as_ref().map(|stated| stated.thermal);
             description.notes.extend(choice.note);
             description.warnings.extend(roles.warning.clone());
             if description.cpu_problem.is_none() {
@@ -52,6 +57,8 @@ struct Model<'a> {
     sha256: &'a str,
     graph: &'a Graph,
     overrides: &'a Overrides,
+    /// Whether the model is fed as its own file says. One that was trained on a site may find no drawn things.
+    is_feed_stated: bool,
     evidence: &'a Evidence,
     inputs: &'a [ModelInput],
     size: Size,
@@ -126,7 +133,11 @@ impl Model<'_> {
         let candidates = &search.suggestions.candidates;
         let judge = Judge { trial, candidates, nms_scores: search.cut.as_ref().map(|cut| &cut.scores) };
         let first = self.accept(judge.choose_with_any_feed(conventions)?, search)?;
-        let feed = feed::choose(&first.candidate, trial, conventions, self.is_for_coco(&first.candidate.reading))?;
+        let feed = if self.is_feed_stated {
+            Feed::settled(conventions.usual(first.candidate.family))
+        } else {
+            feed::choose(&first.candidate, trial, conventions, self.is_for_coco(&first.candidate.reading))?
+        };
         let mut judged = self.accept(judge.choose(&feed.preprocess)?, search)?;
 
         let mut notes = Vec::new();
@@ -271,6 +282,7 @@ impl Model<'_> {
             unrolled: false,
             nms_iou: None,
             tailored_from: None,
+            thermal: None,
         })
     }
 

@@ -35,7 +35,7 @@ pub struct Feed {
 }
 
 impl Feed {
-    fn settled(preprocess: Preprocess) -> Self {
+    pub fn settled(preprocess: Preprocess) -> Self {
         Self { preprocess, guess: None, note: None, warning: None }
     }
 

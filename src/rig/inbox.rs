@@ -19,6 +19,8 @@ use crate::sync::{Shutdown, lock, wait_timeout};
 
 /// With nothing to do, the inference thread still wakes this often, to show that it is alive.
 const IDLE: Duration = Duration::from_millis(200);
+/// A model job and `pitviper record` may wait for frames at once. Any more have given up while no frames came.
+const MAX_BORROWERS: usize = 8;
 
 /// Carried out by the inference thread, between two sets of frames.
 pub enum Command {
@@ -58,8 +60,8 @@ struct Waiting {
     /// A set of stills, which needs no pairing.
     stills: Option<FrameSet>,
     finished: bool,
-    /// Whoever wants a copy of the next set.
-    borrower: Option<SyncSender<FrameSet>>,
+    /// Those who want a copy of the next set, the earliest first.
+    borrowers: VecDeque<SyncSender<FrameSet>>,
 }
 
 impl Waiting {
@@ -192,7 +194,12 @@ impl Inbox {
     /// A copy of the next set that the inference thread takes, if that is within `patience`.
     pub fn copy_next_set(&self, patience: Duration) -> Option<FrameSet> {
         let (borrower, copies) = sync_channel(1);
-        lock(&self.waiting).borrower = Some(borrower);
+        let mut waiting = lock(&self.waiting);
+        if waiting.borrowers.len() == MAX_BORROWERS {
+            waiting.borrowers.pop_front();
+        }
+        waiting.borrowers.push_back(borrower);
+        drop(waiting);
         copies.recv_timeout(patience).ok()
     }
 
@@ -222,7 +229,7 @@ impl Inbox {
             }
             waiting = wait_timeout(&self.changed, waiting, wake_at.since(now));
         };
-        if let Some(borrower) = waiting.borrower.take() {
+        for borrower in waiting.borrowers.drain(..) {
             // The borrower may have given up.
             let _ = borrower.try_send(set.clone());
         }

@@ -68,6 +68,18 @@ impl LiveFeed {
         Ok(Self { collector, cameras, length, ends: Timestamp::now() + PATIENCE, has_paired: false, is_on_network })
     }
 
+    /// Starts the time again, if a first pair has come.
+    pub fn renew(&mut self) {
+        if self.has_paired {
+            self.ends = Timestamp::now() + self.length;
+        }
+    }
+
+    /// Why a camera is down, if one is.
+    pub fn trouble(&self) -> Option<String> {
+        lock(&self.collector.trouble).present().next().map(|(_, trouble)| trouble.clone())
+    }
+
     /// `None` once the time is up.
     pub fn next_set(&mut self) -> Result<Option<FrameSet>> {
         while Timestamp::now() < self.ends {

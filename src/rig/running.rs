@@ -101,6 +101,7 @@ impl Rig {
 }
 
 /// Lets another thread borrow a few sets of frames from a running rig.
+#[derive(Clone)]
 pub struct FrameSampler {
     context: Arc<Context>,
 }
@@ -119,12 +120,17 @@ impl FrameSampler {
         self.context.inbox.cameras().present().any(|(_, camera)| is_opening(camera))
     }
 
+    /// The next set that the detector takes, if that is within `patience`.
+    pub fn next(&self, patience: Duration) -> Option<FrameSet> {
+        self.context.inbox.copy_next_set(patience)
+    }
+
     /// Two sets, a moment apart; fewer if the cameras give none within a few seconds.
     pub fn take(&self) -> Vec<FrameSet> {
         const APART: Duration = Duration::from_millis(400);
         const PATIENCE: Duration = Duration::from_secs(4);
-        let Some(first) = self.context.inbox.copy_next_set(PATIENCE) else { return Vec::new() };
+        let Some(first) = self.next(PATIENCE) else { return Vec::new() };
         std::thread::sleep(APART);
-        std::iter::once(first).chain(self.context.inbox.copy_next_set(PATIENCE)).collect()
+        std::iter::once(first).chain(self.next(PATIENCE)).collect()
     }
 }

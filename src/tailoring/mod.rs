@@ -59,6 +59,12 @@ pub fn obstacle(description: &Description) -> Option<&'static str> {
     has_runners_up.then_some("its NMS gives a box several classes")
 }
 
+/// The input that a model of the usual strides, exported at that size, gets for these frames.
+pub fn usual_input(exported: Size, frame: Size) -> Size {
+    const USUAL_COARSEST_STRIDE: u32 = 32;
+    inputs::choose(exported, Fit::Corner, USUAL_COARSEST_STRIDE, &[frame])[0]
+}
+
 /// An error that blames the input says why the model cannot be tailored.
 pub fn tailor(file: &ModelFile, exported: &Description, wish: &Wish) -> Result<Tailored> {
     if let Some(obstacle) = obstacle(exported) {

@@ -64,9 +64,7 @@ impl Shot {
 
     /// The same in memory of its own, which lets go of the cameras' buffers.
     pub fn copied(mut self) -> Self {
-        for slot in [&mut self.set.visible, &mut self.set.infrared].into_iter().flatten() {
-            slot.frame.image = slot.frame.image.copied();
-        }
+        self.set = self.set.copied();
         self
     }
 }

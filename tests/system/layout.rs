@@ -17,7 +17,7 @@ const ROWS: [&[&str]; 11] = [
     &["alarms", "capture", "detect", "fusion", "health", "pairing"],
     &["reading", "video"],
     &["history", "tailoring"],
-    &["calibrate", "engine", "output"],
+    &["calibrate", "dataset", "engine", "output"],
     &["models", "rig"],
     &["daemon"],
     &["cli"],

@@ -1,19 +1,12 @@
-//! Average precision for one class, by COCO's rules.
+//! Precision and recall for one class, by COCO's rules.
 
+use crate::dataset::Truth;
 use crate::domain::BoundingBox;
 
 /// The IoU thresholds run from 0.5 to 0.95 in this many steps.
 const THRESHOLDS: usize = 10;
 /// Only an image's best detections are judged.
 const MAX_DETECTIONS: usize = 100;
-
-/// A labelled box.
-#[derive(Clone, Copy)]
-pub struct Truth {
-    pub bounds: BoundingBox,
-    /// A region in which detections count neither for nor against.
-    pub ignored: bool,
-}
 
 /// A detection of the class.
 #[derive(Clone, Copy)]
@@ -27,6 +20,34 @@ pub struct ScoredBox {
 pub struct AveragePrecision {
     pub ap50: f64,
     pub ap: f64,
+}
+
+/// How the detections and the labelled objects compare, at IoU 0.5.
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub struct Tally {
+    right: usize,
+    wrong: usize,
+    objects: usize,
+}
+
+impl Tally {
+    pub fn plus(self, other: Self) -> Self {
+        Self { right: self.right + other.right, wrong: self.wrong + other.wrong, objects: self.objects + other.objects }
+    }
+
+    /// The percentage of the detections that are right. `None` without any.
+    pub fn precision(self) -> Option<f64> {
+        percentage(self.right, self.right + self.wrong)
+    }
+
+    /// The percentage of the objects that are found. `None` without any.
+    pub fn recall(self) -> Option<f64> {
+        percentage(self.right, self.objects)
+    }
+}
+
+fn percentage(part: usize, whole: usize) -> Option<f64> {
+    (whole > 0).then(|| 100.0 * part as f64 / whole as f64)
 }
 
 #[derive(Clone, Copy, PartialEq)]
@@ -63,6 +84,11 @@ impl ClassResults {
             });
             self.detections.push(Judged { score: detection.score, image_order, at_threshold });
         }
+    }
+
+    pub fn tally(&self) -> Tally {
+        let count = |wanted: Match| self.detections.iter().filter(|judged| judged.at_threshold[0] == wanted).count();
+        Tally { right: count(Match::TruePositive), wrong: count(Match::FalsePositive), objects: self.objects }
     }
 
     /// `None` for a class with no labelled object.
@@ -127,5 +153,6 @@ mod tests {
         results.add(0, &detections, &[object(50.0), object(150.0), crowd]);
         let ap50 = results.average_precision().unwrap().ap50;
         assert!((ap50 - (51.0 + 50.0 * 2.0 / 3.0) / 1.01).abs() < 1e-9);
+        assert_eq!(results.tally(), Tally { right: 2, wrong: 1, objects: 2 });
     }
 }

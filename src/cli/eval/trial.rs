@@ -2,9 +2,9 @@
 
 use std::collections::BTreeMap;
 
-use super::labels::LabelledImage;
-use super::precision::{AveragePrecision, ClassResults, ScoredBox};
+use super::precision::{AveragePrecision, ClassResults, ScoredBox, Tally};
 use crate::config::Config;
+use crate::dataset::LabelledImage;
 use crate::domain::{Camera, FrameSet, Message, Size, folded};
 use crate::error::Result;
 use crate::models::Loaded;
@@ -21,11 +21,29 @@ pub struct Trial<'a> {
 }
 
 /// A trial's accuracy.
-pub struct TrialScores<'a> {
+pub struct TrialScores {
     pub name: &'static str,
-    pub mean: AveragePrecision,
+    /// The mean of the classes' average precisions, and the sum of their tallies.
+    pub all: Scores,
     /// For each class that has a labelled object.
-    pub classes: BTreeMap<&'a str, AveragePrecision>,
+    pub classes: BTreeMap<String, Scores>,
+}
+
+/// The accuracy for one class, or for all.
+#[derive(Clone, Copy)]
+pub struct Scores {
+    pub average: AveragePrecision,
+    pub tally: Tally,
+}
+
+impl TrialScores {
+    /// Takes the average precisions from the same trial at another `min_score`, and keeps the tallies.
+    pub fn take_averages_of(&mut self, other: &Self) {
+        self.all.average = other.all.average;
+        for (scores, other) in self.classes.values_mut().zip(other.classes.values()) {
+            scores.average = other.average;
+        }
+    }
 }
 
 impl<'a> Trial<'a> {
@@ -48,10 +66,7 @@ impl<'a> Trial<'a> {
     pub fn process(&mut self, loaded: &mut Loaded, set: &FrameSet, truth: Option<&LabelledImage>) -> Result<()> {
         // The boxes stay in the visible camera's pixels even when it is left out.
         self.pipeline.fuser.observe(set);
-        let mut shown = set.clone();
-        if let Some(camera) = self.only {
-            shown[camera.other()] = None;
-        }
+        let shown = self.only.map_or_else(|| set.clone(), |camera| set.only(camera));
         let message = self.pipeline.process(&mut loaded.detector, &loaded.status.state(), &shown)?;
         if let Some(truth) = truth {
             self.judge(&message, truth);
@@ -75,16 +90,18 @@ impl<'a> Trial<'a> {
         }
     }
 
-    pub fn scores(&self) -> TrialScores<'a> {
+    pub fn scores(&self) -> TrialScores {
         let mut classes = BTreeMap::new();
         for (name, results) in self.classes.iter().zip(&self.results) {
-            if let Some(scores) = results.average_precision() {
-                classes.insert(name.as_str(), scores);
+            if let Some(average) = results.average_precision() {
+                classes.insert(name.clone(), Scores { average, tally: results.tally() });
             }
         }
         let count = classes.len().max(1) as f64;
-        let ap50 = classes.values().map(|scores| scores.ap50).sum::<f64>() / count;
-        let ap = classes.values().map(|scores| scores.ap).sum::<f64>() / count;
-        TrialScores { name: self.only.map_or("fused", Camera::name), mean: AveragePrecision { ap50, ap }, classes }
+        let ap50 = classes.values().map(|scores| scores.average.ap50).sum::<f64>() / count;
+        let ap = classes.values().map(|scores| scores.average.ap).sum::<f64>() / count;
+        let tally = classes.values().map(|scores| scores.tally).fold(Tally::default(), Tally::plus);
+        let all = Scores { average: AveragePrecision { ap50, ap }, tally };
+        TrialScores { name: self.only.map_or("fused", Camera::name), all, classes }
     }
 }

@@ -9,6 +9,7 @@ use std::path::{Path, PathBuf};
 pub use self::report::{as_json, as_text};
 use self::sample::Sample;
 pub use self::tailoring::{tailoring_as_json, tailoring_as_text};
+use super::arguments::size;
 use super::terminal;
 use crate::capture;
 use crate::config::{parse_head, parse_input, read_labels};
@@ -69,14 +70,6 @@ fn release(text: &str) -> Result<(i32, i32), String> {
         Ok(&[major @ 8, minor @ (5 | 6), ..] | &[major @ (10 | 11), minor, ..]) => Ok((major, minor)),
         _ => Err("write 8.5, 8.6, 10.x or 11.x".into()),
     }
-}
-
-fn size(text: &str) -> Result<Size, String> {
-    let parse = || {
-        let (width, height) = text.split_once(['x', 'X'])?;
-        Some(Size::new(width.parse().ok()?, height.parse().ok()?))
-    };
-    parse().ok_or_else(|| "write the width and the height, as in 640x384".into())
 }
 
 pub fn run(arguments: &Arguments) -> Result<()> {

@@ -56,6 +56,7 @@ fn describe(description: &Description) -> String {
         text += &row("Input", format!("{}: {}", input.tensor, role_of(&input.role, description)));
     }
     text += &row("Fed as", description.preprocess);
+    text.extend(description.thermal.map(|polarity| row("Thermal", format!("{polarity}, as it was trained"))));
     text.extend(description.outputs.iter().map(|output| row("Output", output)));
     text += &row("Read as", read_as(&description.head));
     text += &row("Classes", format!("{} from {classes_from}: {}", classes.len(), classes.join(", ")));

@@ -5,6 +5,7 @@ use serde_json::{Value, json};
 use super::report::read_as;
 use crate::cli::terminal::row;
 use crate::engine::Tailoring;
+use crate::model::Description;
 
 pub fn tailoring_as_json(tailoring: &Tailoring) -> Value {
     let tailored = match tailoring {
@@ -13,7 +14,8 @@ pub fn tailoring_as_json(tailoring: &Tailoring) -> Value {
     };
     let mut networks = Vec::new();
     for (frame, network) in tailored.frames.iter().zip(&tailored.networks) {
-        networks.push(json!({ "frame": frame, "size": network.size, "outputs": network.outputs }));
+        let Description { size, outputs, head, .. } = network;
+        networks.push(json!({ "frame": frame, "size": size, "outputs": outputs, "head": head }));
     }
     json!({ "tailored": true, "nodes_cut": tailored.nodes_cut, "size_kept": tailored.size_kept, "networks": networks })
 }

@@ -23,6 +23,16 @@ pub fn load_plan(config: &Config, spec: DetectorSpec) -> Result<Loaded> {
     Ok(loaded)
 }
 
+/// The class names of all the rig's models, which are read and not built.
+pub fn class_names(config: &Config) -> Result<Vec<String>> {
+    let examined = supervised(|control| {
+        let sample = || Playback::sample(config);
+        let loader = Loader { config, control, sample: &sample, cache_use: CacheUse::EnginesOnly };
+        loader.examine_models(DetectorSpec::of(config))
+    })?;
+    Ok(examined.models.into_iter().flat_map(|model| model.description.classes).collect())
+}
+
 fn load_detector(config: &Config, spec: DetectorSpec, control: JobControl) -> Result<Loaded> {
     let sample = || Playback::sample(config);
     let loader = Loader { config, control, sample: &sample, cache_use: CacheUse::EnginesOnly };

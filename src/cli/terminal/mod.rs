@@ -4,6 +4,6 @@ mod loading;
 mod progress;
 mod results;
 
-pub use loading::{load, load_plan};
+pub use loading::{class_names, load, load_plan};
 pub use progress::{Meter, supervised};
 pub use results::{print, print_json, report, row};

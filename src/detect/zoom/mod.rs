@@ -64,6 +64,11 @@ impl Zoom {
         Self { settings, ..Self::default() }
     }
 
+    /// Whether the usual tiles show more of a frame of that size than the whole of it does.
+    pub(super) fn shows_more(frame: Size, input: Size) -> bool {
+        Tiling::new(frame, input, None).is_some()
+    }
+
     /// Starts afresh if the settings are new.
     pub fn configure(&mut self, settings: ZoomSettings) {
         if settings != self.settings {
@@ -121,7 +126,7 @@ impl Zoom {
                 zoom.frames_for_a_sweep()
             ),
             Some(zoom) => log::info!("{camera} zoom: {}, all seen in every frame", zoom.tiling),
-            None if Tiling::new(size, input, None).is_some() => log::warn!(
+            None if Self::shows_more(size, input) => log::warn!(
                 "`cameras.{camera}.zoom` does nothing: with these `tiles`, a model of {input} sees no more of a {size} \
                  frame than it does in the whole. Remove `tiles`, to get as many as suit the frame"
             ),

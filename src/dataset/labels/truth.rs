@@ -3,10 +3,17 @@
 use std::collections::{HashMap, HashSet};
 
 use super::names::{frame_number, originals, plain, stem};
-use super::precision::Truth;
 use crate::config::Merge;
-use crate::domain::{Frame, Homography, Size, folded};
+use crate::domain::{BoundingBox, Frame, Homography, Size, folded};
 use crate::error::{Result, bad_input};
+
+/// A labelled box.
+#[derive(Clone, Copy)]
+pub struct Truth {
+    pub bounds: BoundingBox,
+    /// A region in which detections count neither for nor against.
+    pub ignored: bool,
+}
 
 /// The labels of one image.
 #[derive(Clone, Default)]
@@ -24,14 +31,25 @@ pub struct LabelledBox {
     /// An index into [`GroundTruth::classes`].
     pub class: usize,
     pub truth: Truth,
+    /// How sure the model was, for a box that is model-labelled.
+    pub score: Option<f32>,
 }
 
 impl LabelledImage {
-    /// The boxes of one class, in the pixels of a frame of that size.
-    pub fn boxes_of(&self, class: usize, frame: Size) -> Vec<Truth> {
+    /// The boxes in the pixels of a frame of that size.
+    pub fn boxes_in(&self, frame: Size) -> Vec<LabelledBox> {
         let scale = Homography::stretch(self.size.unwrap_or(frame), frame);
-        let of_class = self.boxes.iter().filter(|labelled| labelled.class == class).map(|labelled| labelled.truth);
-        of_class.map(|truth| Truth { bounds: scale.bounds(&truth.bounds), ..truth }).collect()
+        let mut boxes = self.boxes.clone();
+        for labelled in &mut boxes {
+            labelled.truth.bounds = scale.bounds(&labelled.truth.bounds);
+        }
+        boxes
+    }
+
+    /// The same, of one class.
+    pub fn boxes_of(&self, class: usize, frame: Size) -> Vec<Truth> {
+        let of_class = self.boxes_in(frame).into_iter().filter(|labelled| labelled.class == class);
+        of_class.map(|labelled| labelled.truth).collect()
     }
 }
 
@@ -54,6 +72,8 @@ pub struct GroundTruth {
     /// The keys of `images`, by the number of the video's frame that they name.
     numbered: HashMap<u64, Vec<String>>,
     absent: Absent,
+    /// Whether a model made the boxes, and nobody has corrected them.
+    pub is_model_labelled: bool,
 }
 
 impl GroundTruth {
@@ -69,7 +89,7 @@ impl GroundTruth {
                 numbered.entry(number).or_default().push(key.clone());
             }
         }
-        Self { classes, images, renamed, numbered, absent }
+        Self { classes, images, renamed, numbered, absent, is_model_labelled: false }
     }
 
     /// Gives each class the name under which the rig reports it, so that a labelled bus is a car where a found one is.

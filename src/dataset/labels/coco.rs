@@ -1,22 +1,25 @@
-//! Reads labels in COCO's format.
+//! Labels in COCO's format.
 
 use std::collections::HashMap;
 use std::path::Path;
 
 use serde::Deserialize;
-use serde_json::Value;
+use serde_json::{Value, json};
 
-use super::labels::{Absent, GroundTruth, LabelledBox, LabelledImage};
 use super::names::stem;
-use super::precision::Truth;
+use super::truth::{Absent, GroundTruth, LabelledBox, LabelledImage, Truth};
 use crate::domain::{BoundingBox, Size, folded};
 use crate::error::{Result, bad_input};
 use crate::store;
 
-const MAX_BYTES: u64 = 1 << 30;
+pub const MAX_COCO_BYTES: u64 = 1 << 30;
+/// The value of `info.labels` in a file whose boxes a model made. Labelling tools write an `info` of their own.
+pub const MODEL_LABELLED: &str = "model-labelled";
 
 #[derive(Deserialize)]
 struct CocoFile {
+    #[serde(default)]
+    info: Value,
     images: Vec<CocoImage>,
     annotations: Vec<Annotation>,
     categories: Vec<Category>,
@@ -39,6 +42,8 @@ struct Annotation {
     bbox: [Value; 4],
     #[serde(default)]
     iscrowd: Value,
+    #[serde(default)]
+    score: Value,
 }
 
 #[derive(Deserialize)]
@@ -64,7 +69,7 @@ impl CocoImage {
 }
 
 pub fn read(path: &Path) -> Result<GroundTruth> {
-    let text = store::read_text(path, MAX_BYTES).map_err(|error| bad_input!("cannot read the labels: {error}"))?;
+    let text = store::read_text(path, MAX_COCO_BYTES).map_err(|error| bad_input!("cannot read the labels: {error}"))?;
     let file: CocoFile = serde_json::from_str(&text).map_err(|error| {
         bad_input!("this is not a COCO file with `images`, `annotations` and `categories`: {error}")
     })?;
@@ -93,7 +98,8 @@ pub fn read(path: &Path) -> Result<GroundTruth> {
         class_of_id.insert(&category.id, class);
     }
 
-    for Annotation { image_id, category_id, bbox, iscrowd } in &file.annotations {
+    let is_model_labelled = file.info["labels"] == MODEL_LABELLED;
+    for Annotation { image_id, category_id, bbox, iscrowd, score } in &file.annotations {
         let Some(image) = key_of_id.get(image_id).and_then(|key| images.get_mut(key)) else {
             return Err(bad_input!("an annotation names image {image_id}, which is not in `images`"));
         };
@@ -105,9 +111,39 @@ pub fn read(path: &Path) -> Result<GroundTruth> {
         };
         let bounds = BoundingBox::new(left, top, left + width, top + height);
         let ignored = *iscrowd == 1 || *iscrowd == true;
-        image.boxes.push(LabelledBox { class, truth: Truth { bounds, ignored } });
+        let score = coordinate(score).filter(|_| is_model_labelled);
+        image.boxes.push(LabelledBox { class, truth: Truth { bounds, ignored }, score });
     }
-    Ok(GroundTruth::new(classes, images, Absent::Unlabelled))
+    let mut labels = GroundTruth::new(classes, images, Absent::Unlabelled);
+    labels.is_model_labelled = is_model_labelled;
+    Ok(labels)
+}
+
+/// One entry of `annotations`. CVAT refuses one without `segmentation` or `iscrowd`.
+pub fn coco_annotation(id: u64, image_id: u64, category_id: u64, truth: Truth, score: Option<f32>) -> Value {
+    let mut annotation = json!({
+        "id": id,
+        "image_id": image_id,
+        "category_id": category_id,
+        "bbox": coco_box(&truth.bounds),
+        "area": short(truth.bounds.area()),
+        "segmentation": [],
+        "iscrowd": u8::from(truth.ignored),
+    });
+    if let Some(score) = score {
+        annotation["score"] = short(score).into();
+    }
+    annotation
+}
+
+/// Left, top, width and height.
+fn coco_box(bounds: &BoundingBox) -> [f64; 4] {
+    [bounds.left, bounds.top, bounds.width(), bounds.height()].map(short)
+}
+
+/// With three decimals, and none of the noise that widening an `f32` shows.
+fn short(value: f32) -> f64 {
+    (f64::from(value) * 1000.0).round() / 1000.0
 }
 
 /// A number, which may be written as text.

@@ -3,10 +3,9 @@
 use std::collections::HashMap;
 use std::path::Path;
 
-use super::export::{label_files, names_file};
-use super::labels::{Absent, GroundTruth, LabelledBox, LabelledImage};
 use super::names::stem;
-use super::precision::Truth;
+use super::truth::{Absent, GroundTruth, LabelledBox, LabelledImage, Truth};
+use super::yolo_files::{label_files, names_file};
 use crate::config::read_labels;
 use crate::domain::{BoundingBox, Size};
 use crate::error::{Result, bad_input};
@@ -41,6 +40,11 @@ pub fn read(folder: &Path, names: Option<&Path>, model_classes: &[String]) -> Re
             files.retain(|file| file.file_name() != names.file_name() || !store::is_same_file(file, names));
             log::info!("the labels' class names are those in {}", names.display());
             Legend::read(names)?
+        }
+        None if model_classes.is_empty() => {
+            return Err(bad_input!(
+                "no data.yaml, obj.names or classes.txt is with the labels; give their class names with --names"
+            ));
         }
         None => {
             log::warn!(
@@ -88,7 +92,7 @@ fn parse_line(line: &str, legend: &Legend) -> Option<LabelledBox> {
     let (corners, _) = shape.as_chunks::<2>();
     let is_polygon = corners.len() > 2 && !legend.has_key_points;
     let bounds = if is_polygon { polygon_bounds(corners)? } else { box_bounds(shape.first_chunk()?)? };
-    known_class.then_some(LabelledBox { class: class as usize, truth: Truth { bounds, ignored: false } })
+    known_class.then_some(LabelledBox { class: class as usize, truth: Truth { bounds, ignored: false }, score: None })
 }
 
 fn box_bounds(values: &[f32; 4]) -> Option<BoundingBox> {

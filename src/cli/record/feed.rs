@@ -1,0 +1,115 @@
+//! Where recorded pairs come from: the running daemon, else the rig's recordings, else its cameras.
+
+use std::time::Duration;
+
+use crate::config::Config;
+use crate::daemon::{Loan, borrow_frames};
+use crate::domain::{FrameSet, Timestamp};
+use crate::error::{Result, failure};
+use crate::rig::{LiveFeed, Playback};
+
+/// With no pair for this long, the cameras are taken to be out.
+const PATIENCE: Duration = Duration::from_secs(15);
+const RETRY_AFTER: Duration = Duration::from_millis(200);
+
+/// What came of waiting for a pair.
+pub enum Arrival {
+    /// In memory of its own.
+    Pair(Box<FrameSet>),
+    /// None came for a while, for this reason.
+    Outage(String),
+    End,
+}
+
+/// An open source of pairs.
+pub enum Feed<'a> {
+    Daemon(&'a Config),
+    Recordings(Box<Playback>),
+    Cameras(LiveFeed),
+}
+
+impl<'a> Feed<'a> {
+    pub fn open(config: &'a Config) -> Result<Self> {
+        if !matches!(borrow_frames(&config.path)?, Loan::NoDaemon) {
+            return Ok(Self::Daemon(config));
+        }
+        if config.is_recorded() {
+            return Ok(Self::Recordings(Box::new(Playback::open(config)?)));
+        }
+        Ok(Self::Cameras(LiveFeed::start(config, PATIENCE)?))
+    }
+
+    pub fn name(&self) -> &'static str {
+        match self {
+            Self::Daemon(_) => "the running daemon",
+            Self::Recordings(_) => "the rig's recordings",
+            Self::Cameras(_) => "the cameras",
+        }
+    }
+
+    pub fn is_live(&self) -> bool {
+        !matches!(self, Self::Recordings(_))
+    }
+
+    /// The first pair, or why there is none.
+    pub fn first_pair(&mut self) -> Result<FrameSet> {
+        match self.next_pair(Timestamp::from_nanos(i64::MIN))? {
+            Arrival::Pair(set) => Ok(*set),
+            Arrival::Outage(why) => Err(failure!("{why}")),
+            Arrival::End => Err(failure!("{} gave no pair; {OUT_OF_STEP}", self.name())),
+        }
+    }
+
+    /// The next pair that was captured from `earliest` on. Stills have no time, and are all given.
+    pub fn next_pair(&mut self, earliest: Timestamp) -> Result<Arrival> {
+        let is_wanted = |set: &FrameSet| is_in_step(set) && (set.is_still() || set.captured() >= earliest);
+        let arrival = |set: FrameSet| Arrival::Pair(Box::new(set.copied()));
+        match self {
+            Self::Daemon(config) => borrow_pair(config, is_wanted),
+            Self::Recordings(playback) => {
+                while let Some(set) = playback.next_set()? {
+                    if is_wanted(&set) {
+                        return Ok(arrival(set));
+                    }
+                }
+                Ok(Arrival::End)
+            }
+            Self::Cameras(cameras) => {
+                cameras.renew();
+                while let Some(set) = cameras.next_set()? {
+                    if is_wanted(&set) {
+                        return Ok(arrival(set));
+                    }
+                }
+                Ok(Arrival::Outage(cameras.trouble().unwrap_or_else(|| format!("no pair comes; {OUT_OF_STEP}"))))
+            }
+        }
+    }
+}
+
+const OUT_OF_STEP: &str = "check that both cameras give frames, and their `time_offset_ms`";
+
+fn borrow_pair(config: &Config, is_wanted: impl Fn(&FrameSet) -> bool) -> Result<Arrival> {
+    let started = Timestamp::now();
+    loop {
+        let why = match borrow_frames(&config.path)? {
+            Loan::Frames(set) if is_wanted(&set) => return Ok(Arrival::Pair(set)),
+            Loan::NoDaemon if config.is_recorded() => return Ok(Arrival::End),
+            Loan::NoDaemon => "the daemon has stopped; start it again",
+            Loan::Frames(set) if set.both().is_some() && started.elapsed() < PATIENCE => continue,
+            Loan::Frames(_) | Loan::Nothing => "the daemon has no pair to give; `pitviper status` says why",
+        };
+        if started.elapsed() >= PATIENCE {
+            return Ok(Arrival::Outage(why.into()));
+        }
+        std::thread::sleep(RETRY_AFTER);
+    }
+}
+
+/// Fusion also takes a slow camera's frame again and again, but a moving object would then be in two places. So the
+/// two captures may be no further apart than the faster camera's frames are.
+fn is_in_step(set: &FrameSet) -> bool {
+    let Some((visible, infrared)) = set.both() else { return false };
+    let interval = visible.frame.interval.min(infrared.frame.interval);
+    set.is_still() || set.skew().is_some_and(|skew| skew <= interval)
+}

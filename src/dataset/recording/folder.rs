@@ -1,0 +1,218 @@
+//! A recorded folder on the disk: the pictures, `labels.json`, and what replays them.
+//!
+//! Pictures are written before the labels that name them, and deleted after. So a recording may be stopped at any
+//! moment, and the labels never name a picture that is missing.
+
+use std::fs::File;
+use std::io;
+use std::path::{Path, PathBuf};
+
+use serde::{Deserialize, Serialize};
+use serde_json::{Map, Value, json};
+
+use super::labeller::ModelLabels;
+use super::rig_file::{self, CALIBRATION_FILE, INFRARED_MODEL_FILE, MODEL_FILE};
+use crate::config::Config;
+use crate::dataset::labels::{MAX_COCO_BYTES, MODEL_LABELLED, Truth, coco_annotation};
+use crate::domain::{Camera, Frame, PerCamera};
+use crate::error::{Blame, Error, Result, failure};
+use crate::model::ModelFile;
+use crate::store;
+
+const VERSION: u32 = 1;
+const CONTRIBUTOR: &str = "pitviper record";
+const LABELS_FILE: &str = "labels.json";
+/// The daemon may share the disk, and needs room for its alarms.
+const MIN_FREE_BYTES: u64 = 256 << 20;
+
+/// `labels.json`. Entries are kept as they were read, so that adding to a folder undoes no correction.
+#[derive(Default, Serialize, Deserialize)]
+struct Catalogue {
+    info: Value,
+    images: Vec<Value>,
+    annotations: Vec<Value>,
+    categories: Vec<Value>,
+    #[serde(flatten)]
+    others: Map<String, Value>,
+}
+
+impl Catalogue {
+    /// `None` for a folder that is missing or empty. It is an error if the folder holds anything but a recording.
+    fn read(folder: &Path) -> Result<Option<Self>> {
+        if store::is_vacant(folder) {
+            return Ok(None);
+        }
+        let text = store::read_text(&folder.join(LABELS_FILE), MAX_COCO_BYTES).unwrap_or_default();
+        let catalogue = serde_json::from_str::<Self>(&text).ok();
+        let is_a_recording = |read: &Self| read.info["contributor"] == CONTRIBUTOR && read.info["version"] == VERSION;
+        let refusal = || taken(folder, "it is not empty, and has no labels.json as `record` wrote it");
+        catalogue.filter(is_a_recording).map(Some).ok_or_else(refusal)
+    }
+
+    fn category_id(&mut self, name: &str) -> u64 {
+        let known = self.categories.iter().find(|category| category["name"] == name);
+        if let Some(id) = known.and_then(|category| category["id"].as_u64()) {
+            return id;
+        }
+        let id = next_id(&self.categories);
+        self.categories.push(json!({ "id": id, "name": name }));
+        id
+    }
+}
+
+fn next_id(entries: &[Value]) -> u64 {
+    entries.iter().filter_map(|entry| entry["id"].as_u64()).max().unwrap_or(0).saturating_add(1)
+}
+
+fn taken(folder: &Path, why: &str) -> Error {
+    let message = format!("cannot record into {}: {why}. Name a new folder with --output", folder.display());
+    Error { blame: Blame::Usage, message }
+}
+
+/// Fails unless the folder is new, empty, or an earlier recording.
+pub fn check_destination(folder: &Path) -> Result<()> {
+    Catalogue::read(folder).map(drop)
+}
+
+/// A pair on its way to the disk.
+pub struct StoredPair<'a> {
+    pub stem: String,
+    pub visible: &'a Frame,
+    /// The PNG files.
+    pub pictures: PerCamera<Vec<u8>>,
+    pub labels: ModelLabels,
+}
+
+/// A folder that this process alone records into.
+pub struct Folder {
+    path: PathBuf,
+    catalogue: Catalogue,
+    /// The `cameras` section of its rig file.
+    cameras: Value,
+    _lock: File,
+}
+
+impl Folder {
+    /// Makes the folder, or goes on with an earlier recording of the same cameras.
+    pub fn open(path: &Path, config: &Config, cameras: Value) -> Result<Self> {
+        let unusable = |error: io::Error| taken(path, &error.to_string());
+        store::create_folder(path).map_err(unusable)?;
+        let lock = File::open(path).map_err(unusable)?;
+        if let Err(std::fs::TryLockError::WouldBlock) = lock.try_lock() {
+            return Err(taken(path, "another `record` is writing to it"));
+        }
+
+        let calibration = config.calibration.as_ref().map(|found| found.to_yaml("The rig's, when it was recorded."));
+        let rig_key = store::key_of(&(&cameras, &calibration));
+        let info = json!({
+            "description": "Pairs from a pitviper rig. The boxes are a model's, and need checking.",
+            "contributor": CONTRIBUTOR,
+            "version": VERSION,
+            "labels": MODEL_LABELLED,
+            "rig_key": rig_key,
+        });
+        let mut catalogue = Catalogue::read(path)?.unwrap_or(Catalogue { info, ..Catalogue::default() });
+        if catalogue.info["rig_key"] != rig_key {
+            return Err(taken(path, "its pairs were recorded with other camera settings or another calibration"));
+        }
+        for class in &config.model.classes {
+            catalogue.category_id(class);
+        }
+
+        let folder = Self { path: path.to_owned(), catalogue, cameras, _lock: lock };
+        folder.write_labels()?;
+        if !path.join("rig.yaml").exists() {
+            folder.write_rig(config, calibration)?;
+        }
+        Ok(folder)
+    }
+
+    fn write_rig(&self, config: &Config, calibration: Option<String>) -> Result<()> {
+        self.write(MODEL_FILE, &ModelFile::read(&config.model.path)?.bytes)?;
+        if let Some(model) = &config.fusion.infrared_model {
+            self.write(INFRARED_MODEL_FILE, &ModelFile::read(&model.path)?.bytes)?;
+        }
+        if let Some(calibration) = calibration {
+            self.write(CALIBRATION_FILE, calibration.as_bytes())?;
+        }
+        self.write("rig.yaml", rig_file::text(config, &self.cameras)?.as_bytes())
+    }
+
+    pub fn pairs(&self) -> usize {
+        self.catalogue.images.len()
+    }
+
+    pub fn has(&self, stem: &str) -> bool {
+        let name = file_name(stem);
+        self.catalogue.images.iter().any(|image| image["file_name"] == name)
+    }
+
+    /// One rig file has to hold for all the pictures.
+    pub fn check_cameras(&self, cameras: &Value) -> Result<()> {
+        if *cameras != self.cameras {
+            return Err(failure!("the infrared camera's units or format have changed; record on into a new folder"));
+        }
+        Ok(())
+    }
+
+    pub fn add(&mut self, pair: StoredPair) -> Result<()> {
+        if store::free_bytes(&self.path).is_ok_and(|free| free < MIN_FREE_BYTES) {
+            let least = MIN_FREE_BYTES >> 20;
+            return Err(failure!("the disk has under {least} MB left; free some, or record onto another"));
+        }
+        let name = file_name(&pair.stem);
+        for camera in Camera::BOTH {
+            self.write(&format!("{camera}/{name}"), &pair.pictures[camera])?;
+        }
+
+        let catalogue = &mut self.catalogue;
+        let image_id = next_id(&catalogue.images);
+        catalogue.images.push(json!({
+            "id": image_id,
+            "file_name": name,
+            "width": pair.visible.size().width,
+            "height": pair.visible.size().height,
+            "source_frame": pair.visible.index,
+            "model_labelled": pair.labels.method,
+        }));
+        for (id, object) in (next_id(&catalogue.annotations)..=u64::MAX).zip(&pair.labels.objects) {
+            let category_id = catalogue.category_id(&object.label);
+            let truth = Truth { bounds: object.bounds, ignored: false };
+            catalogue.annotations.push(coco_annotation(id, image_id, category_id, truth, Some(object.score)));
+        }
+        self.write_labels()
+    }
+
+    /// Deletes those of the pairs that are there.
+    pub fn remove(&mut self, stems: &[String]) -> Result<()> {
+        let names: Vec<String> = stems.iter().filter(|stem| self.has(stem)).map(|stem| file_name(stem)).collect();
+        if names.is_empty() {
+            return Ok(());
+        }
+        let is_named = |image: &mut Value| names.iter().any(|name| image["file_name"] == *name);
+        for image in self.catalogue.images.extract_if(.., is_named) {
+            self.catalogue.annotations.retain(|annotation| annotation["image_id"] != image["id"]);
+        }
+        self.write_labels()?;
+        for name in &names {
+            for camera in Camera::BOTH {
+                let path = self.path.join(camera.name()).join(name);
+                std::fs::remove_file(&path).map_err(|error| Error::unwritable(&path, &error))?;
+            }
+        }
+        Ok(())
+    }
+
+    fn write_labels(&self) -> Result<()> {
+        self.write(LABELS_FILE, &serde_json::to_vec(&self.catalogue).unwrap_or_default())
+    }
+
+    fn write(&self, name: &str, bytes: &[u8]) -> Result<()> {
+        let path = self.path.join(name);
+        store::write(&path, &[bytes]).map_err(|error| Error::unwritable(&path, &error))
+    }
+}
+
+fn file_name(stem: &str) -> String {
+    format!("{stem}.png")
+}

@@ -94,7 +94,8 @@ fn camera_rows(status: &Status) -> String {
         for (cause, count) in &camera.drops {
             value += &format!(", {count} dropped ({cause})");
         }
-        value += &format!(", {} connections", camera.connections);
+        let plural = if camera.connections == 1 { "" } else { "s" };
+        value += &format!(", {} connection{plural}", camera.connections);
         text += &row("Camera", value);
     }
     text

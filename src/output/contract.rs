@@ -12,6 +12,10 @@ use crate::domain::{Arming, Timestamp};
 use crate::error::Result;
 use crate::telemetry::Monitor;
 
+/// The queue of an output that must lose no alarm. It holds minutes of messages, because a disk that stalls, or the
+/// check of a large spool after a power cut, holds the output's thread up.
+pub const CAPACITY_FOR_ALARMS: usize = 8192;
+
 /// A destination for reports.
 ///
 /// [`Self::read_settings`] and [`Self::uses_credentials`] run on the caller's thread. Everything else runs on the

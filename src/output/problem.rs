@@ -10,6 +10,14 @@ pub fn raise_problem(monitor: &Monitor, symptom: Symptom) {
     }
 }
 
+/// Raises the symptom of that name, or clears it if there is none.
+pub fn set_problem(monitor: &Monitor, name: &str, symptom: Option<Symptom>) {
+    match symptom {
+        Some(symptom) => raise_problem(monitor, symptom),
+        None => clear_problem(monitor, name),
+    }
+}
+
 pub fn clear_problem(monitor: &Monitor, name: &str) {
     monitor.symptoms.clear(name);
 }

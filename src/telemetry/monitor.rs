@@ -225,13 +225,14 @@ impl Monitor {
             connections: 0,
             drops: BTreeMap::new(),
         };
+        let detail = redact(detail);
         let cameras = &mut lock(&self.state).status.cameras;
         let status = cameras.entry(camera).or_insert_with(new);
         if state == CameraState::Streaming && status.state != CameraState::Shutter {
             status.connections += 1;
         }
         status.state = state;
-        status.detail = redact(detail);
+        status.detail = detail;
     }
 
     pub fn remove_camera(&self, camera: Camera) {

@@ -11,11 +11,11 @@ use crate::config::{Config, EvidenceConfig};
 use crate::domain::{Alarm, AlarmState, Message, Symptom, Timestamp};
 use crate::error::Result;
 use crate::history::{Archive, Limits, Record, Shelf};
-use crate::output::contract::{Delivery, Launcher, Output, OutputServices};
+use crate::output::contract::{CAPACITY_FOR_ALARMS, Delivery, Launcher, Output, OutputServices};
 use crate::output::problem::{clear_problem, raise_problem};
 use crate::output::queue::Waker;
 use crate::output::report::Report;
-use crate::telemetry::Monitor;
+use crate::telemetry::{Event, Monitor};
 
 const NAME: &str = "evidence";
 /// The most clips that are recorded at once. The moments of further alarms are in those.
@@ -58,8 +58,7 @@ impl Output for Keeper {
     type Settings = KeeperSettings;
     const NAME: &'static str = NAME;
     const SWITCH: Option<&'static str> = Some("evidence");
-    /// Minutes of messages, so that a disk that stalls loses no alarm.
-    const CAPACITY: usize = 8192;
+    const CAPACITY: usize = CAPACITY_FOR_ALARMS;
     const STOP_WITHIN: Duration = Duration::from_secs(5);
     const EXCLUSIVE: bool = true;
     /// The rig does not wait for the disk.
@@ -147,8 +146,13 @@ impl Keeper {
     }
 
     fn start_clip(&mut self, time: Timestamp) -> Option<Clip> {
-        let has_room = self.cases.values().filter(|case| case.clip.is_some()).count() < MAX_CLIPS;
-        let EvidenceConfig { pre_s, post_s, .. } = self.evidence.filter(|_| has_room)?;
+        let EvidenceConfig { pre_s, post_s, .. } = self.evidence?;
+        if self.cases.values().filter(|case| case.clip.is_some()).count() >= MAX_CLIPS {
+            let text =
+                format!("an alarm gets no clip, because {MAX_CLIPS} are being written; theirs show the same time");
+            Event::Output.entry().field("OUTPUT", NAME).warn(text);
+            return None;
+        }
         let clip = Clip::start(time, Duration::from_secs_f64(pre_s), Duration::from_secs_f64(post_s));
         clip.inspect_err(|error| self.note(Err(io::Error::other(error.to_string())))).ok()
     }

@@ -53,6 +53,12 @@ impl Lanes {
         [&mut self.alarms, &mut self.messages]
     }
 
+    /// Has everything that was sent and not acknowledged sent again.
+    pub fn rewind(&mut self) {
+        self.alarms.rewind();
+        self.messages.rewind();
+    }
+
     /// Does the disk work that is due.
     pub fn maintain(&mut self, is_connected: bool, now: Timestamp) {
         self.alarms.maintain(if is_connected { SAVE_ALARMS_AFTER } else { Duration::ZERO }, now);

@@ -19,10 +19,10 @@ use crate::config::Config;
 use crate::domain::{AlarmState, Arming, Symptom, Timestamp};
 use crate::error::Result;
 use crate::output::backlog::{Loss, Topic};
-use crate::output::contract::{Delivery, Launcher, Output, OutputServices};
+use crate::output::contract::{CAPACITY_FOR_ALARMS, Delivery, Launcher, Output, OutputServices};
 use crate::output::payload::payload;
 use crate::output::picture::AlarmPicture;
-use crate::output::problem::{clear_problem, raise_problem};
+use crate::output::problem::{clear_problem, set_problem};
 use crate::output::queue::Waker;
 use crate::output::report::Report;
 use crate::output::vitals::STALLED_AFTER;
@@ -74,8 +74,7 @@ pub struct Publisher {
 impl Output for Publisher {
     type Settings = MqttSettings;
     const NAME: &'static str = NAME;
-    /// Minutes of messages, because checking a large spool after a power cut holds the thread up.
-    const CAPACITY: usize = 8192;
+    const CAPACITY: usize = CAPACITY_FOR_ALARMS;
     const STOP_WITHIN: Duration = Duration::from_secs(6);
     const EXCLUSIVE: bool = true;
     /// Opening cannot fail, and the rig does not wait for that check.
@@ -301,7 +300,7 @@ impl Publisher {
                 backlog.losses.count(1, Loss::Refused, Timestamp::now());
             }
         }
-        self.lanes.both().into_iter().for_each(|backlog| backlog.rewind());
+        self.lanes.rewind();
     }
 
     fn on_acknowledged(&mut self, number: u64) {
@@ -326,10 +325,7 @@ impl Publisher {
     }
 
     fn report_symptom(&self, now: Timestamp) {
-        match self.lanes.add_losses_to(self.broker_symptom(now), now) {
-            Some(symptom) => raise_problem(&self.monitor, symptom),
-            None => clear_problem(&self.monitor, NAME),
-        }
+        set_problem(&self.monitor, NAME, self.lanes.add_losses_to(self.broker_symptom(now), now));
     }
 
     fn broker_symptom(&self, now: Timestamp) -> Option<Symptom> {
@@ -379,7 +375,7 @@ impl Publisher {
         self.link = None;
         self.session = None;
         self.disconnecting = false;
-        self.lanes.both().into_iter().for_each(|backlog| backlog.rewind());
+        self.lanes.rewind();
     }
 
     /// Goes on exchanging while there is a session and `is_busy` holds, for at most [`LINGER`].

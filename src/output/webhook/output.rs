@@ -13,9 +13,9 @@ use crate::config::Config;
 use crate::domain::{Alarm, AlarmState, Symptom, Timestamp};
 use crate::error::Result;
 use crate::output::backlog::{Backlog, Destination, Loss, SAVE_ALARMS_AFTER, Topic};
-use crate::output::contract::{Delivery, Launcher, Output, OutputServices};
+use crate::output::contract::{CAPACITY_FOR_ALARMS, Delivery, Launcher, Output, OutputServices};
 use crate::output::payload::payload;
-use crate::output::problem::{clear_problem, raise_problem};
+use crate::output::problem::{clear_problem, set_problem};
 use crate::output::queue::Waker;
 use crate::output::report::Report;
 use crate::output::vitals::Failure;
@@ -57,8 +57,7 @@ pub struct Webhook {
 impl Output for Webhook {
     type Settings = WebhookSettings;
     const NAME: &'static str = NAME;
-    /// Minutes of messages, because checking a large spool after a power cut holds the thread up.
-    const CAPACITY: usize = 8192;
+    const CAPACITY: usize = CAPACITY_FOR_ALARMS;
     const STOP_WITHIN: Duration = Duration::from_secs(5);
     const EXCLUSIVE: bool = true;
     const OPEN_WITHIN: Option<Duration> = None;
@@ -103,10 +102,7 @@ impl Output for Webhook {
         self.exchange(Duration::ZERO);
         let patience = if self.failure.is_some() { Duration::ZERO } else { SAVE_ALARMS_AFTER };
         self.backlog.maintain(patience, now);
-        match self.backlog.losses.add_to(self.symptom(), now) {
-            Some(symptom) => raise_problem(&self.monitor, symptom),
-            None => clear_problem(&self.monitor, NAME),
-        }
+        set_problem(&self.monitor, NAME, self.backlog.losses.add_to(self.symptom(), now));
         let waiting = self.backlog.depth().waiting();
         let status = WebhookStatus { url: self.settings.server.clone(), delivered: self.delivered, waiting };
         self.monitor.set_webhook(Some(status));

@@ -18,7 +18,7 @@ use crate::model::{self, Blocker, Description, Graph, ModelFile};
 use crate::{reading, store};
 
 /// Part of a remembered description's key. It goes up whenever a model could be read otherwise than before.
-const READING_RULES: u32 = 3;
+const READING_RULES: u32 = 4;
 
 /// What the preflight found out about a model that could be read.
 #[derive(Clone, Debug, Serialize, Deserialize)]

@@ -69,6 +69,8 @@ struct Decision {
     judged: Judged,
     feed: Feed,
     classes: ClassNames,
+    /// It is read as a list that gives each object once, and yet it repeats them.
+    may_need_nms: bool,
     cpu_problem: Option<String>,
     notes: Vec<String>,
     warnings: Vec<String>,
@@ -153,10 +155,12 @@ impl Model<'_> {
         let expectations = Expectations { reading, trial, classes: &classes.names, pictures };
         let mut warnings = Vec::from_iter(expectations.check(&feed.preprocess, conventions)?);
         let refuses_nms = self.described().is_some_and(|spec| spec.nms == Some(false));
-        if refuses_nms && repeats_boxes(reading, trial, &feed.preprocess)? {
+        let has_repeats = !reading.head.needs_nms() && repeats_boxes(reading, trial, &feed.preprocess)?;
+        if has_repeats && refuses_nms {
             warnings.push("the model gives several boxes for each object; remove `nms: false` from its head".into());
         }
-        Ok(Decision { judged, feed, classes, cpu_problem: None, notes, warnings })
+        let may_need_nms = has_repeats && !refuses_nms;
+        Ok(Decision { judged, feed, classes, may_need_nms, cpu_problem: None, notes, warnings })
     }
 
     fn decide_unseen(&self, search: &Search, conventions: &Conventions, problem: String) -> Result<Decision> {
@@ -168,7 +172,15 @@ impl Model<'_> {
             let why = "because the CPU back end cannot run this model";
             warnings.push(format!("the objects in `model.verify` were not looked for, {why}"));
         }
-        Ok(Decision { judged, feed, classes, cpu_problem: Some(problem), notes: Vec::new(), warnings })
+        Ok(Decision {
+            judged,
+            feed,
+            classes,
+            may_need_nms: false,
+            cpu_problem: Some(problem),
+            notes: Vec::new(),
+            warnings,
+        })
     }
 
     fn accept(&self, choice: Choice, search: &Search) -> Result<Judged> {
@@ -248,8 +260,11 @@ impl Model<'_> {
     }
 
     fn description(&self, decision: Decision) -> Result<Description> {
-        let Decision { judged, feed, classes, cpu_problem, mut notes, mut warnings } = decision;
+        let Decision { judged, feed, classes, may_need_nms, cpu_problem, mut notes, mut warnings } = decision;
         let mut guesses = head_guesses(&judged, cpu_problem.is_none());
+        if may_need_nms && guesses.is_empty() {
+            guesses.push(nms_guess(&judged.candidate.reading.spec));
+        }
         if judged.candidate.family.fit_varies && self.overrides.input.fit.is_none() {
             guesses.push(fit_guess(feed.preprocess.fit));
         }
@@ -310,6 +325,17 @@ fn by_objectness_alone(reading: &Reading, size: Size) -> Option<Reading> {
         };
     }
     Reading::new(&spec, &reading.outputs, size).ok()
+}
+
+fn nms_guess(spec: &HeadSpec) -> Guess {
+    Guess {
+        assumption: "how the outputs are read is a guess: they look like finished detections, but give each object \
+                     several times"
+            .into(),
+        key: "model.output.head".into(),
+        value: HeadSpec { nms: Some(true), ..spec.clone() }.to_string(),
+        awaits_frames: false,
+    }
 }
 
 fn fit_guess(fit: Fit) -> Guess {

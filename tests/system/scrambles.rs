@@ -90,9 +90,9 @@ fn no_scramble_passes_for_right(seeds: impl IntoIterator<Item = u64>) {
     assert!(right > 0 && refused > 0);
 }
 
-/// Pixels and fractions that could be taken for offsets from cells, an objectness that comes after the classes, and
-/// boxes that could be taken for four more classes.
-const HARD_SEEDS: [u64; 5] = [37, 47, 49, 67, 127];
+/// Pixels and fractions that could be taken for offsets from cells, an objectness that comes after the classes, boxes
+/// that could be taken for four more classes, and predictions that could be taken for finished detections.
+const HARD_SEEDS: [u64; 6] = [37, 47, 49, 67, 127, 287];
 
 #[test]
 fn a_few_scrambles() {
@@ -110,6 +110,16 @@ fn an_objectness_after_the_classes_is_refused_and_can_be_described() {
     let head = "output: {head: {tensors: [{columns: [boxes, scores, objectness]}]}}";
     let messages = square_rig(&data, &net, head).replay();
     assert!(found_in(&right_boxes(&data, &[]), &messages, 0.9) >= 0.95);
+}
+
+#[test]
+fn the_advice_for_a_list_that_repeats_its_objects_works() {
+    let Some(data) = data() else { return };
+    let (net, _) = scrambled(Export::plain(&data), &mut fastrand::Rng::with_seed(287));
+    let guess = &square_rig(&data, &net, "").run("check --json").json()["models"][0]["guesses"][0];
+    assert!(guess["assumption"].as_str().unwrap().contains("several times"), "{guess}");
+    let described = square_rig(&data, &net, &format!("output: {{head: {}}}", guess["value"].as_str().unwrap()));
+    assert!(agreement(&right_boxes(&data, &[]), &described.replay(), 0.9) >= 0.95);
 }
 
 #[test]

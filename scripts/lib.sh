@@ -51,3 +51,10 @@ need_python() {
   python3 -m venv --clear "$venv" && "$venv/bin/pip" install --quiet --disable-pip-version-check "$@" >&2 &&
     echo "$*" >"$venv/packages"
 }
+
+# need_pytorch is need_python for the training tool's libraries, 6 GB in all.
+need_pytorch() {
+  local libraries
+  mapfile -t libraries <"$(dirname "${BASH_SOURCE[0]}")/training/requirements.txt"
+  need_python training --no-compile "${libraries[@]}"
+}

@@ -6,6 +6,8 @@ cd "$(dirname "$0")/.."
 source scripts/lib.sh
 
 need_build_tools
+need_pytorch
+export PITVIPER_TEST_TRAINING=$venv/bin/python
 cargo test --release --locked --lib -- --ignored
 if command -v compute-sanitizer >/dev/null; then
   for tool in memcheck initcheck racecheck synccheck; do

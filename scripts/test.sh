@@ -14,6 +14,13 @@ command -v chromium >/dev/null || need_packages chromium || true
 if need_python reference onnxruntime opencv-python-headless pycocotools; then
   export PITVIPER_TEST_PYTHON=$venv/bin/python
 fi
+if need_pytorch && "$venv/bin/pip" install --quiet --disable-pip-version-check --no-compile ultralytics onnxruntime; then
+  export PITVIPER_TEST_TRAINING=$venv/bin/python
+fi
+# The converters inside CVAT and Label Studio.
+if need_python labelling --no-compile datumaro label-studio-sdk; then
+  export PITVIPER_TEST_LABELLING=$venv/bin/python
+fi
 # A real TensorRT that parses and builds without a GPU.
 if need_python rtx --no-deps 'tensorrt-rtx-cu13-libs==1.7.1.*'; then
   PITVIPER_TEST_RTX=$(echo "$venv"/lib/python*/site-packages/tensorrt_rtx_libs)

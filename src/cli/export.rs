@@ -34,8 +34,8 @@ pub struct Arguments {
     #[arg(long, value_name = "POLARITY", num_args = 0..=1, default_missing_value = "hot_bright")]
     infrared: Option<Polarity>,
     /// Which fifth of the pairs is held back
-    #[arg(long, default_value_t = USUAL.fold as u64 + 1, value_parser = clap::value_parser!(u64).range(1..=FOLDS as u64))]
-    fold: u64,
+    #[arg(long, default_value_t = USUAL.fold + 1, value_parser = fold)]
+    fold: usize,
 }
 
 fn model_size(text: &str) -> Result<Size, String> {
@@ -44,11 +44,15 @@ fn model_size(text: &str) -> Result<Size, String> {
     if is_usable { Ok(size) } else { Err(format!("each side must be from {MIN_MODEL_SIDE} to {}", Size::MAX_SIDE)) }
 }
 
+fn fold(text: &str) -> Result<usize, String> {
+    text.parse().ok().filter(|fold| (1..=FOLDS).contains(fold)).ok_or_else(|| format!("write 1 to {FOLDS}"))
+}
+
 pub fn run(arguments: &Arguments) -> Result<()> {
     let settings = ExportSettings {
         pictures: arguments.infrared.map_or(Pictures::Pairs, Pictures::Infrared),
         model_size: arguments.size,
-        fold: arguments.fold as usize - 1,
+        fold: arguments.fold - 1,
     };
     let config = arguments.report.rig.load()?;
     let summary = export(&config, &arguments.labels, &arguments.output, settings)?;

@@ -174,6 +174,39 @@ fn the_exported_graphs_engine_serves_until_the_tailored_ones_are_built() {
     figure(format_args!("upgrade:\n{}", daemon.log()));
 }
 
+#[test]
+#[ignore = "needs a GPU"]
+fn a_model_trained_on_msrs_beats_late_fusion_and_serves_with_only_its_path() {
+    let data = data().unwrap();
+    let original = data.join("models/yolov5n.onnx");
+    let rig = Rig::msrs(&data, 181, &format!("model: {{path: {}}}", original.display()));
+    let mut train = recorded::training_tool(&rig).unwrap();
+    train.arg(&original).args([".", "--fold", "2", "--output", "trained.onnx", "--labels"]);
+    figure(Outcome::of(train.arg(data.join("msrs/labels.json"))).ok().stdout);
+
+    rig.edit("yolov5n.onnx", "yolov5n.onnx, backend: cpu");
+    let report = rig.run("eval --json --full-curve --labels trained.held-back.json --model trained.onnx").json();
+    let [before, after] = [0, 1].map(|model| number(&report["models"][model]["fused"]["map50"]));
+    assert!(after >= before + 10.0, "{before} before, {after} after");
+
+    // The first build only fills the state folder's timing cache.
+    let cameras = "cameras: {visible: {source: visible}, infrared: {source: infrared}}";
+    let timing_cache = data.join("timing-cache/yolov5n-tailored.cache");
+    rig.write(
+        "rig.yaml",
+        format!("{cameras}\nmodel: {{path: trained.onnx, engine: {{timing_cache: {timing_cache:?}}}}}"),
+    );
+    rig.run("build").ok();
+    std::fs::remove_file(&rig.cached("engine")[0]).unwrap();
+    rig.write("rig.yaml", format!("{cameras}\nmodel: {{path: trained.onnx}}"));
+    let served = rig.run("replay").ok();
+    figure(format_args!("trained:\n{}", served.stderr));
+    assert!(!served.stderr.contains("guess"), "{}", served.stderr);
+    assert_eq!(served.lines()[0]["model"]["precision"], "fp16");
+    rig.edit("trained.onnx", "trained.onnx, backend: tensorrt");
+    assert_agrees_with_the_cpu(&rig, "trained");
+}
+
 fn form_agrees(input: &str, output: &str) {
     let data = data().unwrap();
     let rig =

@@ -58,12 +58,13 @@ pub fn run(arguments: &Arguments) -> Result<()> {
     let labels = arguments.labels.read(&config, own.loaded.detector.model_classes())?;
     let is_curve_short = config.model.min_score > FULL_CURVE_SCORE;
 
+    let is_alone = contenders.len() == 1;
     let mut own = Some(own);
     let mut matcher = Matcher::new(&labels);
     let mut models = Vec::new();
     for Contender { name, config } in contenders {
         let pass = own.take().map_or_else(|| Pass::open(&config), Ok)?;
-        check_classes(&name, &pass.loaded.detector, &labels)?;
+        check_classes(&name, &pass.loaded.detector, &labels, is_alone)?;
         matcher = Matcher::new(&labels);
         let mut trials = pass.measure(&labels, &mut matcher)?;
         if arguments.full_curve && is_curve_short {
@@ -133,12 +134,13 @@ fn follow_the_full_curve(config: &Config, labels: &GroundTruth, trials: &mut [Tr
     Ok(())
 }
 
-fn check_classes(model: &str, detector: &Detector, labels: &GroundTruth) -> Result<()> {
+/// Beside others, a model may well know none of the classes: those were trained to add them.
+fn check_classes(model: &str, detector: &Detector, labels: &GroundTruth, is_alone: bool) -> Result<()> {
     let known: Vec<String> = detector.classes().iter().map(|class| folded(class)).collect();
     let used = labels.used_classes();
     let unknown: Vec<&str> =
         used.iter().map(|name| name.as_str()).filter(|name| !known.contains(&folded(name))).collect();
-    if unknown.len() == used.len() {
+    if is_alone && unknown.len() == used.len() {
         return Err(bad_input!(
             "{model}: the rig detects no class named `{}`, and classes are matched by name; rename them in the labels, \
              or for YOLO's format with --names, as `pitviper inspect` lists the model's",

@@ -11,6 +11,7 @@ use crate::rig::{LiveFeed, Playback};
 /// With no pair for this long, the cameras are taken to be out.
 const PATIENCE: Duration = Duration::from_secs(15);
 const RETRY_AFTER: Duration = Duration::from_millis(200);
+const OUT_OF_STEP: &str = "check that both cameras give frames, and their `time_offset_ms`";
 
 /// What came of waiting for a pair.
 pub enum Arrival {
@@ -51,6 +52,11 @@ impl<'a> Feed<'a> {
         !matches!(self, Self::Recordings(_))
     }
 
+    /// The time by which looks are paced: the clock's for a live pair, and a recorded one's place on its time line.
+    pub fn time_of(&self, set: &FrameSet) -> Timestamp {
+        if self.is_live() { Timestamp::now() } else { set.captured() }
+    }
+
     /// The first pair, or why there is none.
     pub fn first_pair(&mut self) -> Result<FrameSet> {
         match self.next_pair(Timestamp::from_nanos(i64::MIN))? {
@@ -60,15 +66,17 @@ impl<'a> Feed<'a> {
         }
     }
 
-    /// The next pair that was captured from `earliest` on. Stills have no time, and are all given.
-    pub fn next_pair(&mut self, earliest: Timestamp) -> Result<Arrival> {
-        let is_wanted = |set: &FrameSet| is_in_step(set) && (set.is_still() || set.captured() >= earliest);
+    /// The next pair from the time `due` on. A folder's stills have no time, and are all given.
+    pub fn next_pair(&mut self, due: Timestamp) -> Result<Arrival> {
+        if self.is_live() {
+            std::thread::sleep(due.since(Timestamp::now()));
+        }
         let arrival = |set: FrameSet| Arrival::Pair(Box::new(set.copied()));
         match self {
-            Self::Daemon(config) => borrow_pair(config, is_wanted),
+            Self::Daemon(config) => borrow_pair(config),
             Self::Recordings(playback) => {
                 while let Some(set) = playback.next_set()? {
-                    if is_wanted(&set) {
+                    if is_in_step(&set) && (set.is_still() || set.captured() >= due) {
                         return Ok(arrival(set));
                     }
                 }
@@ -77,7 +85,7 @@ impl<'a> Feed<'a> {
             Self::Cameras(cameras) => {
                 cameras.renew();
                 while let Some(set) = cameras.next_set()? {
-                    if is_wanted(&set) {
+                    if is_in_step(&set) {
                         return Ok(arrival(set));
                     }
                 }
@@ -87,13 +95,11 @@ impl<'a> Feed<'a> {
     }
 }
 
-const OUT_OF_STEP: &str = "check that both cameras give frames, and their `time_offset_ms`";
-
-fn borrow_pair(config: &Config, is_wanted: impl Fn(&FrameSet) -> bool) -> Result<Arrival> {
+fn borrow_pair(config: &Config) -> Result<Arrival> {
     let started = Timestamp::now();
     loop {
         let why = match borrow_frames(&config.path)? {
-            Loan::Frames(set) if is_wanted(&set) => return Ok(Arrival::Pair(set)),
+            Loan::Frames(set) if is_in_step(&set) => return Ok(Arrival::Pair(set)),
             Loan::NoDaemon if config.is_recorded() => return Ok(Arrival::End),
             Loan::NoDaemon => "the daemon has stopped; start it again",
             Loan::Frames(set) if set.both().is_some() && started.elapsed() < PATIENCE => continue,

@@ -13,7 +13,7 @@ use crate::config::Config;
 use crate::dataset::{Export, Limits, Recorder, RecordingSummary, check_destination};
 use crate::domain::{FrameSet, Timestamp};
 use crate::engine::Progress;
-use crate::error::{Blame, Error, Result, bad_input};
+use crate::error::{Result, bad_input};
 
 /// The time from one pair that is looked at to the next.
 const LOOK_EVERY: Duration = Duration::from_millis(250);
@@ -100,10 +100,6 @@ fn record(arguments: &Arguments, config: &Config) -> Result<RecordingSummary> {
     let watched = watch(&mut feed, &mut recorder, first, arguments);
     let summary = recorder.summary();
     watched.map_err(|error| error.about(format_args!("stopped with {} pairs kept", summary.pairs)))?;
-    if summary.pairs == 0 && summary.near_repeats < summary.looked_at {
-        let message = format!("one pair is larger than {} MB; raise --max-mb", arguments.max_mb);
-        return Err(Error { blame: Blame::Usage, message });
-    }
     if !summary.is_full && feed.is_live() {
         log::warn!("too little changed in view for {} pairs; record for longer with --duration", arguments.count);
     }
@@ -112,47 +108,40 @@ fn record(arguments: &Arguments, config: &Config) -> Result<RecordingSummary> {
 
 /// Gives the recorder a pair now and then, until the time is up or it has had enough.
 fn watch(feed: &mut Feed, recorder: &mut Recorder, first: FrameSet, arguments: &Arguments) -> Result<()> {
-    let is_live = feed.is_live();
-    let duration = arguments.duration.or(is_live.then_some(USUAL_DURATION));
-    let start = if is_live { Timestamp::now() } else { first.captured() };
+    let duration = arguments.duration.or(feed.is_live().then_some(USUAL_DURATION));
+    let ends = duration.map(|duration| feed.time_of(&first) + duration);
+    let ends_when_full = feed.is_live() && arguments.duration.is_none();
     let meter = Meter::new();
     let mut arrival = Arrival::Pair(Box::new(first));
-    let mut last_outage = None;
+    let mut is_out = false;
     loop {
-        let mut due = Timestamp::now();
-        match arrival {
-            Arrival::Pair(set) => {
-                let began = Timestamp::now();
-                recorder.look_at(&set)?;
-                let rest = if matches!(feed, Feed::Daemon(_)) { began.elapsed() * REST_FACTOR } else { Duration::ZERO };
-                due = if is_live {
-                    (began + LOOK_EVERY).max(Timestamp::now() + rest)
-                } else {
-                    set.captured() + LOOK_EVERY
-                };
-                last_outage = None;
-            }
-            Arrival::Outage(why) if last_outage.as_ref() == Some(&why) => {}
-            Arrival::Outage(why) => {
+        let due = match &arrival {
+            Arrival::Pair(set) => look(feed, recorder, set)?,
+            Arrival::Outage(why) if !is_out => {
                 meter.show(Progress::Warning(format!("the recording waits: {why}")));
-                last_outage = Some(why);
+                Timestamp::now()
             }
+            Arrival::Outage(_) => Timestamp::now(),
             Arrival::End => return Ok(()),
-        }
+        };
+        is_out = matches!(arrival, Arrival::Outage(_));
 
         let summary = recorder.summary();
         let has_chosen = summary.is_full && summary.looked_at >= LOOKS_FOR_A_PAIR * summary.pairs;
-        let is_time_up = duration.is_some_and(|duration| due >= start + duration);
-        if is_time_up || (is_live && arguments.duration.is_none() && has_chosen) {
+        if (ends_when_full && has_chosen) || ends.is_some_and(|ends| due >= ends) {
             return Ok(());
         }
         meter.show(Progress::step(progress(&summary, arguments.count)));
-        if is_live {
-            std::thread::sleep(due.since(Timestamp::now()));
-        }
-        // A live camera's frames may carry a time in the past, and its next ones are new anyway.
-        arrival = feed.next_pair(if is_live { Timestamp::from_nanos(i64::MIN) } else { due })?;
+        arrival = feed.next_pair(due)?;
     }
+}
+
+/// Gives the time at which the next pair is due.
+fn look(feed: &Feed, recorder: &mut Recorder, set: &FrameSet) -> Result<Timestamp> {
+    let time = feed.time_of(set);
+    recorder.look_at(set)?;
+    let rest = if matches!(feed, Feed::Daemon(_)) { time.elapsed() * (1 + REST_FACTOR) } else { Duration::ZERO };
+    Ok(time + rest.max(LOOK_EVERY))
 }
 
 fn progress(summary: &RecordingSummary, wanted: u32) -> String {

@@ -48,6 +48,11 @@ impl Choice {
         self.count() >= self.limits.pairs || self.bytes() + next_bytes > self.limits.bytes
     }
 
+    /// Whether a pair of that size could be kept, if all others went.
+    pub fn has_room_for(&self, bytes: u64) -> bool {
+        bytes <= self.limits.bytes
+    }
+
     pub fn has_like(&self, likeness: &Likeness) -> bool {
         self.kept.iter().rev().any(|pair| likeness.repeats(&pair.likeness))
     }
@@ -120,11 +125,11 @@ mod tests {
     }
 
     #[test]
-    fn a_tenth_of_the_stream_in_which_the_cameras_disagree_gets_half_of_the_pairs() {
-        let disagree = 400..500;
-        let interest = |place| if disagree.contains(&place) { 4.0 } else { 1.0 };
+    fn a_fifth_of_the_stream_in_which_the_cameras_disagree_gets_twice_its_share() {
+        let disagree = 400..600;
+        let interest = |place| if disagree.contains(&place) { 1.75 } else { 1.0 };
         let places = chosen(Limits { pairs: 20, bytes: u64::MAX }, interest, || 1);
-        assert!((10..18).contains(&places.iter().filter(|place| disagree.contains(place)).count()), "{places:?}");
+        assert!((7..12).contains(&places.iter().filter(|&place| disagree.contains(place)).count()), "{places:?}");
     }
 
     #[test]

@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use super::mirror::{average, mirror_of, mirrored};
+use super::mirror::{join, mirror_of, mirrored, mirrored_back};
 use crate::config::{Config, ZoomConfig};
 use crate::detect::{Detector, Zoom, ZoomSettings};
 use crate::domain::{BoundingBox, Camera, Frame, FrameSet, Homography, Object, PerCamera, Sighting, Timestamp};
@@ -12,10 +12,10 @@ use crate::fusion::{self, Fuser};
 /// If labelling one pair takes longer than this, the next get less effort.
 const AFFORDABLE: Duration = Duration::from_secs(5);
 /// The interest of a pair without objects, of one whose objects both cameras find, and the most that is added for
-/// those which only one of them finds.
+/// those which only one of them finds. At night that is every object, and more would leave no pairs of the day.
 const EMPTY_INTEREST: f32 = 0.25;
 const AGREED_INTEREST: f32 = 1.0;
-const DISAGREED_INTEREST: f32 = 3.0;
+const DISAGREED_INTEREST: f32 = 0.75;
 
 /// How many runs of the model go into a pair's boxes.
 #[derive(Clone, Copy, PartialEq, PartialOrd)]
@@ -29,8 +29,8 @@ impl Effort {
     fn in_words(self) -> &'static str {
         match self {
             Self::Plain => "fused",
-            Self::Mirrored => "fused, and averaged with the mirror image",
-            Self::Tiled => "fused, with every tile, and averaged with the mirror image",
+            Self::Mirrored => "fused, also mirrored",
+            Self::Tiled => "fused with every tile, also mirrored",
         }
     }
 }
@@ -88,21 +88,21 @@ impl Labeller {
         let effort = self.effort;
         let set = self.observe(set);
         let to_infrared = self.fuser.geometry.to_infrared();
-        let mut sightings = self.detect(&set, &to_infrared, effort)?;
+        let sightings = self.detect(&set, &to_infrared, effort)?;
+        let mut objects = self.fuse(&set, &sightings);
         if effort >= Effort::Mirrored {
             let sizes = PerCamera::from_fn(|camera| set.sizes()[camera].unwrap_or_default());
             let between_mirrored = mirror_of(sizes.visible).then(&to_infrared).then(&mirror_of(sizes.infrared));
-            let second_opinions = self.detect(&mirrored(&set), &between_mirrored, effort)?;
-            for (sighting, second) in sightings.iter_mut().zip(second_opinions) {
-                sighting.detections = average(&sighting.detections, &second.detections, sizes[sighting.space]).into();
-            }
+            let sightings = self.detect(&mirrored(&set), &between_mirrored, effort)?;
+            let sightings: Vec<_> = sightings.iter().map(|found| mirrored_back(found, sizes[found.space])).collect();
+            objects = join(objects, self.fuse(&set, &sightings));
         }
         if started.elapsed() > AFFORDABLE && effort > Effort::Plain {
             self.effort = if effort == Effort::Tiled { Effort::Mirrored } else { Effort::Plain };
             let method = self.effort.in_words();
             log::info!("labelling a pair took over {} s, so the next ones are only {method}", AFFORDABLE.as_secs());
         }
-        Ok(ModelLabels { objects: self.fuse(&set, &sightings), method: effort.in_words() })
+        Ok(ModelLabels { objects, method: effort.in_words() })
     }
 
     /// Gives the pair as stills, so that nothing is tracked and every tile is looked at.

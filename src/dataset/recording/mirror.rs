@@ -1,10 +1,10 @@
-//! A second opinion on a pair: the model's boxes in its mirror image, averaged with those in the pair itself.
+//! A second opinion on a pair: the objects in its mirror image, joined with those in the pair itself.
 
-use crate::domain::{Detection, FrameSet, Homography, Size};
+use crate::domain::{FrameSet, Homography, Object, Sighting, Size};
 use crate::fusion::assign;
 
 /// The overlap from which two boxes of one class are one object.
-const MATCH_IOU: f32 = 0.5;
+const MATCH_IOU: f32 = 0.4;
 
 /// Swaps left and right in a picture of that size. It is its own inverse.
 pub fn mirror_of(size: Size) -> Homography {
@@ -20,35 +20,39 @@ pub fn mirrored(set: &FrameSet) -> FrameSet {
     set
 }
 
-/// The mean of both opinions on a frame of that size, best first. A box that only one of them has keeps half its score.
-pub fn average(plain: &[Detection], mirrored: &[Detection], size: Size) -> Vec<Detection> {
+/// What was found in the mirror image of a frame of that size, in the frame itself.
+pub fn mirrored_back(sighting: &Sighting, size: Size) -> Sighting {
     let mirror = mirror_of(size);
-    let plain_boxes: Vec<_> = plain.iter().map(|found| found.bounds).collect();
-    let second_boxes: Vec<_> = mirrored.iter().map(|found| mirror.bounds(&found.bounds)).collect();
-    let matches = assign(&plain_boxes, &second_boxes, |left, right| {
-        let iou = plain_boxes[left].iou(&second_boxes[right]);
-        let is_same = plain[left].class == mirrored[right].class && iou >= MATCH_IOU;
-        is_same.then_some(iou * plain[left].score * mirrored[right].score)
-    });
-
-    let halved = |(found, &bounds): (&Detection, _)| Detection::new(found.class, found.score / 2.0, bounds);
-    let mut all: Vec<Detection> = plain.iter().zip(&plain_boxes).map(halved).collect();
-    let mut second: Vec<Option<Detection>> = mirrored.iter().zip(&second_boxes).map(halved).map(Some).collect();
-    for pair in matches {
-        if let Some(other) = second[pair.right].take() {
-            all[pair.left] = joined(&all[pair.left], &other);
-        }
+    let mut detections = sighting.detections.to_vec();
+    for detection in &mut detections {
+        detection.bounds = mirror.bounds(&detection.bounds);
     }
-    all.extend(second.into_iter().flatten());
-    all.sort_by(|one, other| other.score.total_cmp(&one.score));
-    all
+    Sighting { detections: detections.into(), ..sighting.clone() }
 }
 
-/// The sum of the scores, and the edges weighted by them.
-fn joined(one: &Detection, other: &Detection) -> Detection {
-    let score = one.score + other.score;
-    let edge = |side: usize| (one.bounds.edges()[side] * one.score + other.bounds.edges()[side] * other.score) / score;
-    Detection::new(one.class, score, [0, 1, 2, 3].map(edge).into())
+/// The objects of either opinion. One that both have gets the better score, and the mean of their boxes.
+pub fn join(mut first: Vec<Object>, second: Vec<Object>) -> Vec<Object> {
+    let first_boxes: Vec<_> = first.iter().map(|object| object.bounds).collect();
+    let second_boxes: Vec<_> = second.iter().map(|object| object.bounds).collect();
+    let matches = assign(&first_boxes, &second_boxes, |left, right| {
+        let iou = first_boxes[left].iou(&second_boxes[right]);
+        (first[left].label == second[right].label && iou >= MATCH_IOU).then_some(iou)
+    });
+    for (index, other) in second.into_iter().enumerate() {
+        match matches.iter().find(|pair| pair.right == index) {
+            Some(pair) => take_in(&mut first[pair.left], &other),
+            None => first.push(other),
+        }
+    }
+    first
+}
+
+fn take_in(object: &mut Object, other: &Object) {
+    let share = other.score / (object.score + other.score).max(f32::MIN_POSITIVE);
+    let own = object.bounds.edges();
+    let others = other.bounds.edges();
+    object.bounds = std::array::from_fn(|side| own[side] + (others[side] - own[side]) * share).into();
+    object.score = object.score.max(other.score);
 }
 
 #[cfg(test)]
@@ -56,10 +60,23 @@ mod tests {
     use super::*;
     use crate::domain::BoundingBox;
 
+    fn object(label: &str, left: f32, score: f32) -> Object {
+        Object {
+            label: label.into(),
+            score,
+            bounds: BoundingBox::new(left, 10.0, left + 20.0, 50.0),
+            seen_by: Vec::new().into(),
+            track: None,
+            max_temperature_c: None,
+            zones: Vec::new(),
+            held: false,
+        }
+    }
+
     #[test]
-    fn a_box_in_both_opinions_is_their_mean_and_one_in_only_one_is_halved() {
-        let person = |left: f32, score| Detection::new(0, score, BoundingBox::new(left, 10.0, left + 20.0, 50.0));
-        let all = average(&[person(10.0, 0.75)], &[person(66.0, 0.25), person(0.0, 0.5)], Size::new(100, 60));
-        assert_eq!(all, [person(11.0, 0.5), person(80.0, 0.25)]);
+    fn an_object_of_both_opinions_is_one_and_an_object_of_either_is_kept() {
+        let second = vec![object("car", 10.0, 0.5), object("person", 14.0, 0.25), object("person", 80.0, 0.5)];
+        let expected = [object("person", 11.0, 0.75), object("car", 10.0, 0.5), object("person", 80.0, 0.5)];
+        assert_eq!(join(vec![object("person", 10.0, 0.75)], second), expected);
     }
 }

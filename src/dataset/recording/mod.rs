@@ -26,7 +26,7 @@ use self::likeness::Likeness;
 use crate::config::Config;
 use crate::detect::Detector;
 use crate::domain::{Frame, FrameSet, PerCamera};
-use crate::error::{Result, failure};
+use crate::error::{Blame, Error, Result, failure};
 
 /// What has become of the pairs so far.
 #[derive(Clone, Copy, Default, Serialize)]
@@ -86,6 +86,11 @@ impl Recorder {
         self.folder.check_cameras(&rig_file::cameras(&self.config, frames))?;
         let pictures = pictures::encode(frames)?;
         let bytes = (pictures.visible.len() + pictures.infrared.len()) as u64;
+        if !self.choice.has_room_for(bytes) {
+            let message =
+                format!("one pair takes {} MB, which is over the limit; raise --max-mb", bytes.div_ceil(1 << 20));
+            return Err(Error { blame: Blame::Usage, message });
+        }
         let given_up = self.choice.add(Candidate { stem: stem.clone(), place, interest, bytes, likeness });
         self.folder.remove(&given_up)?;
         if given_up.contains(&stem) {

@@ -6,6 +6,7 @@ pub mod daemon;
 pub mod families;
 pub mod forms;
 pub mod onnx;
+pub mod recorded;
 pub mod stand_in;
 
 use std::path::{Path, PathBuf};

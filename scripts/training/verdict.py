@@ -1,0 +1,50 @@
+"""Compares the trained model with those before it, from the report of `pitviper eval --json`."""
+
+from typing import Any
+
+# Two trainings on the same pairs differ by about this much mAP50.
+NOISE = 2.0
+
+
+def table(report: Any) -> str:
+    """The last model is the trained one."""
+    header = ["", "mAP50", "Precision", "Recall", "Visible only", "Infrared only", *report["fused"]["classes"]]
+    rows = [header]
+    for model in report["models"]:
+        fused = model["fused"]
+        figures = [fused["map50"], fused["precision"], fused["recall"]]
+        figures += [model[camera]["map50"] for camera in ("visible", "infrared")]
+        figures += [scores["ap50"] for scores in fused["classes"].values()]
+        when = "After" if model is report["models"][-1] else "Before"
+        rows.append([f"{when}: {model['model']}", *("-" if value is None else f"{value:.1f}" for value in figures)])
+
+    widths = [max(map(len, column)) for column in zip(*rows)]
+    lines = ["  ".join([name.ljust(widths[0]), *map(str.rjust, cells, widths[1:])]) for name, *cells in rows]
+    title = f"On {report['pictures']} held-back pairs, with precision and recall at `min_score: {report['min_score']}`:"
+    return "\n".join([title, *lines])
+
+
+def gain(report: Any) -> float:
+    """In mAP50, over the best of the models before."""
+    *before, after = (float(model["fused"]["map50"]) for model in report["models"])
+    return after - max(before)
+
+
+def is_worse(report: Any) -> bool:
+    return not report["model_labelled"] and gain(report) < 0
+
+
+def in_words(report: Any) -> str:
+    if report["model_labelled"]:
+        return (
+            "NOT JUDGED: the boxes are model-labelled, so these figures show only agreement with the model before. "
+            "Correct the held-back pairs in a labelling tool, and compare the models on those."
+        )
+    if is_worse(report):
+        return (
+            f"WORSE by {-gain(report):.1f} mAP50: keep the model that you have. Check the labels and the calibration, "
+            "and record more pairs, of more varied scenes."
+        )
+    if gain(report) < NOISE:
+        return f"NO CLEAR GAIN: {gain(report):.1f} mAP50 may be chance. Record more pairs, of more varied scenes."
+    return f"Better by {gain(report):.1f} mAP50."

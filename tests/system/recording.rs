@@ -1,0 +1,215 @@
+//! `record`: which pairs it keeps, from where, and what becomes of the folder.
+
+use std::os::unix::fs::PermissionsExt;
+use std::os::unix::process::CommandExt;
+use std::process::Command;
+
+use image::{DynamicImage, ImageBuffer, Luma};
+use rustix::process::Signal;
+use serde_json::Value;
+
+use crate::support::daemon::{Daemon, wait_until};
+use crate::support::recorded::{self, file_names, read_json};
+use crate::support::*;
+
+/// The simulated night begins at about this frame, of 720.
+const NIGHTFALL: f64 = 360.0;
+
+/// The folder's labels, after checking that they name exactly its pairs.
+#[track_caller]
+fn whole_labels(rig: &Rig) -> Value {
+    let labels = read_json(rig, "pairs/labels.json");
+    let name = |image: &Value| image["file_name"].as_str().unwrap().to_owned();
+    let mut named: Vec<String> = list(&labels["images"]).iter().map(name).collect();
+    named.sort();
+    assert_eq!(named, file_names(rig, "pairs/visible"));
+    assert_eq!(named, file_names(rig, "pairs/infrared"));
+    for annotation in list(&labels["annotations"]) {
+        assert!(list(&labels["images"]).iter().any(|image| image["id"] == annotation["image_id"]), "{annotation}");
+    }
+    labels
+}
+
+/// The simulated rig's model, with these two cameras.
+fn rig_with(cameras: &str) -> Rig {
+    let rig = Rig::simulated_once();
+    rig.write("rig.yaml", format!("model: {{path: simulated.onnx}}\ncameras:\n{cameras}"));
+    rig
+}
+
+fn test_pattern(pattern: &str, format: &str) -> String {
+    let caps = format!("video/x-raw,format={format},width=160,height=120,framerate=15/1");
+    format!("gstreamer: 'videotestsrc is-live=true pattern={pattern} ! {caps}', frozen_s: 0, tamper: false")
+}
+
+#[test]
+fn the_folder_is_read_as_it_is_by_replay_eval_and_calibrate_and_favours_disagreement() {
+    let rig = recorded::simulation(30);
+    let labels = whole_labels(&rig);
+    assert_eq!(labels["info"]["labels"], "model-labelled");
+    let frames: Vec<f64> = list(&labels["images"]).iter().map(|image| number(&image["source_frame"])).collect();
+    // By night only the infrared camera finds anything.
+    let by_day = frames.iter().filter(|&&frame| frame < NIGHTFALL).count();
+    assert!(frames.len() == 30 && (4..=12).contains(&by_day), "{frames:?}");
+
+    // The folder is all that another machine gets.
+    for file in ["simulated.onnx", "calibration.yaml"] {
+        std::fs::remove_file(rig.path(file)).unwrap();
+    }
+    let messages = recorded::run(&rig, "replay").lines();
+    assert_eq!(messages.len(), 30);
+    assert!(messages.iter().all(|message| message["mode"] == "fused" && message["alignment"] == "calibrated"));
+    let mut people = messages.iter().flat_map(|message| list(&message["detections"]));
+    assert!(people.any(|found| found["max_temperature_c"].as_f64().is_some_and(|heat| (28.0..40.0).contains(&heat))));
+
+    let agreement = recorded::run(&rig, "eval --json").ok();
+    assert!(agreement.stderr.contains("model-labelled"), "{}", agreement.stderr);
+    assert!(number(&agreement.json()["fused"]["precision"]) > 95.0);
+    recorded::correct_labels(&rig);
+    let accuracy = recorded::run(&rig, "eval --json --labels corrected.json").json();
+    assert_eq!(accuracy["model_labelled"], false);
+    assert!(number(&accuracy["fused"]["map50"]) > 85.0, "{accuracy}");
+
+    rig.write("pairs/rig.yaml", rig.read("pairs/rig.yaml").replace("fusion:\n  calibration: calibration.yaml\n", ""));
+    recorded::run(&rig, "calibrate --apply --pairs 10").ok();
+    assert_eq!(recorded::run(&rig, "replay").lines()[0]["alignment"], "calibrated");
+}
+
+#[test]
+fn infrared_keeps_every_bit_and_is_stored_cropped_and_upright() {
+    let rig = rig_with(
+        "  visible: {source: visible}\n  \
+         infrared: {source: infrared, crop: [2, 0, 42, 30], rotate: 90, polarity: black_hot, window: [9, 60000]}",
+    );
+    let mut random = fastrand::Rng::with_seed(1);
+    let raw = DynamicImage::from(ImageBuffer::from_fn(44, 30, |_, _| Luma([random.u16(..)])));
+    let colours = image::RgbImage::from_fn(60, 80, |_, _| [random.u8(..), random.u8(..), 7].into());
+    for camera in ["visible", "infrared"] {
+        std::fs::create_dir(rig.path(camera)).unwrap();
+    }
+    raw.save(rig.path("infrared/yard 1.5.tiff")).unwrap();
+    colours.save(rig.path("visible/yard 1.5.bmp")).unwrap();
+    rig.run("record --output pairs").ok();
+
+    assert_eq!(image::open(rig.path("pairs/infrared/yard 1.5.png")).unwrap(), raw.crop_imm(2, 0, 40, 30).rotate90());
+    assert_eq!(image::open(rig.path("pairs/visible/yard 1.5.png")).unwrap(), colours.into());
+    let replaying = rig.read("pairs/rig.yaml");
+    assert!(replaying.contains("black_hot") && replaying.contains("60000"), "{replaying}");
+    assert_eq!(recorded::run(&rig, "replay").lines().len(), 1);
+}
+
+#[test]
+fn a_still_scene_gives_one_pair_and_says_so() {
+    let still = test_pattern("checkers-8", "I420");
+    let rig = rig_with(&format!("  visible: {{{still}}}\n  infrared: {{{still}, sensor: nir}}"));
+    let outcome = rig.run("record --output pairs --duration 3s --json").ok();
+    assert!(outcome.stderr.contains("from the cameras") && outcome.stderr.contains("too little changed"));
+    let summary = outcome.json();
+    assert_eq!(summary["pairs"], 1);
+    assert!(number(&summary["near_repeats"]) >= 1.0, "{summary}");
+}
+
+#[test]
+fn live_cameras_are_recorded_until_the_count_is_there_and_no_source_is_written_down() {
+    let cameras = [test_pattern("ball", "YUY2"), test_pattern("ball", "GRAY16_LE")];
+    let rig = rig_with(&format!("  visible: {{{}}}\n  infrared: {{{}}}", cameras[0], cameras[1]));
+    rig.run("record --output pairs --count 3").ok();
+    assert_eq!(list(&whole_labels(&rig)["images"]).len(), 3);
+    let first = &file_names(&rig, "pairs/infrared")[0];
+    assert_eq!(image::open(rig.path(&format!("pairs/infrared/{first}"))).unwrap().color(), image::ColorType::L16);
+    assert!(!rig.read("pairs/rig.yaml").contains("videotestsrc"));
+}
+
+#[test]
+fn the_running_daemon_lends_its_frames_goes_on_detecting_and_refuses_other_users() {
+    let rig = Rig::simulated_looping();
+    let mut daemon = Daemon::start(&rig);
+    daemon.in_mode("fused");
+    let outcome = rig.run("record --output pairs --count 3").ok();
+    assert!(outcome.stderr.contains("from the running daemon"), "{}", outcome.stderr);
+    assert_eq!(list(&whole_labels(&rig)["images"]).len(), 3);
+    assert!(rig.read("pairs/rig.yaml").contains("kelvin_per_count: 0.01"));
+    daemon.in_mode("fused");
+
+    if rustix::process::geteuid().is_root() {
+        const NOBODY: u32 = 65_534;
+        std::fs::set_permissions(rig.path(""), std::fs::Permissions::from_mode(0o755)).unwrap();
+        std::fs::copy(rig.program().get_program(), rig.path("pitviper")).unwrap();
+        let mut stranger = Command::new(rig.path("pitviper"));
+        stranger.uid(NOBODY).current_dir(rig.path("")).args(["record", "--config", "rig.yaml", "--output", "theirs"]);
+        Outcome::of(&mut stranger).fails(1, &["only to root", "sudo"]);
+    } else {
+        figure("SKIPPED the refusal of another user: needs root");
+    }
+    daemon.stop();
+}
+
+#[test]
+fn the_size_limit_holds_and_the_pairs_still_span_the_recording() {
+    let rig = Rig::simulated_once();
+    rig.run("record --output pairs --max-mb 4").ok();
+    let size_of = |camera: &str| -> u64 {
+        let files = std::fs::read_dir(rig.path("pairs").join(camera)).unwrap();
+        files.map(|file| file.unwrap().metadata().unwrap().len()).sum()
+    };
+    assert!(((3 << 20)..=(4 << 20)).contains(&(size_of("visible") + size_of("infrared"))));
+    let labels = whole_labels(&rig);
+    let frames: Vec<f64> = list(&labels["images"]).iter().map(|image| number(&image["source_frame"])).collect();
+    assert!(frames[0] < NIGHTFALL && frames[frames.len() - 1] > 600.0, "{frames:?}");
+}
+
+#[test]
+fn a_killed_recording_is_usable_and_a_later_one_adds_to_it_without_undoing_a_correction() {
+    let rig = Rig::simulated_once();
+    let mut killed = Daemon::spawn(&mut rig.command("record --output pairs"));
+    let has_pairs = || rig.path("pairs/visible").exists() && file_names(&rig, "pairs/visible").len() >= 4;
+    wait_until(|| killed.log(), has_pairs);
+    killed.signal(Signal::KILL);
+    killed.exit();
+    recorded::run(&rig, "replay").ok();
+
+    let mut labels = read_json(&rig, "pairs/labels.json");
+    labels["images"][0]["checked"] = true.into();
+    rig.write("pairs/labels.json", labels.to_string());
+    let summary = rig.run("record --output pairs --count 2 --duration 3s --json").json();
+    let earlier = list(&labels["images"]);
+    assert_eq!(summary["earlier_pairs"], earlier.len());
+    let all = read_json(&rig, "pairs/labels.json");
+    assert_eq!(list(&all["images"]).len(), earlier.len() + 2);
+    assert!(list(&all["images"]).starts_with(earlier));
+
+    rig.edit("kelvin_per_count: 0.01", "kelvin_per_count: 0.0101");
+    rig.run("record --output pairs").fails(2, &["other camera settings", "new folder"]);
+    assert_eq!(read_json(&rig, "pairs/labels.json"), all);
+}
+
+#[test]
+fn what_cannot_be_recorded_is_refused_before_anything_is_written() {
+    let rig = Rig::simulated_once();
+    rig.write("notes/labels.json", "{}");
+    rig.run("record --output notes").fails(2, &["not empty", "new folder"]);
+    rig.run("record --output rig.yaml").fails(2, &["new folder"]);
+    assert_eq!(file_names(&rig, "notes"), ["labels.json"]);
+    rig.run("record --output pairs --duration 10").fails(2, &["90s"]);
+    rig_with("  visible: {source: 'simulated://'}").run("record --output pairs").fails(78, &["both a visible and an"]);
+    assert!(!rig.path("pairs").exists());
+}
+
+#[test]
+fn cvat_and_label_studio_take_the_labels_and_their_exports_come_back() {
+    let rig = recorded::simulation(12);
+    let Some(mut tools) = recorded::script(&rig, "PITVIPER_TEST_LABELLING", "tests/reference/labelling_tools.py")
+    else {
+        return;
+    };
+    let exports = Outcome::of(tools.arg("pairs")).ok().stdout;
+    let own = recorded::run(&rig, "eval --json").json();
+    let exports: Vec<&str> = exports.lines().filter_map(|line| line.strip_prefix("EXPORT ")).collect();
+    assert_eq!(exports.len(), 4);
+    for export in exports {
+        let back = recorded::run(&rig, &format!("eval --json --labels {export}")).json();
+        assert_eq!(back["pictures"], 12, "{export}");
+        assert_eq!(back["model_labelled"], false, "{export}");
+        assert!((number(&back["fused"]["map"]) - number(&own["fused"]["map"])).abs() < 0.5, "{export}: {back}");
+    }
+}

@@ -40,6 +40,7 @@ read -r passed failed <counts
 check the_service_starts_at_boot_as_its_own_user
 check yuyv_and_y16_are_captured_through_v4l2
 check the_journal_has_structured_fields
+check root_records_pairs_from_the_service
 check cameras_given_only_a_source_get_their_best_modes
 check a_busy_camera_is_found_and_left_as_it_is
 check a_missing_mode_is_answered_with_the_real_ones

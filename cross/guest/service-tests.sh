@@ -92,3 +92,12 @@ an_instance_has_its_own_rig_file_and_state() {
     journalctl --quiet --unit pitviper@second RIG=second | grep .
     await_mode fused
 }
+
+# The service has both cameras open, so the pairs can come only through its socket.
+root_records_pairs_from_the_service() {
+    refute runuser -u nobody -- pitviper record --output /tmp/refused
+    pitviper record --output /tmp/pairs --count 1 --duration 1s
+    [[ $(jq '.images | length' /tmp/pairs/labels.json) == 1 ]]
+    [[ $(pitviper replay --config /tmp/pairs/rig.yaml | jq -r .mode) == fused ]]
+    await_mode fused
+}

@@ -24,6 +24,7 @@ use trial::{Trial, TrialScores};
 
 /// Published figures follow the precision curve down to this score, or further.
 const FULL_CURVE_SCORE: f32 = 0.05;
+const FEW_OBJECTS: usize = 10;
 
 /// The arguments of `pitviper eval`.
 #[derive(clap::Args)]
@@ -75,6 +76,9 @@ pub fn run(arguments: &Arguments) -> Result<()> {
     }
 
     matcher.warn_of_leftovers();
+    if !is_alone {
+        warn_of_rare_classes(&models[0].trials[0]);
+    }
     let min_score = config.model.min_score;
     if is_curve_short && !arguments.full_curve {
         log::warn!(
@@ -151,6 +155,14 @@ fn check_classes(model: &str, detector: &Detector, labels: &GroundTruth, is_alon
         log::warn!("{model}: the rig detects no class named `{name}`, so it scores 0; classes are matched by name");
     }
     Ok(())
+}
+
+/// The mean weighs each class alike, so one object of a rare class can decide which model comes first.
+fn warn_of_rare_classes(trial: &TrialScores) {
+    for (name, scores) in trial.classes.iter().filter(|(_, scores)| scores.tally.objects < FEW_OBJECTS) {
+        let count = scores.tally.objects;
+        log::warn!("`{name}` has only {count} labelled objects, so its AP and the mean owe much to chance");
+    }
 }
 
 /// A score of 0 is more often the labels' fault than the model's.

@@ -27,7 +27,7 @@ pub struct AveragePrecision {
 pub struct Tally {
     right: usize,
     wrong: usize,
-    objects: usize,
+    pub objects: usize,
 }
 
 impl Tally {

@@ -83,8 +83,13 @@ fn model_as_json(model: &Measured) -> Value {
 fn trial_as_json(trial: &TrialScores) -> Value {
     let mut classes = Map::new();
     for (name, Scores { average, tally }) in &trial.classes {
-        let scores =
-            json!({ "ap50": average.ap50, "ap": average.ap, "precision": tally.precision(), "recall": tally.recall() });
+        let scores = json!({
+            "ap50": average.ap50,
+            "ap": average.ap,
+            "precision": tally.precision(),
+            "recall": tally.recall(),
+            "objects": tally.objects,
+        });
         classes.insert(name.clone(), scores);
     }
     let Scores { average, tally } = trial.all;

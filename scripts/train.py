@@ -18,7 +18,7 @@ from typing import Any
 try:
     import torch
     from training import Refusal, verdict
-    from training.fit import Recipe, fit
+    from training.fit import GENTLE, Recipe, fit
     from training.model import Model
     from training.network import Network
     from training.program import Pitviper
@@ -40,16 +40,21 @@ def parse_arguments() -> argparse.Namespace:
     add("--output", "-o", type=Path, required=True, metavar="FILE", help="the ONNX file to write")
     add("--labels", type=Path, metavar="PATH", help="the corrected labels, COCO's or YOLO's (default: the folder's)")
     add("--infrared", action="store_true", help="make a model for the infrared camera alone")
-    add("--steps", type=int, default=Recipe.steps, help="(default: %(default)s)")
+    gently = "with --infrared on uncorrected labels"
+    add("--steps", type=int, help=f"(default: {Recipe.steps}, or {GENTLE.steps} {gently})")
     add("--batch", type=int, default=Recipe.batch, help="pictures in a step (default: %(default)s)")
-    add("--rate", type=float, default=Recipe.rate, help="the learning rate (default: %(default)s)")
+    add("--rate", type=float, help=f"the learning rate (default: {Recipe.rate}, or {GENTLE.rate} {gently})")
     add("--fold", type=int, default=3, choices=range(1, 6), help="which fifth is held back (default: %(default)s)")
     add("--cpu", action="store_true", help="train on the CPU even if there is a GPU")
     add("--pitviper", type=Path, metavar="FILE", help="(default: the one built here, else the installed one)")
     arguments = parser.parse_args()
 
-    if not (1 <= arguments.steps <= 1_000_000 and 1 <= arguments.batch <= 1024 and 0 < arguments.rate <= 1):
-        parser.error("--steps is from 1 to 1000000, --batch from 1 to 1024, and --rate above 0 and up to 1")
+    if arguments.steps is not None and not 1 <= arguments.steps <= 1_000_000:
+        parser.error("--steps is from 1 to 1000000")
+    if not 1 <= arguments.batch <= 1024:
+        parser.error("--batch is from 1 to 1024")
+    if arguments.rate is not None and not 0 < arguments.rate <= 1:
+        parser.error("--rate is above 0 and up to 1")
     if not (arguments.folder / "rig.yaml").is_file():
         parser.error(f"{arguments.folder} has no rig.yaml; name a folder that `pitviper record` has written")
     if not arguments.output.parent.is_dir():
@@ -66,7 +71,15 @@ def choose_device(arguments: argparse.Namespace) -> torch.device:
     return torch.device("cpu")
 
 
-def export_pictures(pitviper: Pitviper, arguments: argparse.Namespace, model: Model, folder: Path) -> None:
+def choose_recipe(arguments: argparse.Namespace, is_model_labelled: bool) -> Recipe:
+    usual = GENTLE if arguments.infrared and is_model_labelled else Recipe()
+    return replace(
+        usual, steps=arguments.steps or usual.steps, batch=arguments.batch, rate=arguments.rate or usual.rate
+    )
+
+
+def export_pictures(pitviper: Pitviper, arguments: argparse.Namespace, model: Model, folder: Path) -> Any:
+    """Gives the export's summary."""
     options = ["--size", f"{model.width}x{model.height}", "--fold", str(arguments.fold)]
     if arguments.infrared:
         # A model that has learnt on colour pictures starts best with hot things dark.
@@ -81,6 +94,7 @@ def export_pictures(pitviper: Pitviper, arguments: argparse.Namespace, model: Mo
     for name, count in summary["boxes"].items():
         if count < FEW_BOXES:
             print(f"warning: {name!r} has {count} boxes to train on, and will be found poorly", file=sys.stderr)
+    return summary
 
 
 def train(pitviper: Pitviper, arguments: argparse.Namespace, held_back: Path) -> list[str]:
@@ -90,11 +104,11 @@ def train(pitviper: Pitviper, arguments: argparse.Namespace, held_back: Path) ->
     model = Model.inspected(arguments.model, report)
     if arguments.infrared and model.channels == 4:
         raise Refusal(f"{model.path} takes both cameras; start from a model for one, or leave out --infrared")
-    recipe = replace(Recipe(), steps=arguments.steps, batch=arguments.batch, rate=arguments.rate)
 
     with tempfile.TemporaryDirectory() as scratch:
         exported = Path(scratch) / "pictures"
-        export_pictures(pitviper, arguments, model, exported)
+        summary = export_pictures(pitviper, arguments, model, exported)
+        recipe = choose_recipe(arguments, summary["model_labelled"])
         samples, classes = read_export(exported)
         student = make_student(model, classes, arguments.infrared, recipe.infrared_share)
         network = Network(student, choose_device(arguments))

@@ -40,6 +40,10 @@ class Recipe:
     sure_score: float = 0.6
 
 
+# For an infrared model on uncorrected labels. Longer or faster training learns the labels' mistakes as well.
+GENTLE = Recipe(steps=300, rate=0.0005)
+
+
 def fit(network: Network, samples: list[Sample], recipe: Recipe) -> None:
     random.seed(SEED)
     torch.manual_seed(SEED)

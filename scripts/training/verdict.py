@@ -1,9 +1,12 @@
 """Compares the trained model with those before it, from the report of `pitviper eval --json`."""
 
+from statistics import mean
 from typing import Any
 
 # Two trainings on the same pairs differ by about this much mAP50.
 NOISE = 2.0
+# With fewer held-back objects, finding one more moves a class's AP by over ten points.
+FEW_OBJECTS = 10
 
 
 def table(report: Any) -> str:
@@ -24,9 +27,19 @@ def table(report: Any) -> str:
     return "\n".join([title, *lines])
 
 
+def judged_classes(report: Any) -> list[str]:
+    """Those with enough held-back objects, or all if none has."""
+    classes = report["fused"]["classes"]
+    return [name for name, scores in classes.items() if scores["objects"] >= FEW_OBJECTS] or list(classes)
+
+
 def gain(report: Any) -> float:
-    """In mAP50, over the best of the models before."""
-    *before, after = (float(model["fused"]["map50"]) for model in report["models"])
+    """In mAP50 of the judged classes, over the best of the models before."""
+
+    def map50(model: Any) -> float:
+        return mean(float(model["fused"]["classes"][name]["ap50"]) for name in judged_classes(report))
+
+    *before, after = map(map50, report["models"])
     return after - max(before)
 
 
@@ -40,6 +53,17 @@ def in_words(report: Any) -> str:
             "NOT JUDGED: the boxes are model-labelled, so these figures show only agreement with the model before. "
             "Correct the held-back pairs in a labelling tool, and compare the models on those."
         )
+    rare = [name for name in report["fused"]["classes"] if name not in judged_classes(report)]
+    if not rare:
+        return judgement(report)
+    names = ", ".join(map(repr, rare))
+    return (
+        f"{judgement(report)} That leaves out {names}, with under {FEW_OBJECTS} held-back objects; "
+        "to judge those, record more of them or try another --fold."
+    )
+
+
+def judgement(report: Any) -> str:
     if is_worse(report):
         return (
             f"WORSE by {-gain(report):.1f} mAP50: keep the model that you have. Check the labels and the calibration, "

@@ -187,7 +187,6 @@ fn a_model_trained_on_msrs_beats_late_fusion_and_serves_with_only_its_path() {
     rig.edit("yolov5n.onnx", "yolov5n.onnx, backend: cpu");
     let report = rig.run("eval --json --full-curve --labels trained.held-back.json --model trained.onnx").json();
     let [before, after] = [0, 1].map(|model| number(&report["models"][model]["fused"]["map50"]));
-    assert!(after >= before + 10.0, "{before} before, {after} after");
 
     // The first build only fills the state folder's timing cache.
     let cameras = "cameras: {visible: {source: visible}, infrared: {source: infrared}}";
@@ -205,6 +204,7 @@ fn a_model_trained_on_msrs_beats_late_fusion_and_serves_with_only_its_path() {
     assert_eq!(served.lines()[0]["model"]["precision"], "fp16");
     rig.edit("trained.onnx", "trained.onnx, backend: tensorrt");
     assert_agrees_with_the_cpu(&rig, "trained");
+    assert!(after >= before + 10.0, "{before} before, {after} after");
 }
 
 fn form_agrees(input: &str, output: &str) {

@@ -83,6 +83,14 @@ fn every_family_keeps_its_values_through_the_surgery() {
 }
 
 #[test]
+fn uncorrected_labels_get_a_gentle_recipe_and_a_rare_class_does_not_decide_the_verdict() {
+    let rig = Rig::new("");
+    if let Some(mut check) = recorded::script(&rig, "PITVIPER_TEST_TRAINING", "tests/reference/training_choices.py") {
+        Outcome::of(&mut check).ok();
+    }
+}
+
+#[test]
 fn what_cannot_be_trained_is_refused_and_no_file_is_replaced() {
     let rig = recorded::simulation(4);
     let Some(untailored) = train(&rig, Path::new("simulated.onnx"), "--output new.onnx") else { return };

@@ -46,7 +46,7 @@ def parse_arguments() -> argparse.Namespace:
     add("--rate", type=float, help=f"the learning rate (default: {Recipe.rate}, or {GENTLE.rate} {gently})")
     add("--fold", type=int, default=3, choices=range(1, 6), help="which fifth is held back (default: %(default)s)")
     add("--cpu", action="store_true", help="train on the CPU even if there is a GPU")
-    add("--pitviper", type=Path, metavar="FILE", help="(default: the one built here, else the installed one)")
+    add("--pitviper", metavar="FILE", help="(default: the one built here, else the installed one)")
     arguments = parser.parse_args()
 
     if arguments.steps is not None and not 1 <= arguments.steps <= 1_000_000:
@@ -97,19 +97,33 @@ def export_pictures(pitviper: Pitviper, arguments: argparse.Namespace, model: Mo
     return summary
 
 
-def train(pitviper: Pitviper, arguments: argparse.Namespace, held_back: Path) -> list[str]:
-    """Writes the model, and the labels of the held-back pairs. Gives the model's classes."""
+def read_model(pitviper: Pitviper, arguments: argparse.Namespace) -> Model:
+    """The model to start from, with what the folder's rig file says of it."""
+    rig = arguments.folder / "rig.yaml"
     # What only TensorRT would refuse, such as an NMS at the end, is cut off here.
-    report = pitviper.ask("inspect", arguments.model.absolute(), answers_in_failure=True)
+    report = pitviper.ask("inspect", arguments.model.absolute(), "--config", rig, answers_in_failure=True)
     model = Model.inspected(arguments.model, report)
+    if arguments.infrared and pitviper.ask("check", "--config", rig)["fusion"] == "model":
+        raise Refusal(
+            f"the model in {rig} takes both cameras, so no infrared one can be fused with it; leave out --infrared, or "
+            "set `model.path` there to a model for one camera, and start from that"
+        )
     if arguments.infrared and model.channels == 4:
         raise Refusal(f"{model.path} takes both cameras; start from a model for one, or leave out --infrared")
+    return model
 
+
+def train(pitviper: Pitviper, arguments: argparse.Namespace, held_back: Path) -> list[str]:
+    """Writes the model, and the labels of the held-back pairs. Gives the model's classes."""
+    model = read_model(pitviper, arguments)
     with tempfile.TemporaryDirectory() as scratch:
         exported = Path(scratch) / "pictures"
         summary = export_pictures(pitviper, arguments, model, exported)
         recipe = choose_recipe(arguments, summary["model_labelled"])
         samples, classes = read_export(exported)
+        for name in classes:
+            if not model.numbers_of(name):
+                print(f"note: the model has no class named {name!r}, which is learnt from nothing", file=sys.stderr)
         student = make_student(model, classes, arguments.infrared, recipe.infrared_share)
         network = Network(student, choose_device(arguments))
         # First, so that a folder which cannot be written shows before the training.

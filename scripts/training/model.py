@@ -78,6 +78,16 @@ class Model:
     feed: Feed
     levels: list[Level]
     classes: list[str]
+    # For each class, its name after the rig's `merge`.
+    reported_as: list[str]
+
+    def numbers_of(self, label: str) -> list[int]:
+        """The class of that name, else those that the rig merges under it."""
+
+        def among(names: list[str]) -> list[int]:
+            return [number for number, name in enumerate(names) if folded(name) == folded(label)]
+
+        return among(self.classes) or among(self.reported_as)
 
     @staticmethod
     def inspected(path: Path, report: Any) -> "Model":
@@ -104,7 +114,13 @@ class Model:
             feed=Feed(**{**report["preprocess"], "pad": PAD}),
             levels=[read_level(layer, network) for layer in network["head"]["scored"]["layers"]],
             classes=report["classes"],
+            reported_as=report.get("reported_as", report["classes"]),
         )
+
+
+def folded(name: str) -> str:
+    """As pitviper compares class names."""
+    return "".join(character for character in name.lower() if character not in " -_")
 
 
 def read_level(layer: Any, network: Any) -> Level:

@@ -15,7 +15,7 @@ BUILT = Path(__file__).resolve().parents[2] / os.environ.get("CARGO_TARGET_DIR",
 class Pitviper:
     """The program at `path`, else the one built in this repository, else the installed one."""
 
-    def __init__(self, path: Path | None) -> None:
+    def __init__(self, path: str | None) -> None:
         found = shutil.which(path) if path else shutil.which(BUILT) or shutil.which("pitviper")
         if not found:
             missing = f"{path} is no program" if path else "pitviper is neither built nor installed"

@@ -46,8 +46,7 @@ def make_student(model: Model, classes: list[str], is_for_infrared: bool, infrar
     parts = [part for level in model.levels for part in (level.boxes, level.objectness, level.scores) if part]
     graph.cut_at([part.map for part in parts])
 
-    known = [folded(name) for name in model.classes]
-    sources = [known.index(folded(name)) if folded(name) in known else None for name in classes]
+    sources = [model.numbers_of(name) for name in classes]
     for level in model.levels:
         choose_classes(graph, level, sources)
     channels = model.channels if is_for_infrared else 4
@@ -59,11 +58,6 @@ def make_student(model: Model, classes: list[str], is_for_infrared: bool, infrar
     graph.metadata["names"] = json.dumps(classes, ensure_ascii=False)
     graph.metadata["pitviper"] = json.dumps(statement(student, "hot_dark" if is_for_infrared else "hot_bright"))
     return student
-
-
-def folded(name: str) -> str:
-    """As pitviper compares class names."""
-    return "".join(character for character in name.lower() if character not in " -_")
 
 
 def statement(student: Student, thermal: str) -> dict[str, object]:
@@ -85,10 +79,9 @@ def statement(student: Student, thermal: str) -> dict[str, object]:
     return {"version": VERSION, "family": family, "input": asdict(student.model.feed), "head": head, "thermal": thermal}
 
 
-def choose_classes(graph: Graph, level: Level, sources: list[int | None]) -> None:
-    """Keeps the channels of the `sources`, which are class numbers. A new class starts as the mean of the old ones."""
-    old_classes = [level.scores.first + number for number in range(level.class_count)]
-    rows = [old_classes if source is None else [old_classes[source]] for source in sources]
+def choose_classes(graph: Graph, level: Level, sources: list[list[int]]) -> None:
+    """Each class starts as the mean of its `sources`, which are class numbers, or of all classes if it has none."""
+    rows = [[level.scores.first + number for number in source or range(level.class_count)] for source in sources]
     if level.is_joined:
         rows = [[channel] for channel in range(BOX_VALUES + 1)] + rows
         starts = [anchor * level.channels_per_anchor for anchor in range(level.rows_per_cell)]

@@ -70,7 +70,7 @@ pub fn export(config: &Config, labels: &LabelFiles, folder: &Path, settings: Exp
         log::warn!(
             "there is no calibration, so both cameras are taken to show the same view; unless they do, first run \
              `pitviper calibrate --apply --config {}`",
-            config.path.display()
+            shlex::try_quote(&config.path.to_string_lossy()).unwrap_or_default()
         );
     }
 

@@ -257,6 +257,17 @@ impl Config {
         configured.or(calibrated)
     }
 
+    /// Stands for the settings that decide what a pair's pictures show, and how the two are aligned.
+    pub fn view_key(&self) -> String {
+        let view = |(camera, settings): (Camera, &CameraConfig)| {
+            let CameraConfig { crop, rotate, flip, sensor, polarity, window, window_c, kelvin_per_count, .. } =
+                *settings;
+            (camera, crop, rotate, flip, sensor, polarity, window, window_c, kelvin_per_count)
+        };
+        let views: Vec<_> = self.cameras().map(view).collect();
+        store::key_of(&(views, self.calibration.as_ref().map(|calibration| calibration.to_yaml(""))))
+    }
+
     /// The camera on whose picture the zones, lines and masks are drawn.
     pub fn scene_camera(&self) -> Camera {
         if self.cameras.visible.is_some() { Camera::Visible } else { Camera::Infrared }

@@ -32,7 +32,11 @@ const MAX_FRAME_BYTES: u64 = 1 << 29;
 
 /// What came of asking for frames.
 pub enum Loan {
-    Frames(Box<FrameSet>),
+    /// With the key of the daemon's camera settings, which may not be those in its rig file by now.
+    Frames {
+        set: Box<FrameSet>,
+        view_key: String,
+    },
     /// The daemon is there, but gave no frames just now.
     Nothing,
     NoDaemon,
@@ -42,7 +46,7 @@ pub enum Loan {
 enum Answer {
     Refused,
     NoFrames,
-    Frames(Box<PerCamera<Option<FrameHeader>>>),
+    Frames { headers: Box<PerCamera<Option<FrameHeader>>>, view_key: String },
 }
 
 /// A [`Frame`] without its pixels. Both processes read the same monotonic clock.
@@ -126,7 +130,10 @@ fn may_see_frames(user: u32) -> bool {
 
 /// The pixels are copied at once, so that a slow borrower holds none of the cameras' buffers.
 async fn next_frames(sampler: FrameSampler) -> Vec<u8> {
-    let wait = move || sampler.next(PATIENCE).map_or_else(|| line(&Answer::NoFrames), |set| encode(&set));
+    let wait = move || match sampler.next(PATIENCE) {
+        Some(set) => encode(&set, sampler.view_key()),
+        None => line(&Answer::NoFrames),
+    };
     tokio::task::spawn_blocking(wait).await.unwrap_or_default()
 }
 
@@ -136,9 +143,9 @@ fn line(answer: &Answer) -> Vec<u8> {
     line
 }
 
-fn encode(set: &FrameSet) -> Vec<u8> {
+fn encode(set: &FrameSet, view_key: String) -> Vec<u8> {
     let headers = PerCamera::from_fn(|camera| set[camera].as_ref().map(|slot| FrameHeader::of(&slot.frame)));
-    let mut bytes = line(&Answer::Frames(Box::new(headers)));
+    let mut bytes = line(&Answer::Frames { headers: Box::new(headers), view_key });
     for (_, slot) in set.present() {
         bytes.extend_from_slice(slot.frame.image.bytes());
     }
@@ -162,15 +169,15 @@ pub fn borrow_frames(rig_file: &Path) -> Result<Loan> {
 fn decode(mut reader: impl BufRead) -> io::Result<Option<Loan>> {
     let mut line = String::new();
     reader.by_ref().take(MAX_LINE_BYTES).read_line(&mut line)?;
-    let mut headers = match serde_json::from_str(&line)? {
+    let (mut headers, view_key) = match serde_json::from_str(&line)? {
         Answer::Refused => return Ok(None),
         Answer::NoFrames => return Ok(Some(Loan::Nothing)),
-        Answer::Frames(headers) => headers,
+        Answer::Frames { headers, view_key } => (headers, view_key),
     };
     let mut read = |camera: Camera| headers[camera].take().map(|header| header.read_frame(&mut reader)).transpose();
     let visible = read(Camera::Visible)?;
     let infrared = read(Camera::Infrared)?;
-    Ok(Some(Loan::Frames(Box::new(FrameSet::fresh(visible, infrared)))))
+    Ok(Some(Loan::Frames { set: Box::new(FrameSet::fresh(visible, infrared)), view_key }))
 }
 
 #[cfg(test)]
@@ -182,9 +189,9 @@ mod tests {
     fn frames_arrive_whole_and_an_answer_that_is_cut_short_is_an_error() {
         let frames = simulated::stills(2.0).unwrap();
         let sent = FrameSet::fresh(frames.visible, frames.infrared);
-        let bytes = encode(&sent);
-        let Some(Loan::Frames(received)) = decode(&bytes[..]).unwrap() else { panic!("no frames") };
-        assert_eq!(encode(&received), bytes);
+        let bytes = encode(&sent, "key".into());
+        let Some(Loan::Frames { set: received, view_key }) = decode(&bytes[..]).unwrap() else { panic!("no frames") };
+        assert_eq!(encode(&received, view_key), bytes);
         assert_eq!(received.sizes(), sent.sizes());
         for length in [0, 20, bytes.len() / 2, bytes.len() - 1] {
             assert!(decode(&bytes[..length]).is_err(), "{length}");

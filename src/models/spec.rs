@@ -68,6 +68,9 @@ impl DetectorSpec {
             Library::get()?;
             return Ok(Device::Gpu);
         }
+        if std::env::var_os("CUDA_VISIBLE_DEVICES").is_some_and(|devices| devices.is_empty()) {
+            return Ok(Device::CpuBecause("any GPU hidden by an empty CUDA_VISIBLE_DEVICES"));
+        }
         if Gpu::get().is_err() {
             return Ok(Device::CpuBecause("no usable NVIDIA GPU"));
         }

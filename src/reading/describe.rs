@@ -272,7 +272,7 @@ impl Model<'_> {
         notes.extend(feed.note);
         warnings.extend(feed.warning);
         if judged.candidate.is_spelled_out && judged.findings.responds && judged.is_suspect() {
-            let doubt = "read as `model.output.head` says, the model's boxes do not follow the test pictures well";
+            let doubt = "read as it is described, the model's boxes do not follow the test pictures well";
             warnings.push(format!("{doubt}; `pitviper inspect --image` shows whether they are right"));
         }
         warnings.extend(classes.warning);

@@ -29,6 +29,8 @@ pub struct Context {
     pub sees_objects: AtomicBool,
     /// The inference thread's part of the evidence. No other lock is taken under it.
     pub achieved: Mutex<Evidence>,
+    /// That of the settings which the cameras were last given. No other lock is taken under it.
+    pub view_key: Mutex<String>,
 }
 
 impl Context {
@@ -40,6 +42,7 @@ impl Context {
             turns: AtomicU64::new(0),
             sees_objects: AtomicBool::new(false),
             achieved: Mutex::default(),
+            view_key: Mutex::default(),
         }
     }
 }

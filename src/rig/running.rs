@@ -49,6 +49,7 @@ impl Rig {
     /// Restarts the cameras whose settings changed, and gives the pipeline its new settings.
     pub fn configure(&mut self, config: &Config) -> Result<()> {
         forget_refused_logins();
+        *lock(&self.context.view_key) = config.view_key();
         self.cameras.configure(config)?;
         self.command(Command::Configure(Box::new(config.clone())));
         Ok(())
@@ -123,6 +124,11 @@ impl FrameSampler {
     /// The next set that the detector takes, if that is within `patience`.
     pub fn next(&self, patience: Duration) -> Option<FrameSet> {
         self.context.inbox.copy_next_set(patience)
+    }
+
+    /// The [`Config::view_key`] of the running rig. It changes before the frames do.
+    pub fn view_key(&self) -> String {
+        lock(&self.context.view_key).clone()
     }
 
     /// Two sets, a moment apart; fewer if the cameras give none within a few seconds.

@@ -44,7 +44,10 @@ impl Shot {
             marks.push(Mark { bounds: spot.bounds, label: format!("{:.1} °C", spot.celsius), has_alarm: true });
         }
         marks.sort_by_key(|mark| mark.has_alarm);
-        Self { set, time, from_infrared, marks, caption: format!("{}  {}", message.time, message.rig) }
+        // A still has no time of its own, and is looked for by its name.
+        let still = set.present().next().filter(|_| set.is_still()).and_then(|(_, slot)| slot.frame.file.as_deref());
+        let caption = format!("{}  {}", still.unwrap_or(&message.time), message.rig);
+        Self { set, time, from_infrared, marks, caption }
     }
 
     /// For a moment at which no camera gives frames.

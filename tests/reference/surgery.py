@@ -82,4 +82,4 @@ def check(path, pitviper):
 
 shared = [Path(sys.argv[2]) / name for name in ("yolov5n.onnx", "yolox_nano.onnx")]
 for file in [*shared, with_random_weights("yolo11n"), with_random_weights("yolov8n", dynamic=True)]:
-    check(file, Pitviper(Path(sys.argv[1])))
+    check(file, Pitviper(sys.argv[1]))

@@ -82,6 +82,10 @@ fn label_studio_and_key_points() {
     rig.write("coco.json", coco(["images/1a2b3c4d-gate_1.png", "images\\9f8e7d6c-yard.png"]));
     assert_perfect(&rig, "coco.json");
 
+    rig.write("coco/result.json", coco(["images/9f8e7d6c__gate%201.png", "%79ard.png"]));
+    rig.run("eval --labels coco").fails(78, &["name coco/result.json with --labels"]);
+    assert_perfect(&rig, "coco/result.json");
+
     rig.write("pose.yaml", "kpt_shape: [1, 3]\nnames: [owl, bat]\n");
     rig.write("export/labels/9f8e7d6c__yard.txt", "1 0.5 0.5 0.25 0.5 0.4 0.3 2");
     assert_perfect(&rig, "export --names pose.yaml");
@@ -103,4 +107,17 @@ fn names_or_classes_that_do_not_match_never_give_a_silent_zero() {
     }
     rig.write("deep/export/classes.txt", "owl\nFledermaus\n");
     eval().fails(78, &["no class named `Fledermaus`"]);
+}
+
+#[test]
+fn coco_boxes_in_fractions_are_refused_and_a_label_without_its_picture_is_named() {
+    let rig = rig_of(PICTURES);
+    let fractions = coco(["gate 1.png", "yard.png"]).replace(r#"72,48,"48.0","96.0""#, "0.375,0.25,0.25,0.5");
+    rig.write("coco.json", &fractions);
+    rig.run("eval --labels coco.json").fails(78, &["in fractions", "wants pixels"]);
+    rig.write("coco.json", fractions.replace("192", "1"));
+    assert_perfect(&rig, "coco.json");
+
+    rig.write("coco.json", coco(["gate 1.png", "shed.png"]));
+    assert!(rig.run("eval --labels coco.json").ok().stderr.contains("one is `shed`"));
 }

@@ -64,7 +64,10 @@ fn the_folder_is_read_as_it_is_by_replay_eval_and_calibrate_and_favours_disagree
 
     let agreement = recorded::run(&rig, "eval --json").ok();
     assert!(agreement.stderr.contains("model-labelled"), "{}", agreement.stderr);
-    assert!(number(&agreement.json()["fused"]["precision"]) > 95.0);
+    let agreement = agreement.json();
+    assert!(number(&agreement["fused"]["precision"]) > 95.0);
+    // The parts of an object that its tiles show would lower this.
+    assert!(number(&agreement["fused"]["recall"]) > 85.0, "{agreement}");
     recorded::correct_labels(&rig);
     let accuracy = recorded::run(&rig, "eval --json --labels corrected.json").json();
     assert_eq!(accuracy["model_labelled"], false);
@@ -145,6 +148,57 @@ fn the_running_daemon_lends_its_frames_goes_on_detecting_and_refuses_other_users
 }
 
 #[test]
+fn a_recording_waits_for_a_daemon_that_restarts_and_stops_when_its_cameras_change() {
+    let rig = Rig::simulated_looping();
+    let mut daemon = Daemon::start(&rig);
+    daemon.in_mode("fused");
+    let mut record = Daemon::spawn(&mut rig.command("record --output pairs --count 2000 --duration 1h"));
+    record.logs("from the running daemon");
+    daemon.stop();
+    record.logs("the daemon has stopped");
+
+    let before = list(&read_json(&rig, "pairs/labels.json")["images"]).len();
+    let mut daemon = Daemon::start(&rig);
+    wait_until(|| record.log(), || list(&read_json(&rig, "pairs/labels.json")["images"]).len() > before);
+    rig.edit("kelvin_per_count: 0.01", "kelvin_per_count: 0.01\n    flip: vertical");
+    rig.run("record --output others").fails(1, &["other camera settings", "reload the daemon"]);
+    daemon.signal(Signal::HUP);
+    assert_eq!(record.exit(), Some(1));
+    assert!(record.log().contains("pairs kept: the daemon runs with other camera settings"), "{}", record.log());
+    whole_labels(&rig);
+    rig.run("record --output pairs").fails(2, &["other camera settings", "new folder"]);
+    rig.run("record --output others --count 1").ok();
+    daemon.stop();
+}
+
+#[test]
+fn a_later_recording_skips_earlier_pairs_keeps_new_ones_of_the_same_name_and_tells_of_another_model() {
+    let rig = rig_with("  visible: {source: visible}\n  infrared: {source: infrared}");
+    let record = |grey: u8| {
+        for camera in ["visible", "infrared"] {
+            std::fs::create_dir_all(rig.path(camera)).unwrap();
+            image::GrayImage::from_pixel(64, 48, Luma([grey])).save(rig.path(camera).join("1.png")).unwrap();
+        }
+        rig.run("record --output pairs --json").ok()
+    };
+    assert_eq!(record(50).json()["pairs"], 1);
+    assert_eq!(record(52).json()["near_repeats"], 1);
+    assert!(!record(150).stderr.contains("stays the model"));
+    assert_eq!(file_names(&rig, "pairs/visible"), ["1-2.png", "1.png"]);
+    whole_labels(&rig);
+
+    rig.write("simulated.onnx", onnx::Net::load(&rig.path("simulated.onnx")).metadata("version", "2").bytes());
+    assert!(record(250).stderr.contains("stays the model that this folder began with"));
+}
+
+#[test]
+fn a_pair_that_has_lost_a_picture_is_not_judged_in_silence() {
+    let rig = recorded::simulation(4);
+    std::fs::remove_file(rig.path("pairs/visible").join(&file_names(&rig, "pairs/visible")[1])).unwrap();
+    assert!(recorded::run(&rig, "eval").ok().stderr.contains("1 labelled pictures lack one camera's frame"));
+}
+
+#[test]
 fn the_size_limit_holds_and_the_pairs_still_span_the_recording() {
     let rig = Rig::simulated_once();
     rig.run("record --output pairs --max-mb 4").ok();
@@ -171,7 +225,7 @@ fn a_killed_recording_is_usable_and_a_later_one_adds_to_it_without_undoing_a_cor
     let mut labels = read_json(&rig, "pairs/labels.json");
     labels["images"][0]["checked"] = true.into();
     rig.write("pairs/labels.json", labels.to_string());
-    let summary = rig.run("record --output pairs --count 2 --duration 3s --json").json();
+    let summary = rig.run("record --output pairs --count 2 --json").json();
     let earlier = list(&labels["images"]);
     assert_eq!(summary["earlier_pairs"], earlier.len());
     let all = read_json(&rig, "pairs/labels.json");

@@ -72,6 +72,30 @@ fn an_infrared_model_that_has_not_moved_finds_what_the_original_finds_and_is_not
 }
 
 #[test]
+fn the_rigs_names_for_the_classes_and_its_way_of_feeding_the_model_carry_over() {
+    let Some(data) = data() else { return };
+    let original = data.join("models/yolox_nano.onnx");
+    let names: Vec<String> = (0..80).map(|number| format!("Klasse{number}")).collect();
+    let settings =
+        format!("labels: {names:?}, merge: {{Mensch: [Klasse0]}}, classes: [Mensch], input: {{channel_order: rgb}}");
+    let rig = Rig::msrs(&data, 10, &format!("model: {{path: {}, {settings}}}", original.display()));
+    rig.run("record --output pairs").ok();
+    let arguments = "--output trained.onnx --steps 1 --batch 1 --rate 1e-9";
+    let Some(trained) = train(&rig, Path::new("pairs/model.onnx"), arguments) else { return };
+    assert!(!trained.ok().stderr.contains("learnt from nothing"));
+    let report = recorded::run(&rig, "eval --json --model trained.onnx").json();
+    assert!(number(&report["models"][1]["fused"]["map50"]) > 30.0, "{report}");
+    let inspected = Outcome::of(rig.program().args(["inspect", "trained.onnx", "--json"])).json();
+    assert_eq!(inspected["preprocess"]["channel_order"], "rgb");
+
+    rig.write(
+        "pairs/rig.yaml",
+        "cameras: {visible: {source: visible}, infrared: {source: infrared}}\nmodel: {path: ../trained.onnx}",
+    );
+    train(&rig, &original, "--infrared --output other.onnx").unwrap().fails(1, &["takes both cameras", "`model.path`"]);
+}
+
+#[test]
 fn every_family_keeps_its_values_through_the_surgery() {
     let Some(data) = data() else { return };
     let rig = Rig::new("");

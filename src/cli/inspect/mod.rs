@@ -12,11 +12,12 @@ pub use self::tailoring::{tailoring_as_json, tailoring_as_text};
 use super::arguments::size;
 use super::terminal;
 use crate::capture;
-use crate::config::{parse_head, parse_input, read_labels};
+use crate::config::{Config, parse_head, parse_input, read_labels};
 use crate::domain::{Camera, FrameSet, Size};
 use crate::engine::{Preflight, TailorJob, TestSet};
 use crate::error::{Blame, Error, Result, bad_input};
 use crate::gpu::tensorrt::Library;
+use crate::model::ModelFile;
 use crate::netspec::{Family, HeadSpec, InputOverrides, OutputOverrides, Overrides};
 use crate::store;
 use crate::tailoring::Wish;
@@ -49,6 +50,9 @@ pub struct Arguments {
     /// How its outputs are read, as in `model.output.head`
     #[arg(long, value_name = "YAML", value_parser = parse_head)]
     head: Option<HeadSpec>,
+    /// Take those settings from this rig file, if one of its models is the same file or a copy
+    #[arg(long, short, value_name = "FILE", conflicts_with_all = ["labels", "family", "size", "input", "head"])]
+    config: Option<PathBuf>,
     /// Run the model on this picture, and draw what it finds
     #[arg(long, value_name = "FILE")]
     image: Option<PathBuf>,
@@ -75,9 +79,10 @@ fn release(text: &str) -> Result<(i32, i32), String> {
 pub fn run(arguments: &Arguments) -> Result<()> {
     let installed = Library::get().ok().map(|library| library.version.release());
     let release = arguments.tensorrt.or(installed).unwrap_or(DEFAULT_RELEASE);
+    let rig = arguments.config.as_deref().map(Config::load_uncalibrated).transpose()?;
     let preflight = Preflight {
         path: arguments.model.clone(),
-        overrides: arguments.overrides()?,
+        overrides: rig.as_ref().map_or_else(|| arguments.overrides(), |rig| overrides_in(rig, &arguments.model))?,
         pictures: TestSet::default(),
         cameras: if arguments.infrared.is_some() { Camera::BOTH.to_vec() } else { vec![Camera::Visible] },
         release: Some(release),
@@ -100,6 +105,9 @@ pub fn run(arguments: &Arguments) -> Result<()> {
         let tailoring = terminal::supervised(|control| job.run(None, control)).map_err(about)?;
         json["tailoring"] = tailoring_as_json(&tailoring);
         text += &tailoring_as_text(&tailoring);
+        if let Some(rig) = &rig {
+            json["reported_as"] = description.classes.iter().map(|class| rig.model.merge.reported(class)).collect();
+        }
     }
     if let Ok(description) = &report.description
         && let Some((frame, drawing)) = frame.zip(drawing)
@@ -117,6 +125,17 @@ pub fn run(arguments: &Arguments) -> Result<()> {
     terminal::report(arguments.json, &json, || text)?;
     report.accepted().map_err(about)?;
     Ok(())
+}
+
+/// The rig's settings for that model. It has none for a model that is not its own.
+fn overrides_in(rig: &Config, model: &Path) -> Result<Overrides> {
+    let bytes = ModelFile::read(model)?.bytes;
+    let mut own = std::iter::once(&rig.model).chain(rig.fusion.infrared_model.iter());
+    let same = own.find(|own| ModelFile::read(&own.path).is_ok_and(|file| file.bytes == bytes));
+    if same.is_none() {
+        log::info!("{} is not one of the rig's models, so it is read without their settings", model.display());
+    }
+    Ok(same.map(|own| own.overrides(None)).unwrap_or_default())
 }
 
 impl Arguments {

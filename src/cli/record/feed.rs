@@ -25,7 +25,11 @@ pub enum Arrival {
 /// An open source of pairs.
 pub enum Feed<'a> {
     Daemon(&'a Config),
-    Recordings(Box<Playback>),
+    /// `alone` counts the latest frames in a row that had no partner.
+    Recordings {
+        playback: Box<Playback>,
+        alone: usize,
+    },
     Cameras(LiveFeed),
 }
 
@@ -35,7 +39,7 @@ impl<'a> Feed<'a> {
             return Ok(Self::Daemon(config));
         }
         if config.is_recorded() {
-            return Ok(Self::Recordings(Box::new(Playback::open(config)?)));
+            return Ok(Self::Recordings { playback: Box::new(Playback::open(config)?), alone: 0 });
         }
         Ok(Self::Cameras(LiveFeed::start(config, PATIENCE)?))
     }
@@ -43,13 +47,13 @@ impl<'a> Feed<'a> {
     pub fn name(&self) -> &'static str {
         match self {
             Self::Daemon(_) => "the running daemon",
-            Self::Recordings(_) => "the rig's recordings",
+            Self::Recordings { .. } => "the rig's recordings",
             Self::Cameras(_) => "the cameras",
         }
     }
 
     pub fn is_live(&self) -> bool {
-        !matches!(self, Self::Recordings(_))
+        !matches!(self, Self::Recordings { .. })
     }
 
     /// The time by which looks are paced: the clock's for a live pair, and a recorded one's place on its time line.
@@ -74,11 +78,15 @@ impl<'a> Feed<'a> {
         let arrival = |set: FrameSet| Arrival::Pair(Box::new(set.copied()));
         match self {
             Self::Daemon(config) => borrow_pair(config),
-            Self::Recordings(playback) => {
+            Self::Recordings { playback, alone } => {
                 while let Some(set) = playback.next_set()? {
+                    *alone = if set.both().is_some() { 0 } else { *alone + 1 };
                     if is_in_step(&set) && (set.is_still() || set.captured() >= due) {
                         return Ok(arrival(set));
                     }
+                }
+                if *alone > 0 {
+                    log::warn!("one camera's recording ends early, so the other's last {alone} frames are left out");
                 }
                 Ok(Arrival::End)
             }
@@ -99,11 +107,16 @@ fn borrow_pair(config: &Config) -> Result<Arrival> {
     let started = Timestamp::now();
     loop {
         let why = match borrow_frames(&config.path)? {
-            Loan::Frames(set) if is_in_step(&set) => return Ok(Arrival::Pair(set)),
-            Loan::NoDaemon if config.is_recorded() => return Ok(Arrival::End),
+            Loan::Frames { view_key, .. } if view_key != config.view_key() => {
+                return Err(failure!(
+                    "the daemon runs with other camera settings or another calibration than this recording took from \
+                     the rig file; reload the daemon if you have edited that file, and record into a new folder"
+                ));
+            }
+            Loan::Frames { set, .. } if is_in_step(&set) => return Ok(Arrival::Pair(set)),
             Loan::NoDaemon => "the daemon has stopped; start it again",
-            Loan::Frames(set) if set.both().is_some() && started.elapsed() < PATIENCE => continue,
-            Loan::Frames(_) | Loan::Nothing => "the daemon has no pair to give; `pitviper status` says why",
+            Loan::Frames { set, .. } if set.both().is_some() && started.elapsed() < PATIENCE => continue,
+            Loan::Frames { .. } | Loan::Nothing => "the daemon has no pair to give; `pitviper status` says why",
         };
         if started.elapsed() >= PATIENCE {
             return Ok(Arrival::Outage(why.into()));

@@ -13,7 +13,7 @@ use crate::config::Config;
 use crate::dataset::{Export, Limits, Recorder, RecordingSummary, check_destination};
 use crate::domain::{FrameSet, Timestamp};
 use crate::engine::Progress;
-use crate::error::{Result, bad_input};
+use crate::error::{Result, bad_input, failure};
 
 /// The time from one pair that is looked at to the next.
 const LOOK_EVERY: Duration = Duration::from_millis(250);
@@ -101,12 +101,14 @@ fn record(arguments: &Arguments, config: &Config) -> Result<RecordingSummary> {
     let summary = recorder.summary();
     watched.map_err(|error| error.about(format_args!("stopped with {} pairs kept", summary.pairs)))?;
     if !summary.is_full && feed.is_live() {
-        log::warn!("too little changed in view for {} pairs; record for longer with --duration", arguments.count);
+        let why =
+            if summary.near_repeats > summary.pairs { "too little changed in view" } else { "the time was too short" };
+        log::warn!("{why} for {} pairs; record for longer with --duration", arguments.count);
     }
     Ok(summary)
 }
 
-/// Gives the recorder a pair now and then, until the time is up or it has had enough.
+/// Gives the recorder a pair now and then, until the time is up or it has had enough. To end in an outage is an error.
 fn watch(feed: &mut Feed, recorder: &mut Recorder, first: FrameSet, arguments: &Arguments) -> Result<()> {
     let duration = arguments.duration.or(feed.is_live().then_some(USUAL_DURATION));
     let ends = duration.map(|duration| feed.time_of(&first) + duration);
@@ -129,7 +131,10 @@ fn watch(feed: &mut Feed, recorder: &mut Recorder, first: FrameSet, arguments: &
         let summary = recorder.summary();
         let has_chosen = summary.is_full && summary.looked_at >= LOOKS_FOR_A_PAIR * summary.pairs;
         if (ends_when_full && has_chosen) || ends.is_some_and(|ends| due >= ends) {
-            return Ok(());
+            return match arrival {
+                Arrival::Outage(why) => Err(failure!("{why}")),
+                Arrival::Pair(_) | Arrival::End => Ok(()),
+            };
         }
         meter.show(Progress::step(progress(&summary, arguments.count)));
         arrival = feed.next_pair(due)?;

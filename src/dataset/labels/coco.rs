@@ -15,6 +15,8 @@ use crate::store;
 pub const MAX_COCO_BYTES: u64 = 1 << 30;
 /// The value of `info.labels` in a file whose boxes a model made. Labelling tools write an `info` of their own.
 pub const MODEL_LABELLED: &str = "model-labelled";
+/// A box may reach a little outside its picture.
+const MAX_FRACTION: f32 = 1.5;
 
 #[derive(Deserialize)]
 struct CocoFile {
@@ -114,9 +116,21 @@ pub fn read(path: &Path) -> Result<GroundTruth> {
         let score = coordinate(score).filter(|_| is_model_labelled);
         image.boxes.push(LabelledBox { class, truth: Truth { bounds, ignored }, score });
     }
+    check_units(&images)?;
     let mut labels = GroundTruth::new(classes, images, Absent::Unlabelled);
     labels.is_model_labelled = is_model_labelled;
     Ok(labels)
+}
+
+/// Fractions would be read as specks in the pictures' corner. A picture that is said to be 1x1 makes them right.
+fn check_units(images: &HashMap<String, LabelledImage>) -> Result<()> {
+    let in_pixels = images.values().filter(|image| image.size.is_none_or(|size| size.area() > 1));
+    let far_edges = in_pixels.flat_map(|image| &image.boxes).map(|labelled| labelled.truth.bounds);
+    let furthest = far_edges.map(|bounds| bounds.right.max(bounds.bottom)).reduce(f32::max);
+    if furthest.is_some_and(|furthest| furthest <= MAX_FRACTION) {
+        return Err(bad_input!("every `bbox` is in fractions of its picture; COCO's format wants pixels"));
+    }
+    Ok(())
 }
 
 /// One entry of `annotations`. CVAT refuses one without `segmentation` or `iscrowd`.

@@ -52,9 +52,12 @@ impl<'a> Matcher<'a> {
 
     /// Of labels without frames, and of frames that are taken to be empty.
     pub fn warn_of_leftovers(&self) {
-        let missing = self.labels.images.len().saturating_sub(self.named.len());
-        if missing > 0 {
-            log::warn!("{missing} labelled pictures are not among the rig's frames, and are left out");
+        let missing = self.labels.images.iter().filter(|(_, image)| !self.named.contains(&image.order));
+        if let Some(example) = missing.clone().map(|(key, _)| key).min() {
+            let count = missing.count();
+            log::warn!(
+                "{count} labelled pictures are not among the rig's frames, and are left out; one is `{example}`"
+            );
         }
         let unnamed = self.given.len().saturating_sub(self.named.len());
         if unnamed > 0 {

@@ -2,6 +2,8 @@
 
 use std::path::Path;
 
+use percent_encoding::percent_decode_str;
+
 /// Label Studio puts this many hexadecimal digits before a file's name.
 const PREFIX_DIGITS: usize = 8;
 
@@ -13,10 +15,13 @@ pub fn stem(name: &str) -> String {
 
 /// The stems that a file may have had before tools renamed it. A date can look like Label Studio's prefix, so each
 /// step back is listed.
-pub fn originals(exported: &str) -> Vec<&str> {
-    let before_roboflow = without_roboflow_suffix(exported);
-    let before_label_studio = without_label_studio_prefix(before_roboflow.unwrap_or(exported));
-    before_roboflow.into_iter().chain(before_label_studio).collect()
+pub fn originals(exported: &str) -> Vec<String> {
+    // Label Studio takes a name from the picture's address.
+    let decoded = percent_decode_str(exported).decode_utf8_lossy();
+    let before_encoding = Some(&*decoded).filter(|&decoded| decoded != exported);
+    let before_roboflow = without_roboflow_suffix(&decoded);
+    let before_label_studio = without_label_studio_prefix(before_roboflow.unwrap_or(&decoded));
+    [before_encoding, before_roboflow, before_label_studio].into_iter().flatten().map(String::from).collect()
 }
 
 /// The number in CVAT's name for a video's frame, such as `frame_000012`. It counts from 0.

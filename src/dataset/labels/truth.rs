@@ -85,7 +85,7 @@ impl GroundTruth {
             for original in &originals {
                 renamed.entry(plain(original)).or_default().push(key.clone());
             }
-            if let Some(number) = frame_number(originals.last().unwrap_or(&key.as_str())) {
+            if let Some(number) = frame_number(originals.last().unwrap_or(key)) {
                 numbered.entry(number).or_default().push(key.clone());
             }
         }

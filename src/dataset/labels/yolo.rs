@@ -5,7 +5,7 @@ use std::path::Path;
 
 use super::names::stem;
 use super::truth::{Absent, GroundTruth, LabelledBox, LabelledImage, Truth};
-use super::yolo_files::{label_files, names_file};
+use super::yolo_files::{coco_file, label_files, names_file};
 use crate::config::read_labels;
 use crate::domain::{BoundingBox, Size};
 use crate::error::{Result, bad_input};
@@ -33,6 +33,11 @@ impl Legend {
 /// The class names come from `names`, else from the export's own file, else from the model.
 pub fn read(folder: &Path, names: Option<&Path>, model_classes: &[String]) -> Result<GroundTruth> {
     let mut files = label_files(folder)?;
+    if files.is_empty()
+        && let Some(coco) = coco_file(folder)
+    {
+        return Err(bad_input!("{} holds no YOLO labels; name {} with --labels", folder.display(), coco.display()));
+    }
     let label_folder = files.first().map_or(folder, |file| store::parent(file));
     let own_names = names_file(label_folder);
     let legend = match names.or(own_names.as_deref()) {

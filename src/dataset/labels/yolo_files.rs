@@ -44,6 +44,12 @@ pub fn label_files(folder: &Path) -> Result<Vec<PathBuf>> {
     Ok(files)
 }
 
+/// The file with the labels, if `folder` is a COCO export instead.
+pub fn coco_file(folder: &Path) -> Option<PathBuf> {
+    let mut files = [folder.join("annotations"), folder.to_owned()].into_iter().flat_map(|at| entries(&at)).flatten();
+    files.find(|path| path.extension().is_some_and(|extension| extension == "json"))
+}
+
 /// CVAT calls such a folder `obj_train_data`, after its subset.
 fn is_for_labels(folder: &Path) -> bool {
     let name = folder.file_name().unwrap_or_default().to_string_lossy();

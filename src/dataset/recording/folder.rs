@@ -11,6 +11,8 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value, json};
 
 use super::labeller::ModelLabels;
+use super::likeness::Likeness;
+use super::pictures::png;
 use super::rig_file::{self, CALIBRATION_FILE, INFRARED_MODEL_FILE, MODEL_FILE};
 use crate::config::Config;
 use crate::dataset::labels::{MAX_COCO_BYTES, MODEL_LABELLED, Truth, coco_annotation};
@@ -22,6 +24,9 @@ use crate::store;
 const VERSION: u32 = 1;
 const CONTRIBUTOR: &str = "pitviper record";
 const LABELS_FILE: &str = "labels.json";
+/// Holds each pair's [`Likeness`], by which a later recording knows a repeat of it.
+const LIKENESSES: &str = ".likenesses";
+const MAX_LIKENESS_BYTES: u64 = 1 << 16;
 /// The daemon may share the disk, and needs room for its alarms.
 const MIN_FREE_BYTES: u64 = 256 << 20;
 
@@ -81,6 +86,7 @@ pub struct StoredPair<'a> {
     /// The PNG files.
     pub pictures: PerCamera<Vec<u8>>,
     pub labels: ModelLabels,
+    pub likeness: Likeness,
 }
 
 /// A folder that this process alone records into.
@@ -102,8 +108,7 @@ impl Folder {
             return Err(taken(path, "another `record` is writing to it"));
         }
 
-        let calibration = config.calibration.as_ref().map(|found| found.to_yaml("The rig's, when it was recorded."));
-        let rig_key = store::key_of(&(&cameras, &calibration));
+        let rig_key = store::key_of(&(&cameras, config.view_key()));
         let info = json!({
             "description": "Pairs from a pitviper rig. The boxes are a model's, and need checking.",
             "contributor": CONTRIBUTOR,
@@ -121,19 +126,36 @@ impl Folder {
 
         let folder = Self { path: path.to_owned(), catalogue, cameras, _lock: lock };
         folder.write_labels()?;
-        if !path.join("rig.yaml").exists() {
-            folder.write_rig(config, calibration)?;
+        if path.join("rig.yaml").exists() {
+            folder.warn_of_another_model(config)?;
+        } else {
+            folder.write_rig(config)?;
         }
         Ok(folder)
     }
 
-    fn write_rig(&self, config: &Config, calibration: Option<String>) -> Result<()> {
+    /// The folder's rig file may have been edited, so it is not replaced.
+    fn warn_of_another_model(&self, config: &Config) -> Result<()> {
+        let first = self.path.join(MODEL_FILE);
+        let present = ModelFile::read(&config.model.path)?.bytes;
+        if ModelFile::read(&first).is_ok_and(|first| first.bytes != present) {
+            log::warn!(
+                "{} stays the model that this folder began with; to go on from the rig's present one, copy {} to the \
+                 workstation too, and train from that",
+                first.display(),
+                config.model.path.display()
+            );
+        }
+        Ok(())
+    }
+
+    fn write_rig(&self, config: &Config) -> Result<()> {
         self.write(MODEL_FILE, &ModelFile::read(&config.model.path)?.bytes)?;
         if let Some(model) = &config.fusion.infrared_model {
             self.write(INFRARED_MODEL_FILE, &ModelFile::read(&model.path)?.bytes)?;
         }
-        if let Some(calibration) = calibration {
-            self.write(CALIBRATION_FILE, calibration.as_bytes())?;
+        if let Some(calibration) = &config.calibration {
+            self.write(CALIBRATION_FILE, calibration.to_yaml("The rig's, when it was recorded.").as_bytes())?;
         }
         self.write("rig.yaml", rig_file::text(config, &self.cameras)?.as_bytes())
     }
@@ -142,7 +164,33 @@ impl Folder {
         self.catalogue.images.len()
     }
 
-    pub fn has(&self, stem: &str) -> bool {
+    /// Those of the pairs that are in the folder. One that cannot be read only lets a repeat through.
+    pub fn likenesses(&self) -> Vec<Likeness> {
+        let cells = |camera: Camera, name: &str| {
+            let bytes = store::read(&self.path.join(likeness_file(camera, name)), MAX_LIKENESS_BYTES).ok()?;
+            Some(image::load_from_memory(&bytes).ok()?.into_luma8())
+        };
+        let likeness = |image: &Value| {
+            let name = image["file_name"].as_str()?;
+            let visible = cells(Camera::Visible, name)?;
+            let infrared = cells(Camera::Infrared, name)?;
+            Some(Likeness { cells: PerCamera { visible, infrared } })
+        };
+        self.catalogue.images.iter().filter_map(likeness).collect()
+    }
+
+    /// The stem itself, or with a number after it if another pair has it.
+    pub fn free_stem(&self, stem: &str) -> String {
+        let mut free = stem.to_owned();
+        let mut number = 1;
+        while self.has(&free) {
+            number += 1;
+            free = format!("{stem}-{number}");
+        }
+        free
+    }
+
+    fn has(&self, stem: &str) -> bool {
         let name = file_name(stem);
         self.catalogue.images.iter().any(|image| image["file_name"] == name)
     }
@@ -163,6 +211,7 @@ impl Folder {
         let name = file_name(&pair.stem);
         for camera in Camera::BOTH {
             self.write(&format!("{camera}/{name}"), &pair.pictures[camera])?;
+            self.write(&likeness_file(camera, &name), &png(&pair.likeness.cells[camera].clone().into())?)?;
         }
 
         let catalogue = &mut self.catalogue;
@@ -196,8 +245,10 @@ impl Folder {
         self.write_labels()?;
         for name in &names {
             for camera in Camera::BOTH {
-                let path = self.path.join(camera.name()).join(name);
-                std::fs::remove_file(&path).map_err(|error| Error::unwritable(&path, &error))?;
+                for file in [format!("{camera}/{name}"), likeness_file(camera, name)] {
+                    let path = self.path.join(file);
+                    std::fs::remove_file(&path).map_err(|error| Error::unwritable(&path, &error))?;
+                }
             }
         }
         Ok(())
@@ -215,4 +266,8 @@ impl Folder {
 
 fn file_name(stem: &str) -> String {
     format!("{stem}.png")
+}
+
+fn likeness_file(camera: Camera, name: &str) -> String {
+    format!("{LIKENESSES}/{camera}/{name}")
 }

@@ -16,6 +16,10 @@ const AFFORDABLE: Duration = Duration::from_secs(5);
 const EMPTY_INTEREST: f32 = 0.25;
 const AGREED_INTEREST: f32 = 1.0;
 const DISAGREED_INTEREST: f32 = 0.75;
+/// In a tile a near object is larger than the model knows it, and its parts are found as faint objects of their own.
+/// A fragment has this share of its box inside its object's, and at most that share of its score.
+const FRAGMENT_INSIDE: f32 = 0.8;
+const FRAGMENT_SCORE: f32 = 0.6;
 
 /// How many runs of the model go into a pair's boxes.
 #[derive(Clone, Copy, PartialEq, PartialOrd)]
@@ -97,6 +101,9 @@ impl Labeller {
             let sightings: Vec<_> = sightings.iter().map(|found| mirrored_back(found, sizes[found.space])).collect();
             objects = join(objects, self.fuse(&set, &sightings));
         }
+        if effort == Effort::Tiled {
+            objects = without_fragments(&objects);
+        }
         if started.elapsed() > AFFORDABLE && effort > Effort::Plain {
             self.effort = if effort == Effort::Tiled { Effort::Mirrored } else { Effort::Plain };
             let method = self.effort.in_words();
@@ -129,6 +136,14 @@ impl Labeller {
         objects.retain(|object| size.bounds().contains(&object.bounds) && object.bounds.area() > 0.0);
         objects
     }
+}
+
+fn without_fragments(objects: &[Object]) -> Vec<Object> {
+    let is_fragment_of = |part: &Object, whole: &Object| {
+        let is_inside = part.bounds.within(&whole.bounds).area() >= FRAGMENT_INSIDE * part.bounds.area();
+        is_inside && part.label == whole.label && part.score < FRAGMENT_SCORE * whole.score
+    };
+    objects.iter().filter(|part| !objects.iter().any(|whole| is_fragment_of(part, whole))).cloned().collect()
 }
 
 fn is_mostly_in(bounds: &BoundingBox, view: &BoundingBox) -> bool {

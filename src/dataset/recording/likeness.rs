@@ -14,8 +14,9 @@ const CHANGED_LEVELS: u8 = 12;
 const MAX_CHANGED_CELLS: usize = 3;
 
 /// A coarse grey picture from each camera.
+#[derive(Clone)]
 pub struct Likeness {
-    cells: PerCamera<GrayImage>,
+    pub cells: PerCamera<GrayImage>,
 }
 
 impl Likeness {

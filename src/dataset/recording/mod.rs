@@ -49,6 +49,8 @@ pub struct Recorder {
     labeller: Labeller,
     choice: Choice,
     folder: Folder,
+    /// Of the pairs from earlier recordings.
+    earlier: Vec<Likeness>,
     summary: RecordingSummary,
 }
 
@@ -59,7 +61,8 @@ impl Recorder {
         let folder = Folder::open(path, config, rig_file::cameras(config, frames))?;
         let summary = RecordingSummary { earlier_pairs: folder.pairs(), ..RecordingSummary::default() };
         let labeller = Labeller::new(config, detector, frames);
-        Ok(Self { config: config.clone(), labeller, choice: Choice::new(limits), folder, summary })
+        let earlier = folder.likenesses();
+        Ok(Self { config: config.clone(), labeller, choice: Choice::new(limits), folder, earlier, summary })
     }
 
     pub fn summary(&self) -> RecordingSummary {
@@ -71,9 +74,8 @@ impl Recorder {
     pub fn look_at(&mut self, set: &FrameSet) -> Result<()> {
         let frames = frames_of(set)?;
         self.summary.looked_at += 1;
-        let stem = naming::stem_for(frames.visible);
         let likeness = Likeness::of(frames);
-        if self.choice.has_like(&likeness) || self.folder.has(&stem) {
+        if self.choice.has_like(&likeness) || self.earlier.iter().any(|earlier| likeness.repeats(earlier)) {
             self.summary.near_repeats += 1;
             return Ok(());
         }
@@ -91,13 +93,15 @@ impl Recorder {
                 format!("one pair takes {} MB, which is over the limit; raise --max-mb", bytes.div_ceil(1 << 20));
             return Err(Error { blame: Blame::Usage, message });
         }
-        let given_up = self.choice.add(Candidate { stem: stem.clone(), place, interest, bytes, likeness });
+        let stem = self.folder.free_stem(&naming::stem_for(frames.visible));
+        let candidate = Candidate { stem: stem.clone(), place, interest, bytes, likeness: likeness.clone() };
+        let given_up = self.choice.add(candidate);
         self.folder.remove(&given_up)?;
         if given_up.contains(&stem) {
             return Ok(());
         }
         let labels = self.labeller.label(set)?;
-        self.folder.add(StoredPair { stem, visible: frames.visible, pictures, labels })
+        self.folder.add(StoredPair { stem, visible: frames.visible, pictures, labels, likeness })
     }
 }
 

@@ -71,3 +71,29 @@ impl Shot {
         self
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::domain::{Frame, Image, PixelFormat, Size};
+
+    #[test]
+    fn a_still_is_captioned_with_its_name_and_a_frame_of_a_sequence_with_the_time() {
+        let message = serde_json::json!({
+            "schema": 1, "rig": "gate", "run_id": "run", "seq": 1, "time": "noon",
+            "model": {"id": "", "precision": "fp32", "check": "reference"},
+            "mode": "fused", "alignment": "assumed", "space": "visible", "width": 2, "height": 2, "skew_ms": 0,
+            "frames": {}, "detections": [],
+            "latency_ms": {
+                "capture": 0, "pairing": 0, "preprocess": 0, "inference": 0, "postprocess": 0, "fusion": 0, "total": 0,
+            },
+        });
+        let message: Message = serde_json::from_value(message).unwrap();
+        for (still, caption) in [(true, "yard.png  gate"), (false, "noon  gate")] {
+            let image = Image::packed(PixelFormat::Gray8, Size::new(2, 2), vec![0; 4]).unwrap();
+            let frame = Frame { still, file: Some("yard.png".into()), ..Frame::new(image) };
+            let set = FrameSet::fresh(Some(frame), None);
+            assert_eq!(Shot::new(set, Homography::IDENTITY, Some(&message), &Alarmed::default()).caption, caption);
+        }
+    }
+}

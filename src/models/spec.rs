@@ -69,7 +69,7 @@ impl DetectorSpec {
             return Ok(Device::Gpu);
         }
         if std::env::var_os("CUDA_VISIBLE_DEVICES").is_some_and(|devices| devices.is_empty()) {
-            return Ok(Device::CpuBecause("any GPU hidden by an empty CUDA_VISIBLE_DEVICES"));
+            return Ok(Device::CpuBecause("CUDA_VISIBLE_DEVICES set to no GPU"));
         }
         if Gpu::get().is_err() {
             return Ok(Device::CpuBecause("no usable NVIDIA GPU"));

@@ -18,7 +18,7 @@ fn train(rig: &Rig, model: &Path, arguments: &str) -> Option<Outcome> {
 #[test]
 fn a_four_channel_model_learns_the_simulated_rig_and_then_serves_it_with_only_its_path() {
     let Some(data) = data() else { return };
-    let rig = recorded::simulation(60);
+    let mut rig = recorded::simulation(60);
     recorded::correct_labels(&rig);
     // A YOLOX of 192x192, whose one class has no name. So both of the labels' classes are new to it.
     rig.write("small.onnx", third_party(&data, "person_rpi"));
@@ -47,6 +47,10 @@ fn a_four_channel_model_learns_the_simulated_rig_and_then_serves_it_with_only_it
     let mut daemon = daemon::Daemon::start(&rig);
     daemon.next(seen_by_both);
     daemon.stop();
+
+    let Some(library) = tool("PITVIPER_TEST_RTX") else { return };
+    rig.env.push(("LD_LIBRARY_PATH", library));
+    assert_eq!(rig.run("build --json").json()["engines"][0]["built"], true);
 }
 
 #[test]

@@ -6,6 +6,10 @@ cd "$(dirname "$0")/.."
 source scripts/lib.sh
 
 need_build_tools
+# The tools take minutes to install, so the build goes on meanwhile.
+cargo test --release --locked --no-run "$@" &
+build=$!
+
 need_packages mosquitto mosquitto-clients openssl util-linux mount python3-gi gir1.2-gst-rtsp-server-1.0
 need_packages gstreamer1.0-tools ffmpeg faketime
 command -v promtool >/dev/null || need_packages prometheus || true
@@ -27,5 +31,6 @@ if need_python rtx --no-deps 'tensorrt-rtx-cu13-libs==1.7.1.*'; then
   export PITVIPER_TEST_RTX
 fi
 
+wait "$build"
 # Inference is too slow to test without optimisation, and this build is also the demo's.
 exec cargo test --release --locked --no-fail-fast "$@"

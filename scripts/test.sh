@@ -7,7 +7,7 @@ source scripts/lib.sh
 
 need_build_tools
 # The tools take minutes to install, so the build goes on meanwhile.
-cargo test --release --locked --no-run "$@" &
+cargo test --release --locked --no-run &
 build=$!
 
 need_packages mosquitto mosquitto-clients openssl util-linux mount python3-gi gir1.2-gst-rtsp-server-1.0

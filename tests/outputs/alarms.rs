@@ -35,6 +35,8 @@ fn with_both_servers_away_and_kill_9_during_a_clip_every_alarm_arrives_and_every
     let second = furnace.ignite(&killed);
     killed.has_problem("webhook", "refused");
     wait_until("the second clip's beginning", || furnace.stored(&[])[0]["clip"].is_string());
+    // The kill takes a clip's last second.
+    killed.makes(30);
     killed.process.end(Signal::KILL);
     furnace.set(20);
 

@@ -141,7 +141,7 @@ fn the_advice_for_misnamed_people_works() {
 }
 
 #[test]
-#[ignore = "takes a quarter of an hour"]
+#[ignore = "takes ten minutes"]
 fn many_scrambles() {
     no_scramble_passes_for_right(240..340);
 }

@@ -53,6 +53,12 @@ impl Browser {
     }
 
     pub fn call(&mut self, method: &str, params: Value) -> Value {
+        let mut reply = self.reply_to(method, params);
+        assert!(reply["error"].is_null(), "{method}: {reply}");
+        reply["result"].take()
+    }
+
+    fn reply_to(&mut self, method: &str, params: Value) -> Value {
         self.calls += 1;
         let mut call = json!({ "id": self.calls, "method": method, "params": params });
         if let Some(session) = &self.session {
@@ -60,10 +66,9 @@ impl Browser {
         }
         self.process.child.stdin.as_ref().unwrap().write_all(format!("{call}\0").as_bytes()).unwrap();
         loop {
-            let mut reply = self.replies.recv_timeout(PATIENCE).expect("Chromium does not answer");
+            let reply = self.replies.recv_timeout(PATIENCE).expect("Chromium does not answer");
             if reply["id"] == self.calls {
-                assert!(reply["error"].is_null(), "{method}: {reply}");
-                return reply["result"].take();
+                return reply;
             }
             self.events.push(reply);
         }
@@ -74,9 +79,13 @@ impl Browser {
         self.call("Runtime.evaluate", params)["result"]["value"].take()
     }
 
+    /// A page that is being replaced answers with an error, and is asked again.
     #[track_caller]
     pub fn shows(&mut self, condition: &str) {
-        wait_until(condition, || self.eval(condition) == true);
+        let params = json!({ "expression": condition, "returnByValue": true });
+        wait_until(condition, || {
+            self.reply_to("Runtime.evaluate", params.clone())["result"]["result"]["value"] == true
+        });
     }
 
     pub fn resize(&mut self, width: u32, height: u32) {

@@ -197,3 +197,65 @@ fn the_video_has_every_frame_and_the_alarms_box_whichever_encoder_works() {
     rig.env.push(("STAND_IN_HAS_NO_ENCODER", "1".into()));
     assert!(film(&rig).contains("nvv4l2h264enc failed, so x264enc takes over"));
 }
+
+/// The messages' numbers and the starts of the rule `name`.
+fn starts_of<'a>(messages: &'a [Value], name: &str) -> Vec<(f64, &'a Value)> {
+    starts(messages).into_iter().filter(|(_, alarm)| alarm["name"] == name).collect()
+}
+
+#[test]
+fn cooldown_duration_height_and_direction_each_narrow_a_rule() {
+    let rig = Rig::simulated_once();
+    let rules = "alarms:
+  - {name: cooled, classes: [person], cooldown_s: 60}
+  - {name: lasting, classes: [person], min_duration_s: 3}
+  - {name: anything}
+  - {name: tall, min_height: 60}
+  - {name: crossing, line: road}
+  - {name: leftwards, line: road, direction: right_to_left}
+";
+    rig.edit("alarms:\n", rules);
+    let messages = rig.replay();
+    let values = |name: &str, key: &str| -> Vec<Value> {
+        starts_of(&messages, name).iter().map(|(_, alarm)| alarm[key].clone()).collect()
+    };
+    assert_eq!(values("intruder", "label"), ["person"; 4]);
+    assert_eq!(values("cooled", "label"), ["person"]);
+    assert!(values("anything", "label").contains(&json!("car")));
+    assert_eq!(values("tall", "label"), ["person"; 4]);
+    assert_eq!(values("crossing", "direction"), ["left_to_right", "right_to_left"]);
+    assert_eq!(values("leftwards", "direction"), ["right_to_left"]);
+
+    // The first person is in view from the start, and there are 30 messages a second.
+    assert!(starts_of(&messages, "intruder")[0].0 < 45.0);
+    assert!((90.0..100.0).contains(&starts_of(&messages, "lasting")[0].0));
+}
+
+/// A camera at 2 Hz, in which a patch warms from 20 °C by 30 °C a minute.
+fn warming_rig(rules: &str) -> Rig {
+    let camera = "source: frames, fps: 2, kelvin_per_count: 0.01";
+    let rig = Rig::new(&format!("cameras: {{infrared: {{{camera}}}}}\nalarms: {rules}"));
+    std::fs::create_dir(rig.path("frames")).unwrap();
+    for index in 0..120_u16 {
+        let level = |x: u32, y: u32| Luma([29_315 + if x / 10 == 3 && y / 10 == 3 { 25 * index } else { 0 }]);
+        ImageBuffer::from_fn(80, 60, level).save(rig.path(&format!("frames/{index:03}.png"))).unwrap();
+    }
+    rig
+}
+
+#[test]
+fn a_rise_alarms_only_the_rule_whose_rate_it_passes() {
+    let messages = warming_rig("[{name: slow, rise_c_per_min: 15}, {name: fast, rise_c_per_min: 60}]").replay();
+    assert_eq!(starts_of(&messages, "slow").len(), 1);
+    assert_eq!(starts_of(&messages, "fast"), []);
+}
+
+#[test]
+fn only_a_rule_that_is_always_armed_alarms_in_a_disarmed_daemon() {
+    let rig = warming_rig("[{name: plain, above_c: 21}, {name: always, above_c: 22, always_armed: true}]");
+    rig.run("disarm").ok();
+    let mut daemon = daemon::Daemon::start(&rig);
+    daemon.logs("ALARM always");
+    daemon.stop();
+    assert!(!daemon.log().contains("ALARM plain"), "{}", daemon.log());
+}

@@ -7,7 +7,7 @@ use serde::Deserialize;
 use serde_json::{Value, json};
 
 use super::names::stem;
-use super::truth::{Absent, GroundTruth, LabelledBox, LabelledImage, Truth};
+use super::truth::{Absent, FRACTIONS, GroundTruth, LabelledBox, LabelledImage, Truth};
 use crate::domain::{BoundingBox, Size, folded};
 use crate::error::{Result, bad_input};
 use crate::store;
@@ -15,8 +15,6 @@ use crate::store;
 pub const MAX_COCO_BYTES: u64 = 1 << 30;
 /// The value of `info.labels` in a file whose boxes a model made. Labelling tools write an `info` of their own.
 pub const MODEL_LABELLED: &str = "model-labelled";
-/// A box may reach a little outside its picture.
-const MAX_FRACTION: f32 = 1.5;
 
 #[derive(Deserialize)]
 struct CocoFile {
@@ -127,7 +125,7 @@ fn check_units(images: &HashMap<String, LabelledImage>) -> Result<()> {
     let in_pixels = images.values().filter(|image| image.size.is_none_or(|size| size.area() > 1));
     let far_edges = in_pixels.flat_map(|image| &image.boxes).map(|labelled| labelled.truth.bounds);
     let furthest = far_edges.map(|bounds| bounds.right.max(bounds.bottom)).reduce(f32::max);
-    if furthest.is_some_and(|furthest| furthest <= MAX_FRACTION) {
+    if furthest.is_some_and(|furthest| furthest <= *FRACTIONS.end()) {
         return Err(bad_input!("every `bbox` is in fractions of its picture; COCO's format wants pixels"));
     }
     Ok(())

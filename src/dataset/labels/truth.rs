@@ -1,11 +1,15 @@
 //! Ground truth, whatever format it was read from.
 
 use std::collections::{HashMap, HashSet};
+use std::ops::RangeInclusive;
 
 use super::names::{frame_number, originals, plain, stem};
 use crate::config::Merge;
 use crate::domain::{BoundingBox, Frame, Homography, Size, folded};
 use crate::error::{Result, bad_input};
+
+/// Coordinates as fractions of their picture, outside which a shape may reach a little. Anything larger is in pixels.
+pub const FRACTIONS: RangeInclusive<f32> = -0.5..=1.5;
 
 /// A labelled box.
 #[derive(Clone, Copy)]

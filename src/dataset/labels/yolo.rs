@@ -4,7 +4,7 @@ use std::collections::HashMap;
 use std::path::Path;
 
 use super::names::stem;
-use super::truth::{Absent, GroundTruth, LabelledBox, LabelledImage, Truth};
+use super::truth::{Absent, FRACTIONS, GroundTruth, LabelledBox, LabelledImage, Truth};
 use super::yolo_files::{coco_file, label_files, names_file};
 use crate::config::read_labels;
 use crate::domain::{BoundingBox, Size};
@@ -110,7 +110,6 @@ fn polygon_bounds(corners: &[[f32; 2]]) -> Option<BoundingBox> {
     are_fractions(corners.as_flattened()).then_some(bounds)
 }
 
-/// A shape may reach a little outside its image. Anything larger is in pixels.
 fn are_fractions(values: &[f32]) -> bool {
-    values.iter().all(|value| (-0.5..=1.5).contains(value))
+    values.iter().all(|value| FRACTIONS.contains(value))
 }

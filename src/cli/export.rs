@@ -85,6 +85,7 @@ pub fn export(config: &Config, labels: &LabelFiles, folder: &Path, settings: Exp
     drop(meter);
     matcher.count()?;
     matcher.warn_of_leftovers();
+    matcher.warn_of_unpaired("are left out");
     export.finish()
 }
 

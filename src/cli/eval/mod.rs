@@ -76,6 +76,9 @@ pub fn run(arguments: &Arguments) -> Result<()> {
     }
 
     matcher.warn_of_leftovers();
+    if config.cameras().count() == 2 {
+        matcher.warn_of_unpaired("count as if that camera were lost");
+    }
     if !is_alone {
         warn_of_rare_classes(&models[0].trials[0]);
     }
@@ -106,15 +109,11 @@ impl<'a> Pass<'a> {
     fn measure(mut self, labels: &GroundTruth, matcher: &mut Matcher) -> Result<Vec<TrialScores>> {
         let mut trials = Trial::all_of(self.config, &labels.classes);
         let meter = Meter::new();
-        let mut unpaired = 0;
         while let Some(mut set) = self.playback.next_set()? {
             let truth = matcher.labels_of(&set)?;
             // Unlabelled video is still detected, because tracking needs every frame.
             if truth.is_none() && set.is_still() {
                 continue;
-            }
-            if truth.is_some() && set.present().count() < self.config.cameras().count() {
-                unpaired += 1;
             }
             for trial in &mut trials {
                 trial.process(&mut self.loaded, &set, truth.as_ref())?;
@@ -127,9 +126,6 @@ impl<'a> Pass<'a> {
             meter.show(Progress::Step { doing: "detecting in the labelled pictures".into(), fraction });
         }
         matcher.count()?;
-        if unpaired > 0 {
-            log::warn!("{unpaired} labelled pictures lack one camera's frame, and count as if that camera were lost");
-        }
         Ok(trials.iter().map(Trial::scores).collect())
     }
 }

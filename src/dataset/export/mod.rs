@@ -69,7 +69,6 @@ pub struct Export {
     numbers: Vec<Option<usize>>,
     is_model_labelled: bool,
     entries: Vec<Entry>,
-    unpaired: usize,
 }
 
 impl Export {
@@ -105,19 +104,15 @@ impl Export {
             numbers,
             is_model_labelled: labels.is_model_labelled,
             entries: Vec::new(),
-            unpaired: 0,
         })
     }
 
-    /// Sets come in their order.
+    /// Sets come in their order. One that lacks a frame is left out.
     pub fn add(&mut self, set: &FrameSet, labels: &LabelledImage) -> Result<()> {
         self.geometry.observe(set);
         let ExportSettings { pictures, model_size, .. } = self.settings;
         let made = pictures.make(set, &self.geometry.to_infrared(), model_size)?;
-        let Some((picture, visible)) = made.zip(set.visible.as_ref()) else {
-            self.unpaired += 1;
-            return Ok(());
-        };
+        let Some((picture, visible)) = made.zip(set.visible.as_ref()) else { return Ok(()) };
         if self.entries.len() == MAX_PAIRS {
             return Err(bad_input!("over {MAX_PAIRS} pairs are labelled; give the labels of fewer"));
         }
@@ -138,9 +133,6 @@ impl Export {
     }
 
     pub fn finish(self) -> Result<ExportSummary> {
-        if self.unpaired > 0 {
-            log::warn!("{} labelled pictures have no partner from the other camera, and are left out", self.unpaired);
-        }
         let times: Vec<Option<f64>> = self.entries.iter().map(|entry| entry.time).collect();
         let parts = split(&times, self.settings.fold);
         let entries_in = |wanted: Part| -> Vec<&Entry> {

@@ -13,14 +13,22 @@ pub struct Matcher<'a> {
     /// The orders of the pictures that have been given, and of those among them that a label names.
     given: HashSet<i64>,
     named: HashSet<i64>,
+    /// How many of the given pictures came with one camera's frame only.
+    unpaired: usize,
     /// How the rig's first frame is spoken of.
     first_frame: Option<String>,
 }
 
 impl<'a> Matcher<'a> {
     pub fn new(labels: &'a GroundTruth) -> Self {
-        let has_frame_numbers = labels.has_frame_numbers();
-        Self { labels, has_frame_numbers, given: HashSet::new(), named: HashSet::new(), first_frame: None }
+        Self {
+            labels,
+            has_frame_numbers: labels.has_frame_numbers(),
+            given: HashSet::new(),
+            named: HashSet::new(),
+            unpaired: 0,
+            first_frame: None,
+        }
     }
 
     /// `None` for a set that is unlabelled, or whose leading frame has been seen before.
@@ -34,7 +42,11 @@ impl<'a> Matcher<'a> {
         let named = self.labels.of(frame)?;
         self.named.extend(named.map(|image| image.order));
         let image = named.cloned().or_else(|| self.labels.of_unnamed(frame));
-        Ok(image.filter(|image| self.given.insert(image.order)))
+        let image = image.filter(|image| self.given.insert(image.order));
+        if image.is_some() && set.both().is_none() {
+            self.unpaired += 1;
+        }
+        Ok(image)
     }
 
     /// The share of the labelled pictures that have been met.
@@ -62,6 +74,13 @@ impl<'a> Matcher<'a> {
         let unnamed = self.given.len().saturating_sub(self.named.len());
         if unnamed > 0 {
             log::warn!("{unnamed} of the rig's pictures have no label file, and are taken to be empty");
+        }
+    }
+
+    /// For a rig with two cameras. `fate` says what becomes of those pictures.
+    pub fn warn_of_unpaired(&self, fate: &str) {
+        if self.unpaired > 0 {
+            log::warn!("{} labelled pictures lack one camera's frame, and {fate}", self.unpaired);
         }
     }
 

@@ -69,6 +69,13 @@ fn next_id(entries: &[Value]) -> u64 {
     entries.iter().filter_map(|entry| entry["id"].as_u64()).max().unwrap_or(0).saturating_add(1)
 }
 
+/// Each of the rig's models, after the name that its copy has in the folder.
+fn models_of(config: &Config) -> Vec<(&'static str, &Path)> {
+    let mut models = vec![(MODEL_FILE, config.model.path.as_path())];
+    models.extend(config.fusion.infrared_model.iter().map(|model| (INFRARED_MODEL_FILE, model.path.as_path())));
+    models
+}
+
 fn taken(folder: &Path, why: &str) -> Error {
     let message = format!("cannot record into {}: {why}. Name a new folder with --output", folder.display());
     Error { blame: Blame::Usage, message }
@@ -127,7 +134,7 @@ impl Folder {
         let folder = Self { path: path.to_owned(), catalogue, cameras, _lock: lock };
         folder.write_labels()?;
         if path.join("rig.yaml").exists() {
-            folder.warn_of_another_model(config)?;
+            folder.warn_of_other_models(config)?;
         } else {
             folder.write_rig(config)?;
         }
@@ -135,24 +142,25 @@ impl Folder {
     }
 
     /// The folder's rig file may have been edited, so it is not replaced.
-    fn warn_of_another_model(&self, config: &Config) -> Result<()> {
-        let first = self.path.join(MODEL_FILE);
-        let present = ModelFile::read(&config.model.path)?.bytes;
-        if ModelFile::read(&first).is_ok_and(|first| first.bytes != present) {
-            log::warn!(
-                "{} stays the model that this folder began with; to go on from the rig's present one, copy {} to the \
-                 workstation too, and train from that",
-                first.display(),
-                config.model.path.display()
-            );
+    fn warn_of_other_models(&self, config: &Config) -> Result<()> {
+        for (name, present) in models_of(config) {
+            let first = self.path.join(name);
+            let bytes = ModelFile::read(present)?.bytes;
+            if ModelFile::read(&first).is_ok_and(|first| first.bytes != bytes) {
+                log::warn!(
+                    "{} stays the model that this folder began with; to go on from the rig's present one, copy {} to \
+                     the workstation too, and train from that",
+                    first.display(),
+                    present.display()
+                );
+            }
         }
         Ok(())
     }
 
     fn write_rig(&self, config: &Config) -> Result<()> {
-        self.write(MODEL_FILE, &ModelFile::read(&config.model.path)?.bytes)?;
-        if let Some(model) = &config.fusion.infrared_model {
-            self.write(INFRARED_MODEL_FILE, &ModelFile::read(&model.path)?.bytes)?;
+        for (name, model) in models_of(config) {
+            self.write(name, &ModelFile::read(model)?.bytes)?;
         }
         if let Some(calibration) = &config.calibration {
             self.write(CALIBRATION_FILE, calibration.to_yaml("The rig's, when it was recorded.").as_bytes())?;

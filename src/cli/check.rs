@@ -15,7 +15,7 @@ use crate::model::Description;
 use crate::models::{DetectorSpec, ExaminedModel};
 use crate::rig::{Playback, validate_sources};
 use crate::telemetry::jetson;
-use crate::{output, video};
+use crate::{health, output, video};
 
 /// What the models are checked against.
 struct Target {
@@ -51,6 +51,7 @@ fn check_rig(config: &Config) -> Result<Outcome<'_>> {
         warnings.push("there is no calibration, so both cameras are taken to show the same view".into());
     }
     warnings.extend(alarm_warnings(config)?);
+    warnings.extend(health::unreachable_score(config.model.min_score).map(|symptom| symptom.to_string()));
 
     let target = Target::on_this_machine(config.model.backend);
     if !config.has_model() {

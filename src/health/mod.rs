@@ -14,5 +14,5 @@ mod tests;
 
 pub use evidence::{CameraEvidence, DetectorPhase, Evidence, Expectations};
 pub use judge::{Change, Judge};
-pub use rules::STARTING;
+pub use rules::{STARTING, unreachable_score};
 pub use tamper::{Incident, TamperWatch};

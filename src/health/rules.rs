@@ -1,4 +1,4 @@
-//! The symptoms that the rig's own counts show.
+//! The symptoms that the rig's own counts and settings show.
 
 use std::time::Duration;
 
@@ -44,6 +44,12 @@ pub fn symptoms(evidence: &Evidence, history: &History, expected: &Expectations,
         symptoms.push(Symptom::new("not_finite", cause, "set `model.engine.precision: fp32`"));
     }
     symptoms
+}
+
+/// A rig file may have this score, and its messages then pass for those of an empty scene.
+pub fn unreachable_score(min_score: f32) -> Option<Symptom> {
+    let cause = "`model.min_score` is 1, which detections do not reach, so the rig finds nothing";
+    (min_score >= 1.0).then(|| Symptom::new("min_score", cause, "lower it; the default is 0.25"))
 }
 
 fn detection(evidence: &Evidence, expected: &Expectations, now: Timestamp) -> Option<Symptom> {

@@ -16,7 +16,7 @@ use crate::domain::{
 };
 use crate::error::Result;
 use crate::fusion::{self, Fuser, Vacated};
-use crate::health::TamperWatch;
+use crate::health::{TamperWatch, unreachable_score};
 use crate::output::ReportFrames;
 
 /// Sixteen hexadecimal digits that differ at every start. The hasher brings in the kernel's randomness, because a
@@ -46,6 +46,7 @@ pub struct Pipeline {
     pub tamper: TamperWatch,
     pub alarms: AlarmStage,
     alignment: AlignmentWatch,
+    min_score: f32,
     symptoms: Vec<Symptom>,
     over_cap: u64,
     latest: Option<Circumstances>,
@@ -62,6 +63,7 @@ impl Pipeline {
             fuser: Fuser::new(fusion::Settings::of(config)),
             tamper: TamperWatch::new(config),
             alignment: AlignmentWatch::new(pace),
+            min_score: config.model.min_score,
             symptoms: Vec::new(),
             over_cap: 0,
             latest: None,
@@ -74,6 +76,7 @@ impl Pipeline {
         self.fuser.configure(fusion::Settings::of(config));
         self.tamper.configure(config);
         self.alarms.configure(config);
+        self.min_score = config.model.min_score;
     }
 
     /// What the stages found wrong when they made the last message.
@@ -146,6 +149,7 @@ impl Pipeline {
         let (space, size) = self.fuser.geometry.space();
         let not_finite = |&camera: &Camera| Fault { kind: FaultKind::NotFinite, camera };
         self.symptoms = fused.symptoms;
+        self.symptoms.extend(unreachable_score(self.min_score));
         let mut message = Message {
             schema: MESSAGE_SCHEMA,
             rig: self.rig.clone(),

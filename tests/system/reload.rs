@@ -47,3 +47,20 @@ fn a_file_that_check_refuses_changes_nothing_at_all() {
     daemon.next(|message| message["occupancy"]["renamed"].is_number());
     daemon.stop();
 }
+
+#[test]
+fn a_score_that_nothing_reaches_is_a_problem_until_it_is_lowered() {
+    let rig = Rig::simulated_looping();
+    let camera = "cameras: {visible: {source: 'simulated://', loop: true}}";
+    rig.write("rig.yaml", format!("{camera}\nmodel: {{path: simulated.onnx, min_score: 1}}\n"));
+    assert!(rig.run("check").ok().stdout.contains("the rig finds nothing"));
+    let mut daemon = Daemon::start(&rig);
+    daemon.logs("the rig finds nothing");
+    assert_eq!(rig.run("status --json").json()["health"]["healthy"], false);
+
+    rig.edit("min_score: 1", "min_score: 0.25");
+    daemon.signal(Signal::HUP);
+    daemon.logs("the problem `min_score` is over");
+    daemon.next(|message| !list(&message["detections"]).is_empty());
+    daemon.stop();
+}

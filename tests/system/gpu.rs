@@ -96,6 +96,15 @@ fn late_and_blend_agree_with_the_cpu_and_no_switch_changes_a_detection() {
 
 #[test]
 #[ignore = "needs a GPU"]
+fn a_hidden_gpu_is_named_as_the_reason_for_the_cpu() {
+    let rig = Rig::msrs(&data().unwrap(), 1, "model: {path: model.onnx}");
+    std::fs::copy(data().unwrap().join("models/yolov5n.onnx"), rig.path("model.onnx")).unwrap();
+    let log = Outcome::of(rig.command("replay").env("CUDA_VISIBLE_DEVICES", "")).ok().stderr;
+    assert!(log.contains("CUDA_VISIBLE_DEVICES") && !log.contains("building"), "{log}");
+}
+
+#[test]
+#[ignore = "needs a GPU"]
 fn a_separate_infrared_model_agrees_with_the_cpu() {
     let data = data().unwrap();
     let second = shared(&data, "yolox_nano").replace("\n  backend: tensorrt", "").replace('\n', "\n  ");
@@ -178,28 +187,28 @@ fn the_exported_graphs_engine_serves_until_the_tailored_ones_are_built() {
 #[ignore = "needs a GPU"]
 fn a_model_trained_on_msrs_beats_late_fusion_and_passes_the_acceptance_test() {
     let data = data().unwrap();
-    let original = data.join("models/yolov5n.onnx");
-    let rig = Rig::msrs(&data, 181, &format!("model: {{path: {}}}", original.display()));
+    let rig = tailored_rig(&data, 181);
+    rig.edit("backend: tensorrt", "backend: auto");
     let mut train = recorded::training_tool(&rig).unwrap();
-    train.arg(&original).args([".", "--fold", "2", "--output", "trained.onnx", "--labels"]);
+    train.arg(data.join("models/yolov5n.onnx")).args([".", "--fold", "2", "--output", "trained.onnx", "--labels"]);
     figure(Outcome::of(train.arg(data.join("msrs/labels.json"))).ok().stdout);
+    // A rig has built its first model before it gets a trained one, whose build then has most of its timings.
+    rig.run("build").ok();
 
-    rig.edit("yolov5n.onnx", "yolov5n.onnx, backend: cpu");
-    let report = rig.run("eval --json --full-curve --labels trained.held-back.json --model trained.onnx").json();
-    let [before, after] = [0, 1].map(|model| number(&report["models"][model]["fused"]["map50"]));
-
-    // Square frames keep the input's shape, for which the timing cache knows most of the layers.
-    for camera in ["visible", "infrared"] {
-        rig.resize_pictures(camera, [640, 640]);
-    }
     let cameras = "cameras: {visible: {source: visible}, infrared: {source: infrared}}";
-    let section = model(&data, "trained.onnx", "yolov5n").replace("tailor: false", "tailor: true");
-    rig.write("rig.yaml", format!("{cameras}\n{section}"));
+    let first_model = rig.read("rig.yaml");
+    rig.write("rig.yaml", format!("{cameras}\nmodel:\n  path: trained.onnx\n"));
     let built = rig.run("build").ok();
     figure(format_args!("trained:\n{}{}", built.stderr, built.stdout));
     assert!(!built.stderr.contains("guess"), "{}", built.stderr);
+    rig.append("  backend: tensorrt");
     assert_eq!(assert_agrees_with_the_cpu(&rig, "trained")[0]["model"]["precision"], "fp16");
-    assert!(after >= before + 10.0, "{before} before, {after} after");
+
+    rig.write("rig.yaml", first_model);
+    let report = rig.run("eval --json --full-curve --labels trained.held-back.json --model trained.onnx").json();
+    let [before, after] = [0, 1].map(|model| number(&report["models"][model]["fused"]["map50"]));
+    figure(format_args!("trained: mAP50 on the GPU is {before:.1} before, and {after:.1} after"));
+    assert!(after >= before + 10.0);
 }
 
 fn form_agrees(input: &str, output: &str) {

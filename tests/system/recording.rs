@@ -172,6 +172,47 @@ fn a_recording_waits_for_a_daemon_that_restarts_and_stops_when_its_cameras_chang
 }
 
 #[test]
+fn a_recording_whose_time_ends_in_an_outage_fails_and_keeps_its_pairs() {
+    let rig = Rig::simulated_looping();
+    let mut daemon = Daemon::start(&rig);
+    daemon.in_mode("fused");
+    let mut record = Daemon::spawn(&mut rig.command("record --output pairs --duration 14s"));
+    record.logs("from the running daemon");
+    daemon.stop();
+    assert_eq!(record.exit(), Some(1));
+    assert!(record.log().contains("pairs kept: the daemon has stopped"), "{}", record.log());
+    assert!(!list(&whole_labels(&rig)["images"]).is_empty());
+}
+
+#[test]
+fn ctrl_c_ends_a_recording_with_its_report() {
+    let ball = test_pattern("ball", "I420");
+    let rig = rig_with(&format!("  visible: {{{ball}}}\n  infrared: {{{ball}, sensor: nir}}"));
+    let mut command = rig.command("record --output pairs --duration 1h --json");
+    let mut record = Daemon::spawn(&mut command);
+    record.logs("Ctrl-C");
+    record.signal(Signal::INT);
+    assert_eq!(record.exit(), Some(0), "{}", record.log());
+    let report: Value = serde_json::from_str(&record.stdout()).unwrap();
+    assert_eq!(report["pairs"], list(&whole_labels(&rig)["images"]).len());
+    assert!(!record.log().contains("record for longer"), "{}", record.log());
+}
+
+#[test]
+fn frames_beyond_the_end_of_the_other_cameras_recording_are_counted() {
+    let rig = rig_with("  visible: {source: visible, fps: 1}\n  infrared: {source: infrared, fps: 1}");
+    for (camera, frames) in [("visible", 9), ("infrared", 3)] {
+        std::fs::create_dir(rig.path(camera)).unwrap();
+        for frame in 0..frames {
+            let picture = image::GrayImage::from_fn(64, 48, |x, _| Luma([20 * frame + x as u8]));
+            picture.save(rig.path(&format!("{camera}/{frame}.png"))).unwrap();
+        }
+    }
+    let log = rig.run("record --output pairs").ok().stderr;
+    assert!(log.contains("ends early, so the other's last 6 frames are left out"), "{log}");
+}
+
+#[test]
 fn a_later_recording_skips_earlier_pairs_keeps_new_ones_of_the_same_name_and_tells_of_another_model() {
     let rig = rig_with("  visible: {source: visible}\n  infrared: {source: infrared}");
     let record = |grey: u8| {
@@ -195,7 +236,8 @@ fn a_later_recording_skips_earlier_pairs_keeps_new_ones_of_the_same_name_and_tel
 fn a_pair_that_has_lost_a_picture_is_not_judged_in_silence() {
     let rig = recorded::simulation(4);
     std::fs::remove_file(rig.path("pairs/visible").join(&file_names(&rig, "pairs/visible")[1])).unwrap();
-    assert!(recorded::run(&rig, "eval").ok().stderr.contains("1 labelled pictures lack one camera's frame"));
+    let log = recorded::run(&rig, "eval --full-curve --model simulated.onnx").ok().stderr;
+    assert_eq!(log.matches("1 labelled pictures lack one camera's frame").count(), 1, "{log}");
 }
 
 #[test]

@@ -125,6 +125,12 @@ fn what_cannot_be_trained_is_refused_and_no_file_is_replaced() {
     untailored.fails(1, &["cannot be trained, because", "YOLOX"]);
     assert!(!rig.path("new.onnx").exists());
     train(&rig, Path::new("simulated.onnx"), "--output simulated.onnx").unwrap().fails(2, &["exists"]);
+
+    // A program in the present folder is not looked for on the PATH.
+    let from_here = || train(&rig, Path::new("simulated.onnx"), "--output new.onnx --pitviper ./here").unwrap();
+    from_here().fails(1, &["./here is no program"]);
+    std::os::unix::fs::symlink(rig.program().get_program(), rig.path("here")).unwrap();
+    from_here().fails(1, &["cannot be trained, because"]);
 }
 
 #[test]

@@ -1,11 +1,13 @@
 //! `pitviper record`: synchronised pairs with the model's boxes, in a folder that replays.
 
 mod feed;
+mod interrupt;
 
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use self::feed::{Arrival, Feed};
+use self::interrupt::Interrupt;
 use super::arguments::{LabelFiles, share_the_services_engines};
 use super::terminal::{self, Meter, row};
 use super::{RigReport, export};
@@ -95,12 +97,13 @@ fn record(arguments: &Arguments, config: &Config) -> Result<RecordingSummary> {
     let loaded = terminal::load(&config.without_rules(), first.sizes())?;
     let limits = Limits { pairs: arguments.count as usize, bytes: u64::from(arguments.max_mb) * MEGABYTE };
     let mut recorder = Recorder::start(config, &arguments.output, limits, loaded.detector, &first)?;
-    log::info!("recording from {}; Ctrl-C stops it, and keeps the pairs so far", feed.name());
+    let interrupt = Interrupt::catch()?;
+    log::info!("recording from {}; Ctrl-C ends it, and keeps the pairs so far", feed.name());
 
-    let watched = watch(&mut feed, &mut recorder, first, arguments);
+    let watched = watch(&mut feed, &mut recorder, first, arguments, &interrupt);
     let summary = recorder.summary();
     watched.map_err(|error| error.about(format_args!("stopped with {} pairs kept", summary.pairs)))?;
-    if !summary.is_full && feed.is_live() {
+    if !summary.is_full && feed.is_live() && !interrupt.has_come() {
         let why =
             if summary.near_repeats > summary.pairs { "too little changed in view" } else { "the time was too short" };
         log::warn!("{why} for {} pairs; record for longer with --duration", arguments.count);
@@ -108,8 +111,15 @@ fn record(arguments: &Arguments, config: &Config) -> Result<RecordingSummary> {
     Ok(summary)
 }
 
-/// Gives the recorder a pair now and then, until the time is up or it has had enough. To end in an outage is an error.
-fn watch(feed: &mut Feed, recorder: &mut Recorder, first: FrameSet, arguments: &Arguments) -> Result<()> {
+/// Gives the recorder a pair now and then, until the time is up, it has had enough or it is interrupted. To end in an
+/// outage is an error.
+fn watch(
+    feed: &mut Feed,
+    recorder: &mut Recorder,
+    first: FrameSet,
+    arguments: &Arguments,
+    interrupt: &Interrupt,
+) -> Result<()> {
     let duration = arguments.duration.or(feed.is_live().then_some(USUAL_DURATION));
     let ends = duration.map(|duration| feed.time_of(&first) + duration);
     let ends_when_full = feed.is_live() && arguments.duration.is_none();
@@ -130,7 +140,8 @@ fn watch(feed: &mut Feed, recorder: &mut Recorder, first: FrameSet, arguments: &
 
         let summary = recorder.summary();
         let has_chosen = summary.is_full && summary.looked_at >= LOOKS_FOR_A_PAIR * summary.pairs;
-        if (ends_when_full && has_chosen) || ends.is_some_and(|ends| due >= ends) {
+        let is_time_up = ends.is_some_and(|ends| due >= ends);
+        if (ends_when_full && has_chosen) || is_time_up || interrupt.has_come() {
             return match arrival {
                 Arrival::Outage(why) => Err(failure!("{why}")),
                 Arrival::Pair(_) | Arrival::End => Ok(()),

@@ -103,6 +103,10 @@ impl Daemon {
         self.log.lock().unwrap().join("\n")
     }
 
+    pub fn stdout(&self) -> String {
+        self.messages.lock().unwrap().join("\n")
+    }
+
     pub fn messages(&self) -> Vec<Value> {
         self.messages_from(0)
     }

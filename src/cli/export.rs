@@ -4,12 +4,12 @@ use std::path::{Path, PathBuf};
 
 use super::RigReport;
 use super::arguments::{LabelFiles, size};
-use super::terminal::{self, Meter, row};
+use super::terminal::{self, Interrupt, Meter, row};
 use crate::config::Config;
 use crate::dataset::{Export, ExportSettings, ExportSummary, FOLDS, Matcher, Pictures};
 use crate::domain::{Polarity, Size};
 use crate::engine::Progress;
-use crate::error::{Result, bad_input};
+use crate::error::{Result, bad_input, failure};
 use crate::rig::Playback;
 
 /// Four-channel pictures for a model of the usual size, with the middle fifth held back.
@@ -55,11 +55,19 @@ pub fn run(arguments: &Arguments) -> Result<()> {
         fold: arguments.fold - 1,
     };
     let config = arguments.report.rig.load()?;
-    let summary = export(&config, &arguments.labels, &arguments.output, settings)?;
+    let interrupt = Interrupt::default();
+    interrupt.catch()?;
+    let summary = export(&config, &arguments.labels, &arguments.output, settings, &interrupt)?;
     terminal::report(arguments.report.json, &summary, || as_text(&summary, &arguments.output))
 }
 
-pub fn export(config: &Config, labels: &LabelFiles, folder: &Path, settings: ExportSettings) -> Result<ExportSummary> {
+pub fn export(
+    config: &Config,
+    labels: &LabelFiles,
+    folder: &Path,
+    settings: ExportSettings,
+    interrupt: &Interrupt,
+) -> Result<ExportSummary> {
     if config.cameras().count() < 2 {
         return Err(bad_input!("pairs need both a visible and an infrared camera; add the other to the rig file"));
     }
@@ -77,6 +85,9 @@ pub fn export(config: &Config, labels: &LabelFiles, folder: &Path, settings: Exp
     let mut matcher = Matcher::new(&labels);
     let meter = Meter::new();
     while let Some(set) = playback.next_set()? {
+        if interrupt.has_come() {
+            return Err(failure!("interrupted, so nothing is exported"));
+        }
         if let Some(image) = matcher.labels_of(&set)? {
             export.add(&set, &image)?;
         }

@@ -257,8 +257,20 @@ impl Config {
         configured.or(calibrated)
     }
 
-    /// Stands for the settings that decide what a pair's pictures show, and how the two are aligned.
+    /// Stands for the settings that decide what a pair shows: where its frames come from, and [`Self::picture_key`].
     pub fn view_key(&self) -> String {
+        let origin = |(_, settings): (Camera, &CameraConfig)| {
+            let CameraConfig { width, height, sensor_mode, telemetry, .. } = *settings;
+            let source = settings.source.as_deref().or(settings.gstreamer.as_deref());
+            (source.map(redact), width, height, sensor_mode, telemetry)
+        };
+        let origins: Vec<_> = self.cameras().map(origin).collect();
+        store::key_of(&(origins, self.picture_key()))
+    }
+
+    /// Stands for the settings that make pictures of the frames, and align the two. Several recordings of one rig
+    /// share it.
+    pub fn picture_key(&self) -> String {
         let view = |(camera, settings): (Camera, &CameraConfig)| {
             let CameraConfig { crop, rotate, flip, sensor, polarity, window, window_c, kelvin_per_count, .. } =
                 *settings;

@@ -1,7 +1,7 @@
 //! Where the infrared image lies in the visible one, for the frame sizes that really arrive.
 
 use crate::config::Calibration;
-use crate::domain::{Alignment, Camera, FrameSet, Homography, PerCamera, Size};
+use crate::domain::{Alignment, Camera, FrameSet, Homography, PerCamera, Size, Symptom};
 
 /// A frame whose aspect ratio differs from the calibrated one by more than this share is a crop, not a scaling.
 const ASPECT_RATIO_TOLERANCE: f64 = 0.02;
@@ -63,6 +63,13 @@ impl Geometry {
             }
         }
         None
+    }
+
+    /// Says that the calibration does not hold for the frames, if they are [`Self::reshaped`].
+    pub fn misfit(&self) -> Option<Symptom> {
+        let (camera, now, then) = self.reshaped()?;
+        let cause = format!("the {camera} camera gives {now} frames but was calibrated at {then}, another shape");
+        Some(Symptom::new("alignment", cause, "run `pitviper calibrate`"))
     }
 
     /// How far the mapping can be trusted, judged by the frames' sizes alone.

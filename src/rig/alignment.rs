@@ -43,9 +43,8 @@ impl AlignmentWatch {
             self.check = ImageCheck::new(self.pace);
             self.evidence = AlignmentClue::Nothing;
         }
-        if let Some((camera, now, then)) = geometry.reshaped() {
-            let cause = format!("the {camera} camera gives {now} frames but was calibrated at {then}, another shape");
-            return Some(Symptom::new("alignment", cause, "run `pitviper calibrate`"));
+        if let Some(misfit) = geometry.misfit() {
+            return Some(misfit);
         }
         self.check_images(set, geometry, message);
         self.correct(geometry, message);

@@ -82,7 +82,12 @@ impl LiveFeed {
 
     /// `None` once the time is up.
     pub fn next_set(&mut self) -> Result<Option<FrameSet>> {
-        while Timestamp::now() < self.ends {
+        self.next_set_unless(|| false)
+    }
+
+    /// `None` also once the wait is given up.
+    pub fn next_set_unless(&mut self, is_given_up: impl Fn() -> bool) -> Result<Option<FrameSet>> {
+        while Timestamp::now() < self.ends && !is_given_up() {
             let Next::Frames(set) = self.collector.inbox.next() else { continue };
             if !self.has_paired && set.both().is_some() {
                 self.has_paired = true;

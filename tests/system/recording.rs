@@ -172,11 +172,62 @@ fn a_recording_waits_for_a_daemon_that_restarts_and_stops_when_its_cameras_chang
 }
 
 #[test]
+fn a_recording_stops_when_the_daemon_is_given_another_source() {
+    let ball = test_pattern("ball", "I420");
+    let rig = rig_with(&format!("  visible: {{{ball}}}\n  infrared: {{{ball}, sensor: nir}}"));
+    let mut daemon = Daemon::start(&rig);
+    daemon.in_mode("fused");
+    let mut record = Daemon::spawn(&mut rig.command("record --output pairs --duration 1h"));
+    record.logs("from the running daemon");
+    rig.edit("pattern=ball", "pattern=snow");
+    daemon.signal(Signal::HUP);
+    assert_eq!(record.exit(), Some(1));
+    assert!(record.log().contains("other camera settings"), "{}", record.log());
+    daemon.stop();
+}
+
+#[test]
+fn frames_of_another_shape_than_the_calibrations_are_not_recorded_or_exported_or_judged_in_silence() {
+    let rig = recorded::simulation(4);
+    rig.resize_pictures("pairs/visible", [640, 360]);
+    assert_eq!(recorded::run(&rig, "eval").ok().stderr.matches("another shape").count(), 1);
+    recorded::run(&rig, "export --output exported").fails(78, &["another shape"]);
+    recorded::run(&rig, "record --output again").fails(78, &["0 pairs kept", "another shape"]);
+}
+
+#[test]
+fn ctrl_c_in_an_outage_gives_the_report_even_if_the_pairs_are_too_few_to_export() {
+    let rig = Rig::simulated_looping();
+    let mut daemon = Daemon::start(&rig);
+    daemon.in_mode("fused");
+    let mut command = rig.command("record --output pairs --count 1 --duration 1h --ultralytics");
+    let mut record = Daemon::spawn(&mut command);
+    record.logs("from the running daemon");
+    daemon.stop();
+    record.logs("the recording waits");
+    record.signal(Signal::INT);
+    assert_eq!(record.exit(), Some(78));
+    assert!(record.log().contains("cannot be exported: 1 labelled pairs are too few"), "{}", record.log());
+    assert!(record.stdout().contains("1 pairs"), "{}", record.stdout());
+}
+
+#[test]
+fn an_interrupted_export_leaves_nothing() {
+    let rig = Rig::simulated_once();
+    let mut export = Daemon::spawn(&mut rig.command("export --labels labels.json --output above/exported"));
+    let files = || std::fs::read_dir(rig.path("above")).map_or(0, Iterator::count);
+    wait_until(|| export.log(), || files() > 0);
+    export.signal(Signal::INT);
+    assert_eq!(export.exit(), Some(1), "{}", export.log());
+    assert_eq!(files(), 0);
+}
+
+#[test]
 fn a_recording_whose_time_ends_in_an_outage_fails_and_keeps_its_pairs() {
     let rig = Rig::simulated_looping();
     let mut daemon = Daemon::start(&rig);
     daemon.in_mode("fused");
-    let mut record = Daemon::spawn(&mut rig.command("record --output pairs --duration 14s"));
+    let mut record = Daemon::spawn(&mut rig.command("record --output pairs --duration 6s"));
     record.logs("from the running daemon");
     daemon.stop();
     assert_eq!(record.exit(), Some(1));
@@ -230,6 +281,16 @@ fn a_later_recording_skips_earlier_pairs_keeps_new_ones_of_the_same_name_and_tel
 
     rig.write("simulated.onnx", onnx::Net::load(&rig.path("simulated.onnx")).metadata("version", "2").bytes());
     assert!(record(250).stderr.contains("stays the model that this folder began with"));
+    rig.append("\nfusion: {infrared_model: {path: simulated.onnx}}");
+    assert!(record(200).stderr.contains("has a `fusion.infrared_model`"));
+    rig.write("pairs/model.onnx", std::fs::read(rig.path("simulated.onnx")).unwrap());
+    rig.write("pairs/rig.yaml", rig.read("pairs/rig.yaml") + "fusion: {infrared_model: {path: model.onnx}}\n");
+    let log = record(200).stderr;
+    assert!(!log.contains("infrared_model") && !log.contains("stays the model"), "{log}");
+
+    std::fs::remove_file(rig.path("pairs/visible/1.png")).unwrap();
+    let summary = record(50).json();
+    assert_eq!([&summary["pairs"], &summary["earlier_pairs"]], [1, 3]);
 }
 
 #[test]
@@ -238,6 +299,18 @@ fn a_pair_that_has_lost_a_picture_is_not_judged_in_silence() {
     std::fs::remove_file(rig.path("pairs/visible").join(&file_names(&rig, "pairs/visible")[1])).unwrap();
     let log = recorded::run(&rig, "eval --full-curve --model simulated.onnx").ok().stderr;
     assert_eq!(log.matches("1 labelled pictures lack one camera's frame").count(), 1, "{log}");
+}
+
+#[test]
+fn a_score_that_nothing_reaches_is_named_by_record_and_eval() {
+    let rig = recorded::simulation(4);
+    rig.write(
+        "pairs/rig.yaml",
+        rig.read("pairs/rig.yaml").replace("path: model.onnx", "path: model.onnx\n  min_score: 1"),
+    );
+    for command in ["eval", "record --output again"] {
+        assert!(recorded::run(&rig, command).ok().stderr.contains("the rig finds nothing"), "{command}");
+    }
 }
 
 #[test]

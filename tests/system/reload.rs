@@ -54,6 +54,7 @@ fn a_score_that_nothing_reaches_is_a_problem_until_it_is_lowered() {
     let camera = "cameras: {visible: {source: 'simulated://', loop: true}}";
     rig.write("rig.yaml", format!("{camera}\nmodel: {{path: simulated.onnx, min_score: 1}}\n"));
     assert!(rig.run("check").ok().stdout.contains("the rig finds nothing"));
+    assert!(rig.run("doctor").stdout.contains("the rig finds nothing"));
     let mut daemon = Daemon::start(&rig);
     daemon.logs("the rig finds nothing");
     assert_eq!(rig.run("status --json").json()["health"]["healthy"], false);

@@ -17,6 +17,7 @@ use super::arguments::{RigFile, RigReport};
 use super::terminal;
 use crate::config::{Backend, Config, DEFAULT_PATH};
 use crate::error::{Result, failure};
+use crate::health::unreachable_score;
 
 /// The arguments of `pitviper doctor`.
 #[derive(clap::Args)]
@@ -72,7 +73,10 @@ fn diagnose(rig: &RigFile) -> Findings {
 fn load_rig_file(findings: &mut Findings, rig: &RigFile) -> Option<Config> {
     match rig.load() {
         Ok(config) => {
-            findings.add("rig file", Level::Ok, rig.config.display());
+            match unreachable_score(config.model.min_score) {
+                Some(symptom) => findings.add("rig file", Level::Warning, symptom),
+                None => findings.add("rig file", Level::Ok, rig.config.display()),
+            }
             Some(config)
         }
         Err(error) => {

@@ -16,6 +16,7 @@ use crate::detect::Detector;
 use crate::domain::folded;
 use crate::engine::Progress;
 use crate::error::{Result, bad_input};
+use crate::health::unreachable_score;
 use crate::models::Loaded;
 use crate::rig::Playback;
 use contender::Contender;
@@ -54,6 +55,9 @@ struct Pass<'a> {
 pub fn run(arguments: &Arguments) -> Result<()> {
     let config = arguments.report.rig.load()?;
     config.require_model()?;
+    if let Some(symptom) = unreachable_score(config.model.min_score) {
+        log::warn!("{symptom}");
+    }
     let contenders = Contender::all_of(&config, &arguments.model, &arguments.infrared_model)?;
     let own = Pass::open(&config)?;
     let labels = arguments.labels.read(&config, own.loaded.detector.model_classes())?;
@@ -78,6 +82,9 @@ pub fn run(arguments: &Arguments) -> Result<()> {
     matcher.warn_of_leftovers();
     if config.cameras().count() == 2 {
         matcher.warn_of_unpaired("count as if that camera were lost");
+    }
+    if let Some(misfit) = &models[0].trials[0].misfit {
+        log::warn!("{misfit}");
     }
     if !is_alone {
         warn_of_rare_classes(&models[0].trials[0]);

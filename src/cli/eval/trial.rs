@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use super::precision::{AveragePrecision, ClassResults, ScoredBox, Tally};
 use crate::config::Config;
 use crate::dataset::LabelledImage;
-use crate::domain::{Camera, FrameSet, Message, Size, folded};
+use crate::domain::{Camera, FrameSet, Message, Size, Symptom, folded};
 use crate::error::Result;
 use crate::models::Loaded;
 use crate::rig::{Pace, Pipeline, new_run_id};
@@ -18,6 +18,7 @@ pub struct Trial<'a> {
     classes: &'a [String],
     /// One for each of `classes`.
     results: Vec<ClassResults>,
+    misfit: Option<Symptom>,
 }
 
 /// A trial's accuracy.
@@ -27,6 +28,8 @@ pub struct TrialScores {
     pub all: Scores,
     /// For each class that has a labelled object.
     pub classes: BTreeMap<String, Scores>,
+    /// Of the first frames for which the calibration did not hold.
+    pub misfit: Option<Symptom>,
 }
 
 /// The accuracy for one class, or for all.
@@ -54,6 +57,7 @@ impl<'a> Trial<'a> {
             pipeline: Pipeline::new(config, new_run_id(), Pace::Replay),
             classes,
             results: vec![ClassResults::default(); classes.len()],
+            misfit: None,
         };
         let mut trials = Vec::new();
         if config.cameras().count() == 2 {
@@ -66,6 +70,9 @@ impl<'a> Trial<'a> {
     pub fn process(&mut self, loaded: &mut Loaded, set: &FrameSet, truth: Option<&LabelledImage>) -> Result<()> {
         // The boxes stay in the visible camera's pixels even when it is left out.
         self.pipeline.fuser.observe(set);
+        if self.misfit.is_none() {
+            self.misfit = self.pipeline.fuser.geometry.misfit();
+        }
         let shown = self.only.map_or_else(|| set.clone(), |camera| set.only(camera));
         let message = self.pipeline.process(&mut loaded.detector, &loaded.status.state(), &shown)?;
         if let Some(truth) = truth {
@@ -102,6 +109,6 @@ impl<'a> Trial<'a> {
         let ap = classes.values().map(|scores| scores.average.ap).sum::<f64>() / count;
         let tally = classes.values().map(|scores| scores.tally).fold(Tally::default(), Tally::plus);
         let all = Scores { average: AveragePrecision { ap50, ap }, tally };
-        TrialScores { name: self.only.map_or("fused", Camera::name), all, classes }
+        TrialScores { name: self.only.map_or("fused", Camera::name), all, classes, misfit: self.misfit.clone() }
     }
 }

@@ -2,6 +2,7 @@
 
 use std::time::Duration;
 
+use crate::cli::terminal::Interrupt;
 use crate::config::Config;
 use crate::daemon::{Loan, borrow_frames};
 use crate::domain::{FrameSet, Timestamp};
@@ -17,8 +18,9 @@ const OUT_OF_STEP: &str = "check that both cameras give frames, and their `time_
 pub enum Arrival {
     /// In memory of its own.
     Pair(Box<FrameSet>),
-    /// None came for a while, for this reason.
+    /// None came for a while, or none can, for this reason.
     Outage(String),
+    /// Of the recordings, or by an interrupt.
     End,
 }
 
@@ -62,8 +64,8 @@ impl<'a> Feed<'a> {
     }
 
     /// The first pair, or why there is none.
-    pub fn first_pair(&mut self) -> Result<FrameSet> {
-        match self.next_pair(Timestamp::from_nanos(i64::MIN))? {
+    pub fn first_pair(&mut self, interrupt: &Interrupt) -> Result<FrameSet> {
+        match self.next_pair(Timestamp::from_nanos(i64::MIN), interrupt)? {
             Arrival::Pair(set) => Ok(*set),
             Arrival::Outage(why) => Err(failure!("{why}")),
             Arrival::End => Err(failure!("{} gave no pair; {OUT_OF_STEP}", self.name())),
@@ -71,13 +73,16 @@ impl<'a> Feed<'a> {
     }
 
     /// The next pair from the time `due` on. A folder's stills have no time, and are all given.
-    pub fn next_pair(&mut self, due: Timestamp) -> Result<Arrival> {
+    pub fn next_pair(&mut self, due: Timestamp, interrupt: &Interrupt) -> Result<Arrival> {
+        if interrupt.has_come() {
+            return Ok(Arrival::End);
+        }
         if self.is_live() {
             std::thread::sleep(due.since(Timestamp::now()));
         }
         let arrival = |set: FrameSet| Arrival::Pair(Box::new(set.copied()));
         match self {
-            Self::Daemon(config) => borrow_pair(config),
+            Self::Daemon(config) => borrow_pair(config, interrupt),
             Self::Recordings { playback, alone } => {
                 while let Some(set) = playback.next_set()? {
                     *alone = if set.both().is_some() { 0 } else { *alone + 1 };
@@ -92,10 +97,13 @@ impl<'a> Feed<'a> {
             }
             Self::Cameras(cameras) => {
                 cameras.renew();
-                while let Some(set) = cameras.next_set()? {
+                while let Some(set) = cameras.next_set_unless(|| interrupt.has_come())? {
                     if is_in_step(&set) {
                         return Ok(arrival(set));
                     }
+                }
+                if interrupt.has_come() {
+                    return Ok(Arrival::End);
                 }
                 Ok(Arrival::Outage(cameras.trouble().unwrap_or_else(|| format!("no pair comes; {OUT_OF_STEP}"))))
             }
@@ -103,26 +111,29 @@ impl<'a> Feed<'a> {
     }
 }
 
-fn borrow_pair(config: &Config) -> Result<Arrival> {
+fn borrow_pair(config: &Config, interrupt: &Interrupt) -> Result<Arrival> {
     let started = Timestamp::now();
-    loop {
-        let why = match borrow_frames(&config.path)? {
+    while !interrupt.has_come() {
+        match borrow_frames(&config.path)? {
             Loan::Frames { view_key, .. } if view_key != config.view_key() => {
                 return Err(failure!(
-                    "the daemon runs with other camera settings or another calibration than this recording took from \
+                    "the daemon runs with other camera settings, sources or calibration than this recording took from \
                      the rig file; reload the daemon if you have edited that file, and record into a new folder"
                 ));
             }
             Loan::Frames { set, .. } if is_in_step(&set) => return Ok(Arrival::Pair(set)),
-            Loan::NoDaemon => "the daemon has stopped; start it again",
-            Loan::Frames { set, .. } if set.both().is_some() && started.elapsed() < PATIENCE => continue,
-            Loan::Frames { .. } | Loan::Nothing => "the daemon has no pair to give; `pitviper status` says why",
-        };
-        if started.elapsed() >= PATIENCE {
-            return Ok(Arrival::Outage(why.into()));
+            Loan::Frames { set, .. } if set.both().is_some() && started.elapsed() < PATIENCE => {}
+            Loan::NoDaemon => {
+                std::thread::sleep(RETRY_AFTER);
+                return Ok(Arrival::Outage("the daemon has stopped; start it again".into()));
+            }
+            _ if started.elapsed() >= PATIENCE => {
+                return Ok(Arrival::Outage("the daemon has no pair to give; `pitviper status` says why".into()));
+            }
+            Loan::Frames { .. } | Loan::Nothing => std::thread::sleep(RETRY_AFTER),
         }
-        std::thread::sleep(RETRY_AFTER);
     }
+    Ok(Arrival::End)
 }
 
 /// Fusion also takes a slow camera's frame again and again, but a moving object would then be in two places. So the

@@ -1,21 +1,20 @@
 //! `pitviper record`: synchronised pairs with the model's boxes, in a folder that replays.
 
 mod feed;
-mod interrupt;
 
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use self::feed::{Arrival, Feed};
-use self::interrupt::Interrupt;
 use super::arguments::{LabelFiles, share_the_services_engines};
-use super::terminal::{self, Meter, row};
+use super::terminal::{self, Interrupt, Meter, row};
 use super::{RigReport, export};
 use crate::config::Config;
-use crate::dataset::{Export, Limits, Recorder, RecordingSummary, check_destination};
+use crate::dataset::{Export, ExportSummary, Limits, Recorder, RecordingSummary, check_destination};
 use crate::domain::{FrameSet, Timestamp};
 use crate::engine::Progress;
 use crate::error::{Result, bad_input, failure};
+use crate::health::unreachable_score;
 
 /// The time from one pair that is looked at to the next.
 const LOOK_EVERY: Duration = Duration::from_millis(250);
@@ -63,17 +62,28 @@ pub fn run(arguments: &Arguments) -> Result<()> {
     check_destination(folder)?;
     ultralytics.as_deref().map(Export::check_destination).transpose()?;
 
-    let summary = record(arguments, &config)?;
+    let interrupt = Interrupt::default();
+    let summary = record(arguments, &config, &interrupt)?;
     let mut json = serde_json::json!(summary);
     let mut text = as_text(&summary, folder);
+    let mut export_error = None;
     if let Some(ultralytics) = ultralytics {
-        let recorded = Config::load(&folder.join("rig.yaml"))?;
-        let exported = export::export(&recorded, &LabelFiles::RECORDED, &ultralytics, export::USUAL);
-        let exported = exported.map_err(|error| error.about("the pairs are recorded, but cannot be exported"))?;
-        json["ultralytics"] = serde_json::json!(exported);
-        text += &export::as_text(&exported, &ultralytics);
+        match export_recording(folder, &ultralytics, &interrupt) {
+            Ok(exported) => {
+                json["ultralytics"] = serde_json::json!(exported);
+                text += &export::as_text(&exported, &ultralytics);
+            }
+            Err(error) => export_error = Some(error.about("the pairs are recorded, but cannot be exported")),
+        }
     }
-    terminal::report(arguments.report.json, &json, || text)
+    terminal::report(arguments.report.json, &json, || text)?;
+    export_error.map_or(Ok(()), Err)
+}
+
+fn export_recording(folder: &Path, destination: &Path, interrupt: &Interrupt) -> Result<ExportSummary> {
+    interrupt.forget();
+    let recorded = Config::load(&folder.join("rig.yaml"))?;
+    export::export(&recorded, &LabelFiles::RECORDED, destination, export::USUAL, interrupt)
 }
 
 fn load_rig(arguments: &Arguments) -> Result<Config> {
@@ -87,20 +97,23 @@ fn load_rig(arguments: &Arguments) -> Result<Config> {
             "there is no calibration, so the infrared camera's boxes may be misplaced; run `pitviper calibrate`"
         );
     }
+    if let Some(symptom) = unreachable_score(config.model.min_score) {
+        log::warn!("{symptom}");
+    }
     share_the_services_engines(&mut config);
     Ok(config)
 }
 
-fn record(arguments: &Arguments, config: &Config) -> Result<RecordingSummary> {
+fn record(arguments: &Arguments, config: &Config, interrupt: &Interrupt) -> Result<RecordingSummary> {
     let mut feed = Feed::open(config)?;
-    let first = feed.first_pair()?;
+    let first = feed.first_pair(interrupt)?;
     let loaded = terminal::load(&config.without_rules(), first.sizes())?;
     let limits = Limits { pairs: arguments.count as usize, bytes: u64::from(arguments.max_mb) * MEGABYTE };
     let mut recorder = Recorder::start(config, &arguments.output, limits, loaded.detector, &first)?;
-    let interrupt = Interrupt::catch()?;
+    interrupt.catch()?;
     log::info!("recording from {}; Ctrl-C ends it, and keeps the pairs so far", feed.name());
 
-    let watched = watch(&mut feed, &mut recorder, first, arguments, &interrupt);
+    let watched = watch(&mut feed, &mut recorder, first, arguments, interrupt);
     let summary = recorder.summary();
     watched.map_err(|error| error.about(format_args!("stopped with {} pairs kept", summary.pairs)))?;
     if !summary.is_full && feed.is_live() && !interrupt.has_come() {
@@ -111,8 +124,8 @@ fn record(arguments: &Arguments, config: &Config) -> Result<RecordingSummary> {
     Ok(summary)
 }
 
-/// Gives the recorder a pair now and then, until the time is up, it has had enough or it is interrupted. To end in an
-/// outage is an error.
+/// Gives the recorder a pair now and then, until the time is up, it has had enough or it is interrupted. It is an
+/// error if the time ends in an outage.
 fn watch(
     feed: &mut Feed,
     recorder: &mut Recorder,
@@ -141,14 +154,14 @@ fn watch(
         let summary = recorder.summary();
         let has_chosen = summary.is_full && summary.looked_at >= LOOKS_FOR_A_PAIR * summary.pairs;
         let is_time_up = ends.is_some_and(|ends| due >= ends);
-        if (ends_when_full && has_chosen) || is_time_up || interrupt.has_come() {
+        if (ends_when_full && has_chosen) || is_time_up {
             return match arrival {
                 Arrival::Outage(why) => Err(failure!("{why}")),
                 Arrival::Pair(_) | Arrival::End => Ok(()),
             };
         }
         meter.show(Progress::step(progress(&summary, arguments.count)));
-        arrival = feed.next_pair(due)?;
+        arrival = feed.next_pair(due, interrupt)?;
     }
 }
 

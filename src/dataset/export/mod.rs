@@ -110,6 +110,9 @@ impl Export {
     /// Sets come in their order. One that lacks a frame is left out.
     pub fn add(&mut self, set: &FrameSet, labels: &LabelledImage) -> Result<()> {
         self.geometry.observe(set);
+        if let Some(misfit) = self.geometry.misfit() {
+            return Err(bad_input!("{misfit}"));
+        }
         let ExportSettings { pictures, model_size, .. } = self.settings;
         let made = pictures.make(set, &self.geometry.to_infrared(), model_size)?;
         let Some((picture, visible)) = made.zip(set.visible.as_ref()) else { return Ok(()) };

@@ -115,7 +115,7 @@ impl Folder {
             return Err(taken(path, "another `record` is writing to it"));
         }
 
-        let rig_key = store::key_of(&(&cameras, config.view_key()));
+        let rig_key = store::key_of(&(&cameras, config.picture_key()));
         let info = json!({
             "description": "Pairs from a pitviper rig. The boxes are a model's, and need checking.",
             "contributor": CONTRIBUTOR,
@@ -143,10 +143,11 @@ impl Folder {
 
     /// The folder's rig file may have been edited, so it is not replaced.
     fn warn_of_other_models(&self, config: &Config) -> Result<()> {
-        for (name, present) in models_of(config) {
-            let first = self.path.join(name);
+        // Without a first pair it does not load.
+        let Ok(own) = Config::load(&self.path.join("rig.yaml")) else { return Ok(()) };
+        for ((_, first), (_, present)) in models_of(&own).into_iter().zip(models_of(config)) {
             let bytes = ModelFile::read(present)?.bytes;
-            if ModelFile::read(&first).is_ok_and(|first| first.bytes != bytes) {
+            if ModelFile::read(first).is_ok_and(|first| first.bytes != bytes) {
                 log::warn!(
                     "{} stays the model that this folder began with; to go on from the rig's present one, copy {} to \
                      the workstation too, and train from that",
@@ -154,6 +155,13 @@ impl Folder {
                     present.display()
                 );
             }
+        }
+        if own.fusion.infrared_model.is_some() != config.fusion.infrared_model.is_some() {
+            log::warn!(
+                "only one of the rig and {} has a `fusion.infrared_model`, so a trained model would not be compared \
+                 with the rig as it is; set that key alike in both, or record into a new folder",
+                own.path.display()
+            );
         }
         Ok(())
     }
@@ -169,7 +177,13 @@ impl Folder {
     }
 
     pub fn pairs(&self) -> usize {
-        self.catalogue.images.len()
+        self.whole_pairs().count()
+    }
+
+    /// The names of the labelled pairs of which neither picture has been deleted.
+    fn whole_pairs(&self) -> impl Iterator<Item = &str> {
+        let names = self.catalogue.images.iter().filter_map(|image| image["file_name"].as_str());
+        names.filter(|name| Camera::BOTH.iter().all(|camera| self.path.join(camera.name()).join(name).exists()))
     }
 
     /// Those of the pairs that are in the folder. One that cannot be read only lets a repeat through.
@@ -178,13 +192,12 @@ impl Folder {
             let bytes = store::read(&self.path.join(likeness_file(camera, name)), MAX_LIKENESS_BYTES).ok()?;
             Some(image::load_from_memory(&bytes).ok()?.into_luma8())
         };
-        let likeness = |image: &Value| {
-            let name = image["file_name"].as_str()?;
+        let likeness = |name: &str| {
             let visible = cells(Camera::Visible, name)?;
             let infrared = cells(Camera::Infrared, name)?;
             Some(Likeness { cells: PerCamera { visible, infrared } })
         };
-        self.catalogue.images.iter().filter_map(likeness).collect()
+        self.whole_pairs().filter_map(likeness).collect()
     }
 
     /// The stem itself, or with a number after it if another pair has it.

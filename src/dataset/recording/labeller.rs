@@ -6,7 +6,7 @@ use super::mirror::{join, mirror_of, mirrored, mirrored_back};
 use crate::config::{Config, ZoomConfig};
 use crate::detect::{Detector, Zoom, ZoomSettings};
 use crate::domain::{BoundingBox, Camera, Frame, FrameSet, Homography, Object, PerCamera, Sighting, Timestamp};
-use crate::error::{Result, failure};
+use crate::error::{Result, bad_input, failure};
 use crate::fusion::{self, Fuser};
 
 /// If labelling one pair takes longer than this, the next get less effort.
@@ -71,7 +71,7 @@ impl Labeller {
 
     /// Higher the more surely one camera finds something that the other should see too, and does not.
     pub fn interest(&mut self, set: &FrameSet) -> Result<f32> {
-        let set = self.observe(set);
+        let set = self.observe(set)?;
         let mut sightings = Vec::new();
         for camera in Camera::BOTH {
             sightings.extend(self.detect(&set.only(camera), &Homography::IDENTITY, Effort::Plain)?);
@@ -90,7 +90,7 @@ impl Labeller {
     pub fn label(&mut self, set: &FrameSet) -> Result<ModelLabels> {
         let started = Timestamp::now();
         let effort = self.effort;
-        let set = self.observe(set);
+        let set = self.observe(set)?;
         let to_infrared = self.fuser.geometry.to_infrared();
         let sightings = self.detect(&set, &to_infrared, effort)?;
         let mut objects = self.fuse(&set, &sightings);
@@ -113,11 +113,14 @@ impl Labeller {
     }
 
     /// Gives the pair as stills, so that nothing is tracked and every tile is looked at.
-    fn observe(&mut self, set: &FrameSet) -> FrameSet {
+    fn observe(&mut self, set: &FrameSet) -> Result<FrameSet> {
         let still = |camera: Camera| set[camera].as_ref().map(|slot| Frame { still: true, ..slot.frame.clone() });
         let set = FrameSet::fresh(still(Camera::Visible), still(Camera::Infrared));
         self.fuser.observe(&set);
-        set
+        match self.fuser.geometry.misfit() {
+            Some(misfit) => Err(bad_input!("{misfit}, and record into a new folder")),
+            None => Ok(set),
+        }
     }
 
     fn detect(&mut self, set: &FrameSet, to_infrared: &Homography, effort: Effort) -> Result<Vec<Sighting>> {

@@ -1,6 +1,6 @@
 #!/usr/bin/env bash
 # Run the tests that need an NVIDIA GPU, TensorRT 8.5 to 10 and the test data.
-# They build about fifteen engines: minutes in all with a timing cache that suits the GPU, and hours without.
+# They build over twenty engines, one at a time. On an H200 one takes about 40 s if a timing cache covers it, else 11 minutes.
 set -euo pipefail
 cd "$(dirname "$0")/.."
 source scripts/lib.sh

@@ -8,6 +8,7 @@ use serde_json::{Value, json};
 use crate::support::daemon::{Daemon, children, wait_until};
 use crate::support::forms::{self, wrap};
 use crate::support::onnx::*;
+use crate::support::turn::{Turn, timing_cache};
 use crate::support::*;
 
 /// Two seconds of a clip. A build takes many times as long, so a swap that held up detection would exceed this.
@@ -17,8 +18,8 @@ const MAX_STEP_FRAMES: f64 = 60.0;
 fn model(data: &Path, path: &str, cache: &str) -> String {
     format!(
         "model:\n  path: {path}\n  backend: tensorrt\n  tailor: false\n  engine:\n    \
-         timing_cache: {}/timing-cache/{cache}.cache",
-        data.display()
+         timing_cache: {}",
+        timing_cache(data, cache).display()
     )
 }
 
@@ -42,7 +43,10 @@ fn assert_agrees_with_the_cpu(rig: &Rig, what: &str) -> Vec<Value> {
 fn first_and_second_start(name: &str) {
     let data = data().unwrap();
     let rig = Rig::clip(&data, "smoke", &shared(&data, name));
+    let mut turn = Turn::take();
     let first = rig.run("run").ok();
+    turn.pass_on(&rig);
+    drop(turn);
     figure(format_args!("{name}, first start:\n{}", first.stderr));
     assert!(first.stderr.contains("building a TensorRT engine"));
     let mut second = Daemon::start(&rig);
@@ -83,6 +87,7 @@ fn yolox_is_built_at_the_first_start_and_reused_at_the_second() {
 fn late_and_blend_agree_with_the_cpu_and_no_switch_changes_a_detection() {
     let data = data().unwrap();
     let rig = Rig::msrs(&data, 60, &format!("fusion: {{mode: late}}\n{}", shared(&data, "yolov5n")));
+    Turn::take().provide_engines(&rig);
     let detections =
         |messages: Vec<Value>| messages.iter().map(|message| message["detections"].clone()).collect::<Vec<_>>();
     let late = detections(assert_agrees_with_the_cpu(&rig, "late"));
@@ -108,10 +113,9 @@ fn a_hidden_gpu_is_named_as_the_reason_for_the_cpu() {
 fn a_separate_infrared_model_agrees_with_the_cpu() {
     let data = data().unwrap();
     let second = shared(&data, "yolox_nano").replace("\n  backend: tensorrt", "").replace('\n', "\n  ");
-    assert_agrees_with_the_cpu(
-        &Rig::msrs(&data, 60, &format!("{}\nfusion:\n  infrared_{second}", shared(&data, "yolov5n"))),
-        "late with two models",
-    );
+    let rig = Rig::msrs(&data, 60, &format!("{}\nfusion:\n  infrared_{second}", shared(&data, "yolov5n")));
+    assert_eq!(Turn::take().provide_engines(&rig), 2);
+    assert_agrees_with_the_cpu(&rig, "late with two models");
 }
 
 #[test]
@@ -123,14 +127,15 @@ fn closer_looks_agree_with_the_cpu() {
     for camera in ["visible", "infrared"] {
         rig.edit(&format!("source: {camera}"), &format!("source: {camera}, zoom: {{tiles: [2, 2]}}"));
     }
+    Turn::take().provide_engines(&rig);
     assert_agrees_with_the_cpu(&rig, "late, with zoom");
     rig.edit("mode: late", "mode: blend");
     assert_agrees_with_the_cpu(&rig, "blend, with zoom");
 }
 
-/// A rig whose frames are 640x480, so that its engine has a shape which the exported graph's timing cache lacks.
+/// A rig whose frames are 640x480, so that its engine has a shape which the test data's timing cache lacks.
 fn tailored_rig(data: &Path, pairs: usize) -> Rig {
-    let section = model(data, &format!("{}/models/yolov5n.onnx", data.display()), "yolov5n-tailored");
+    let section = shared(data, "yolov5n");
     let rig = Rig::msrs(data, pairs, &format!("fusion: {{mode: late}}\n{section}"));
     rig.edit("tailor: false", "tailor: true");
     rig
@@ -141,13 +146,15 @@ fn tailored_rig(data: &Path, pairs: usize) -> Rig {
 fn tailored_engines_agree_with_the_cpu() {
     let rig = tailored_rig(&data().unwrap(), 60);
     rig.append("    memory: mapped");
+    assert_eq!(Turn::take().provide_engines(&rig), 1);
+    let provided = rig.cached("engine").len();
     assert_agrees_with_the_cpu(&rig, "tailored, late");
     rig.edit("mode: late", "mode: blend");
     assert_agrees_with_the_cpu(&rig, "tailored, blend");
     rig.edit("mode: blend", "mode: late");
     rig.edit("source: visible", "source: visible, zoom: {tiles: [2, 2]}");
     assert_agrees_with_the_cpu(&rig, "tailored, with zoom");
-    assert_eq!(rig.cached("engine").len(), 1);
+    assert_eq!(rig.cached("engine").len(), provided);
 }
 
 #[test]
@@ -156,18 +163,20 @@ fn two_tailored_engines_agree_with_the_cpu() {
     let rig = tailored_rig(&data().unwrap(), 60);
     rig.append("    memory: mapped");
     rig.resize_pictures("infrared", [640, 640]);
+    assert_eq!(Turn::take().provide_engines(&rig), 2);
     assert_agrees_with_the_cpu(&rig, "tailored, with an engine for each camera");
-    assert_eq!(rig.cached("engine").len(), 2);
 }
 
 #[test]
 #[ignore = "needs a GPU"]
 fn the_exported_graphs_engine_serves_until_the_tailored_ones_are_built() {
     let rig = tailored_rig(&data().unwrap(), 10);
-    rig.write("rig.yaml", rig.read("rig.yaml").replace("ble}", "ble, loop: true}").replace("red}", "red, loop: true}"));
+    // Without a rate the stills would come as fast as they are detected, and starve the build.
+    rig.edit("source: visible", "source: visible, loop: true, fps: 10");
+    rig.edit("source: infrared", "source: infrared, loop: true, fps: 10");
     let tailored = rig.read("rig.yaml");
     rig.edit("tailor: true", "tailor: false");
-    rig.edit("-tailored.cache", ".cache");
+    let mut turn = Turn::take();
     rig.run("build").ok();
 
     rig.write("rig.yaml", tailored);
@@ -180,6 +189,7 @@ fn the_exported_graphs_engine_serves_until_the_tailored_ones_are_built() {
     assert_eq!(daemon.in_mode("fused")["model"]["check"], "passed");
     assert_eq!(frames_without_a_model(&rig), missed_at_the_start);
     daemon.stop();
+    turn.pass_on(&rig);
     figure(format_args!("upgrade:\n{}", daemon.log()));
 }
 
@@ -189,16 +199,19 @@ fn a_model_trained_on_msrs_beats_late_fusion_and_passes_the_acceptance_test() {
     let data = data().unwrap();
     let rig = tailored_rig(&data, 181);
     rig.edit("backend: tensorrt", "backend: auto");
+    let mut turn = Turn::take();
     let mut train = recorded::training_tool(&rig).unwrap();
     train.arg(data.join("models/yolov5n.onnx")).args([".", "--fold", "2", "--output", "trained.onnx", "--labels"]);
     figure(Outcome::of(train.arg(data.join("msrs/labels.json"))).ok().stdout);
     // A rig has built its first model before it gets a trained one, whose build then has most of its timings.
     rig.run("build").ok();
+    turn.pass_on(&rig);
 
     let cameras = "cameras: {visible: {source: visible}, infrared: {source: infrared}}";
     let first_model = rig.read("rig.yaml");
     rig.write("rig.yaml", format!("{cameras}\nmodel:\n  path: trained.onnx\n"));
     let built = rig.run("build").ok();
+    drop(turn);
     figure(format_args!("trained:\n{}{}", built.stderr, built.stdout));
     assert!(!built.stderr.contains("guess"), "{}", built.stderr);
     rig.append("  backend: tensorrt");
@@ -222,6 +235,7 @@ fn form_agrees(input: &str, output: &str) {
     if input == "two inputs" || forms::STACKED.contains(&input) {
         forms::weigh_both(&rig);
     }
+    Turn::take().provide_engines(&rig);
     assert_agrees_with_the_cpu(&rig, &format!("{input} in, {output} out"));
 }
 
@@ -254,7 +268,9 @@ fn third_party_agrees(name: &str, min_score: f64) {
     let data = data().unwrap();
     let path = data.join(format!("third-party/{name}.onnx"));
     let section = format!("model: {{path: {}, backend: tensorrt, min_score: {min_score}}}", path.display());
-    assert_agrees_with_the_cpu(&Rig::msrs(&data, 181, &section), name);
+    let rig = Rig::msrs(&data, 181, &section);
+    Turn::take().provide_engines(&rig);
+    assert_agrees_with_the_cpu(&rig, name);
 }
 
 #[test]
@@ -296,6 +312,7 @@ fn overflowing() -> Vec<u8> {
 fn an_overflow_in_fp16_is_caught_and_repaired() {
     let rig = Rig::msrs(&data().unwrap(), 10, "model: {path: model.onnx, backend: tensorrt, labels: [thing]}");
     rig.write("model.onnx", overflowing());
+    let _turn = Turn::take();
     let built = rig.run("build").ok();
     figure(format_args!("overflow:\n{}{}", built.stderr, built.stdout));
     assert!(built.stderr.contains("the FP16 engine's acceptance test failed"));
@@ -307,6 +324,7 @@ fn an_overflow_in_fp16_is_caught_and_repaired() {
 fn kills_and_a_damaged_engine_end_in_a_working_start() {
     let data = data().unwrap();
     let rig = Rig::clip(&data, "stairs", &shared(&data, "yolov5n"));
+    let _turn = Turn::take();
     let mut daemon = Daemon::start(&rig);
     daemon.logs("INT64");
     let workers = children(daemon.pid());
@@ -342,6 +360,7 @@ fn a_swap_under_load_leaves_no_gap_and_a_broken_model_leaves_the_old_one() {
     let rig = Rig::clip(&data, "stairs", &model(&data, "model.onnx", "yolov5n"));
     rig.write("rig.yaml", rig.read("rig.yaml").replace(".mp4}", ".mp4, loop: true}"));
     wrap(&data, &rig, "", "");
+    let _turn = Turn::take();
     let mut daemon = Daemon::start(&rig);
     let first = daemon.in_mode("fused")["model"]["id"].clone();
     let missed_at_the_start = frames_without_a_model(&rig);
@@ -381,6 +400,7 @@ fn an_inconclusive_engine_serves_marked_until_live_frames_settle_it() {
          model: {{path: model.onnx, backend: tensorrt, labels: [lamp]}}"
     ));
     rig.write("model.onnx", net.bytes());
+    let _turn = Turn::take();
     let mut daemon = Daemon::start(&rig);
     assert_eq!(daemon.in_mode("visible_only")["model"]["check"], "inconclusive");
     rig.edit("black", "white");
@@ -398,6 +418,7 @@ fn progress_rises_through_a_build_and_the_cache_is_capped_after_it() {
     rig.write("rig.yaml", rig.read("rig.yaml").replace('}', ", loop: true}"));
     rig.append("    cache_mb: 1");
     rig.write("state/pitviper/engines/unused.engine", vec![0; 2 << 20]);
+    let _turn = Turn::take();
     let mut daemon = Daemon::start(&rig);
     daemon.logs("building a TensorRT engine");
     let mut fractions: Vec<f64> = Vec::new();

@@ -8,6 +8,7 @@ pub mod forms;
 pub mod onnx;
 pub mod recorded;
 pub mod stand_in;
+pub mod turn;
 
 use std::path::{Path, PathBuf};
 use std::process::Command;

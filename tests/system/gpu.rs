@@ -102,8 +102,8 @@ fn late_and_blend_agree_with_the_cpu_and_no_switch_changes_a_detection() {
 #[test]
 #[ignore = "needs a GPU"]
 fn a_hidden_gpu_is_named_as_the_reason_for_the_cpu() {
-    let rig = Rig::msrs(&data().unwrap(), 1, "model: {path: model.onnx}");
-    std::fs::copy(data().unwrap().join("models/yolov5n.onnx"), rig.path("model.onnx")).unwrap();
+    let data = data().unwrap();
+    let rig = Rig::msrs(&data, 1, &format!("model: {{path: {}/models/yolov5n.onnx}}", data.display()));
     let log = Outcome::of(rig.command("replay").env("CUDA_VISIBLE_DEVICES", "")).ok().stderr;
     assert!(log.contains("CUDA_VISIBLE_DEVICES") && !log.contains("building"), "{log}");
 }

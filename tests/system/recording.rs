@@ -42,6 +42,21 @@ fn test_pattern(pattern: &str, format: &str) -> String {
     format!("gstreamer: 'videotestsrc is-live=true pattern={pattern} ! {caps}', frozen_s: 0, tamper: false")
 }
 
+/// Two live cameras that show the same pattern.
+fn rig_showing(pattern: &str) -> Rig {
+    let camera = test_pattern(pattern, "I420");
+    rig_with(&format!("  visible: {{{camera}}}\n  infrared: {{{camera}, sensor: nir}}"))
+}
+
+/// The rig's daemon, and a `record` into `pairs` that has begun to take its frames.
+fn record_beside_the_daemon(rig: &Rig, options: &str) -> (Daemon, Daemon) {
+    let daemon = Daemon::start(rig);
+    daemon.in_mode("fused");
+    let record = Daemon::spawn(&mut rig.command(&format!("record --output pairs {options}")));
+    record.logs("from the running daemon");
+    (daemon, record)
+}
+
 #[test]
 fn the_folder_is_read_as_it_is_by_replay_eval_and_calibrate_and_favours_disagreement() {
     let rig = recorded::simulation(30);
@@ -103,8 +118,7 @@ fn infrared_keeps_every_bit_and_is_stored_cropped_and_upright() {
 
 #[test]
 fn a_still_scene_gives_one_pair_and_says_so() {
-    let still = test_pattern("checkers-8", "I420");
-    let rig = rig_with(&format!("  visible: {{{still}}}\n  infrared: {{{still}, sensor: nir}}"));
+    let rig = rig_showing("checkers-8");
     let outcome = rig.run("record --output pairs --duration 3s --json").ok();
     assert!(outcome.stderr.contains("from the cameras") && outcome.stderr.contains("too little changed"));
     let summary = outcome.json();
@@ -150,10 +164,7 @@ fn the_running_daemon_lends_its_frames_goes_on_detecting_and_refuses_other_users
 #[test]
 fn a_recording_waits_for_a_daemon_that_restarts_and_stops_when_its_cameras_change() {
     let rig = Rig::simulated_looping();
-    let mut daemon = Daemon::start(&rig);
-    daemon.in_mode("fused");
-    let mut record = Daemon::spawn(&mut rig.command("record --output pairs --count 2000 --duration 1h"));
-    record.logs("from the running daemon");
+    let (mut daemon, mut record) = record_beside_the_daemon(&rig, "--count 2000 --duration 1h");
     daemon.stop();
     record.logs("the daemon has stopped");
 
@@ -173,12 +184,8 @@ fn a_recording_waits_for_a_daemon_that_restarts_and_stops_when_its_cameras_chang
 
 #[test]
 fn a_recording_stops_when_the_daemon_is_given_another_source() {
-    let ball = test_pattern("ball", "I420");
-    let rig = rig_with(&format!("  visible: {{{ball}}}\n  infrared: {{{ball}, sensor: nir}}"));
-    let mut daemon = Daemon::start(&rig);
-    daemon.in_mode("fused");
-    let mut record = Daemon::spawn(&mut rig.command("record --output pairs --duration 1h"));
-    record.logs("from the running daemon");
+    let rig = rig_showing("ball");
+    let (mut daemon, mut record) = record_beside_the_daemon(&rig, "--duration 1h");
     rig.edit("pattern=ball", "pattern=snow");
     daemon.signal(Signal::HUP);
     assert_eq!(record.exit(), Some(1));
@@ -198,11 +205,7 @@ fn frames_of_another_shape_than_the_calibrations_are_not_recorded_or_exported_or
 #[test]
 fn ctrl_c_in_an_outage_gives_the_report_even_if_the_pairs_are_too_few_to_export() {
     let rig = Rig::simulated_looping();
-    let mut daemon = Daemon::start(&rig);
-    daemon.in_mode("fused");
-    let mut command = rig.command("record --output pairs --count 1 --duration 1h --ultralytics");
-    let mut record = Daemon::spawn(&mut command);
-    record.logs("from the running daemon");
+    let (mut daemon, mut record) = record_beside_the_daemon(&rig, "--count 1 --duration 1h --ultralytics");
     daemon.stop();
     record.logs("the recording waits");
     record.signal(Signal::INT);
@@ -225,10 +228,7 @@ fn an_interrupted_export_leaves_nothing() {
 #[test]
 fn a_recording_whose_time_ends_in_an_outage_fails_and_keeps_its_pairs() {
     let rig = Rig::simulated_looping();
-    let mut daemon = Daemon::start(&rig);
-    daemon.in_mode("fused");
-    let mut record = Daemon::spawn(&mut rig.command("record --output pairs --duration 6s"));
-    record.logs("from the running daemon");
+    let (mut daemon, mut record) = record_beside_the_daemon(&rig, "--duration 6s");
     daemon.stop();
     assert_eq!(record.exit(), Some(1));
     assert!(record.log().contains("pairs kept: the daemon has stopped"), "{}", record.log());
@@ -237,8 +237,7 @@ fn a_recording_whose_time_ends_in_an_outage_fails_and_keeps_its_pairs() {
 
 #[test]
 fn ctrl_c_ends_a_recording_with_its_report() {
-    let ball = test_pattern("ball", "I420");
-    let rig = rig_with(&format!("  visible: {{{ball}}}\n  infrared: {{{ball}, sensor: nir}}"));
+    let rig = rig_showing("ball");
     let mut command = rig.command("record --output pairs --duration 1h --json");
     let mut record = Daemon::spawn(&mut command);
     record.logs("Ctrl-C");

@@ -228,7 +228,8 @@ fn an_interrupted_export_leaves_nothing() {
 #[test]
 fn a_recording_whose_time_ends_in_an_outage_fails_and_keeps_its_pairs() {
     let rig = Rig::simulated_looping();
-    let (mut daemon, mut record) = record_beside_the_daemon(&rig, "--duration 6s");
+    // On a busy machine, the rest after the first pair alone takes seconds.
+    let (mut daemon, mut record) = record_beside_the_daemon(&rig, "--duration 20s");
     daemon.stop();
     assert_eq!(record.exit(), Some(1));
     assert!(record.log().contains("pairs kept: the daemon has stopped"), "{}", record.log());

@@ -164,7 +164,9 @@ fn two_tailored_engines_agree_with_the_cpu() {
     rig.append("    memory: mapped");
     rig.resize_pictures("infrared", [640, 640]);
     assert_eq!(Turn::take().provide_engines(&rig), 2);
+    let provided = rig.cached("engine").len();
     assert_agrees_with_the_cpu(&rig, "tailored, with an engine for each camera");
+    assert_eq!(rig.cached("engine").len(), provided);
 }
 
 #[test]

@@ -281,12 +281,20 @@ fn a_later_recording_skips_earlier_pairs_keeps_new_ones_of_the_same_name_and_tel
 
     rig.write("simulated.onnx", onnx::Net::load(&rig.path("simulated.onnx")).metadata("version", "2").bytes());
     assert!(record(250).stderr.contains("stays the model that this folder began with"));
-    rig.append("\nfusion: {infrared_model: {path: simulated.onnx}}");
-    assert!(record(200).stderr.contains("has a `fusion.infrared_model`"));
     rig.write("pairs/model.onnx", std::fs::read(rig.path("simulated.onnx")).unwrap());
-    rig.write("pairs/rig.yaml", rig.read("pairs/rig.yaml") + "fusion: {infrared_model: {path: model.onnx}}\n");
+    let second_model = "\nfusion: {mode: late, infrared_model: {path: simulated.onnx}}";
+    rig.append(second_model);
+    let log = record(200).stderr;
+    assert!(log.contains("rig.yaml has none") && log.contains("simulated.onnx into this one"), "{log}");
+    std::fs::copy(rig.path("simulated.onnx"), rig.path("pairs/simulated.onnx")).unwrap();
+    rig.write("pairs/rig.yaml", rig.read("pairs/rig.yaml") + second_model);
+    recorded::run(&rig, "check").ok();
     let log = record(200).stderr;
     assert!(!log.contains("infrared_model") && !log.contains("stays the model"), "{log}");
+    rig.edit(second_model, "");
+    assert!(record(200).stderr.contains("the rig has none"));
+    rig.write("pairs/rig.yaml", rig.read("pairs/rig.yaml").replace(second_model, ""));
+    assert!(!record(200).stderr.contains("infrared_model"));
 
     std::fs::remove_file(rig.path("pairs/visible/1.png")).unwrap();
     let summary = record(50).json();

@@ -156,12 +156,20 @@ impl Folder {
                 );
             }
         }
-        if own.fusion.infrared_model.is_some() != config.fusion.infrared_model.is_some() {
-            log::warn!(
-                "only one of the rig and {} has a `fusion.infrared_model`, so a trained model would not be compared \
-                 with the rig as it is; set that key alike in both, or record into a new folder",
-                own.path.display()
-            );
+        let own_file = own.path.display();
+        let harm = "so a trained model would not be compared with the rig as it is";
+        match (&config.fusion.infrared_model, &own.fusion.infrared_model) {
+            (Some(added), None) => log::warn!(
+                "the rig has a `fusion.infrared_model` and {own_file} has none, {harm}; record into a new folder, or \
+                 copy {} into this one, and give its rig file `mode: late` and that key, with the copy's name as the \
+                 `path`",
+                added.path.display()
+            ),
+            (None, Some(_)) => log::warn!(
+                "{own_file} has a `fusion.infrared_model` and the rig has none, {harm}; remove that key there, or \
+                 record into a new folder"
+            ),
+            _ => {}
         }
         Ok(())
     }

@@ -103,7 +103,9 @@ def read_model(pitviper: Pitviper, arguments: argparse.Namespace) -> Model:
     # What only TensorRT would refuse, such as an NMS at the end, is cut off here.
     report = pitviper.ask("inspect", arguments.model.absolute(), "--config", rig, answers_in_failure=True)
     model = Model.inspected(arguments.model, report)
-    if arguments.infrared and pitviper.ask("check", "--config", rig)["fusion"] == "model":
+    # The comparison needs the rig's own models too, and comes only after the training.
+    checked = pitviper.ask("check", "--config", rig)
+    if arguments.infrared and checked["fusion"] == "model":
         raise Refusal(
             f"the model in {rig} takes both cameras, so no infrared one can be fused with it; leave out --infrared, or "
             "set `model.path` there to a model for one camera, and start from that"
@@ -149,7 +151,8 @@ def print_result(arguments: argparse.Namespace, report: Any, classes: list[str],
     print(f"{arguments.output} finds only the labelled classes: {', '.join(map(repr, classes))}.")
     if not verdict.is_worse(report):
         key = "fusion.infrared_model.path" if arguments.infrared else "model.path"
-        print(f"To use it, set `{key}` in the rig file to it, and run `pitviper check`.")
+        outdated = "`fusion.mode`" if arguments.infrared else "`fusion.mode` and `fusion.infrared_model`"
+        print(f"To use it, set `{key}` in the rig file to it, remove any {outdated}, and run `pitviper check`.")
 
 
 def main() -> int:

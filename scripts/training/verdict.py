@@ -55,20 +55,22 @@ def in_words(report: Any) -> str:
         )
     rare = [name for name in report["fused"]["classes"] if name not in judged_classes(report)]
     if not rare:
-        return judgement(report)
+        return judgement(report, "mAP50")
+    judged = ", ".join(map(repr, judged_classes(report)))
+    verdict = judgement(report, f"AP50 in {judged}")
     names = ", ".join(map(repr, rare))
     return (
-        f"{judgement(report)} That leaves out {names}, with under {FEW_OBJECTS} held-back objects; "
+        f"{verdict} Unlike the table's mAP50, that leaves out {names}, with under {FEW_OBJECTS} held-back objects; "
         "to judge those, record more of them or try another --fold."
     )
 
 
-def judgement(report: Any) -> str:
+def judgement(report: Any, measure: str) -> str:
     if is_worse(report):
         return (
-            f"WORSE by {-gain(report):.1f} mAP50: keep the model that you have. Check the labels and the calibration, "
-            "and record more pairs, of more varied scenes."
+            f"WORSE by {-gain(report):.1f} {measure}: keep the model that you have. Check the labels and the "
+            "calibration, and record more pairs, of more varied scenes."
         )
     if gain(report) < NOISE:
-        return f"NO CLEAR GAIN: {gain(report):.1f} mAP50 may be chance. Record more pairs, of more varied scenes."
-    return f"Better by {gain(report):.1f} mAP50."
+        return f"NO CLEAR GAIN: {gain(report):.1f} {measure} may be chance. Record more pairs, of more varied scenes."
+    return f"Better by {gain(report):.1f} {measure}."

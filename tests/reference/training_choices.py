@@ -29,6 +29,8 @@ assert recipe(infrared=True, is_model_labelled=False) == (800, 0.002)
 assert recipe(infrared=False, is_model_labelled=True) == (800, 0.002)
 
 assert said(person=(90, 70, 80), bicycle=(10, 60, 56)) == "Better by 3.0 mAP50."
-assert said(person=(90, 70, 80), bicycle=(9, 100, 50)).startswith("Better by 10.0 mAP50. That leaves out 'bicycle'")
+assert said(person=(90, 70, 80), bicycle=(9, 100, 50)).startswith(
+    "Better by 10.0 AP50 in 'person'. Unlike the table's mAP50, that leaves out 'bicycle'"
+)
 assert said(person=(90, 70, 71)).startswith("NO CLEAR GAIN")
 assert said(person=(3, 70, 80), bicycle=(2, 100, 50)).startswith("WORSE by 20.0")

@@ -134,6 +134,18 @@ fn what_cannot_be_trained_is_refused_and_no_file_is_replaced() {
 }
 
 #[test]
+fn a_folder_that_has_lost_a_model_is_refused_before_the_training() {
+    let Some(data) = data() else { return };
+    let original = data.join("models/yolox_nano.onnx");
+    let rig = Rig::msrs(&data, 10, &format!("model: {{path: {}}}", original.display()));
+    rig.run("record --output pairs").ok();
+    rig.write("pairs/rig.yaml", rig.read("pairs/rig.yaml") + "fusion: {infrared_model: {path: absent.onnx}}\n");
+    let Some(refused) = train(&rig, &original, "--output new.onnx --steps 1 --batch 1") else { return };
+    refused.fails(1, &["absent.onnx", "cannot read the model"]);
+    assert!(!rig.path("new.onnx").exists());
+}
+
+#[test]
 fn metadata_that_is_damaged_or_of_a_later_release_is_refused() {
     let rig = Rig::simulated_once();
     let original = rig.path("original.onnx");

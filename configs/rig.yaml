@@ -6,7 +6,7 @@
 
 #version: 1
 # name: gate-east                # default: this file's stem; 1 to 64 characters, without / + or #
-# state_dir: /var/lib/pitviper   # default: $STATE_DIRECTORY, else .local/state/pitviper in the user's home
+# state_dir: /var/lib/pitviper   # default: $STATE_DIRECTORY, else $XDG_STATE_HOME/pitviper, else ~/.local/state/pitviper
 
 cameras:                         # one is enough; docs/cameras.md has the details
   visible:

@@ -1,6 +1,7 @@
 #!/usr/bin/env bash
 # Run the tests that need an NVIDIA GPU, TensorRT 8.5 to 10 and the test data.
-# They build over twenty engines, one at a time. On an H200 one takes about 40 s if a timing cache covers it, else 11 minutes.
+# They build over twenty engines, one at a time. On an H100 or H200 one takes about 40 s if a timing cache covers it,
+# else from 6 to 11 minutes.
 set -euo pipefail
 cd "$(dirname "$0")/.."
 source scripts/lib.sh
